@@ -1,0 +1,902 @@
+"""Other tools' files to native records.
+
+`_records` tells a file's format from its first lines, and yields records that evaluate.py then
+checks like any others. Three readers feed it:
+
+- columns without a header: TREC and MS MARCO
+- tables with a header: CSV and TSV, BEIR's labels among them
+- JSON: nested objects, golden questions, and one object for each query and document
+
+Files with a row for each result arrive as blocks of columns, which are grouped by query and put
+in order in one place. Everything here is internal to the bundle.
+"""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain, compress, count, groupby, islice
+from operator import gt, le, lt, ne, neg
+from typing import Any, NamedTuple, NoReturn, Optional, Protocol
+
+__all__: list[str] = []
+
+_Json = dict[str, Any]
+_Record = tuple[int, Any, Optional[tuple[Sequence[str], Sequence[int]]]]
+
+
+class _Source(Protocol):
+    """An open file, as evaluate.py hands it over."""
+
+    kind: str  # labels, run, queries or docs
+    format: str
+    order: str
+    depth: int
+    whole: bool
+    max_line: int
+    max_results: int
+    json_errors: tuple[type[Exception], ...]
+    fields: Mapping[str, str]
+    wanted: Container[str] | None
+    head: list[tuple[int, str]]
+
+    def blocks(self) -> Iterator[tuple[int, str]]: ...
+    def lines(self) -> Iterator[tuple[int, str]]: ...
+    def json_lines(self) -> Iterator[tuple[int, Any]]: ...
+    def text(self) -> str: ...
+    def scan(self, text: str, start: int) -> tuple[Any, int]: ...
+    def show(self, value: object) -> str: ...
+    def identifier(self, line: int, what: str, value: object) -> str: ...
+    def problem(self, line: int, cause: str, fix: str) -> None: ...
+    def refuse(self, line: int, cause: str, fix: str) -> NoReturn: ...
+    def refuse_json(self, line: int, error: Exception) -> NoReturn: ...
+    def start_over(self) -> NoReturn: ...
+    def tally(self, template: str, example: object = None, code: str = "", n: int = 1) -> None: ...
+    def use_field(self, native: str, theirs: str) -> None: ...
+
+
+def _records(source: _Source, native: bool) -> Iterator[_Record]:
+    """The file's records. A `native` file comes here only to have --field applied."""
+    first = source.head[0][1].lstrip()
+    if native and source.kind != "docs":
+        return _renamed_native(source)
+    if first.startswith("{") or re.match(r'\[\s*($|[\[\]{"])', first):
+        return _json_records(source)
+    if header := _find_header(source):
+        return _table_records(source, *header)
+    return _column_records(source) if source.kind in _PAIR_KEYS else _text_records(source)
+
+
+# ---- Keys --------------------------------------------------------------------------------------
+
+# Other names for each native key, compared without case, spaces or punctuation. Those after "|"
+# are too general to compete: they count only where no other name is there.
+_ALIASES = {
+    "query_id": "qid question_id case_id topic_id 查询id 问题id | id",
+    "doc_id": "docno document_id corpus_id passage_id pid 文档id | id path doc document",
+    "query": "question query_text 查询 问题 | text",
+    "category": "类别 分类",
+    "relevance": "relevant relevant_ids relevant_docs relevant_doc_ids relevant_paths gold_ids "
+    "expected expected_ids expected_docs expected_doc_ids expected_paths expected_sources",
+    "doc_ids": "results retrieved retrieved_ids ranking | docs ids",
+    "grade": "relevance relevant rel label judgment 相关性 等级 | score",
+    "rank": "position 排名",
+    "score": "similarity 分数 得分",
+    "distance": "dist 距离",
+    "latency_ms": "took_ms elapsed_ms | latency",
+    "text": "contents content body passage 正文",
+}
+_DETAILS = {
+    "labels": ("query", "category", "group"),
+    "run": ("query", "category", "latency_ms", "filter", "error"),
+}
+# The keys of a record that stands for one query (or document), and of a row that stands for one pair.
+_RECORD_KEYS = {
+    "labels": ("query_id", "relevance", *_DETAILS["labels"]),
+    "run": ("query_id", "doc_ids", *_DETAILS["run"]),
+    "queries": ("query_id", *_DETAILS["labels"]),
+    "docs": ("doc_id", "title", "text"),
+}
+_PAIR_KEYS = {
+    "labels": ("query_id", "doc_id", "grade", *_DETAILS["labels"]),
+    "run": ("query_id", "doc_id", "rank", "score", "distance", *_DETAILS["run"]),
+}
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+@lru_cache(maxsize=None)
+def _names(native: str, pairs: bool) -> list[set[str]]:
+    """A key's folded names, the specific ones and then the general ones."""
+    tiers = [set(map(_fold, tier.split())) for tier in f"{native} {_ALIASES.get(native, '')}".split("|")]
+    # In a row of pairs, "id" may be the query's, the document's or the row's, and "text" either's.
+    return [tier - {"id", "text"} for tier in tiers] if pairs else tiers
+
+
+def _candidates(source: _Source, keys: Sequence[str], native: str, pairs: bool) -> list[str]:
+    """The keys that could hold a native key. --field settles it, and takes its key from any other use."""
+    if theirs := source.fields.get(native):
+        chosen = [key for key in keys if key == theirs] or [key for key in keys if _fold(key) == _fold(theirs)]
+        if chosen:
+            return chosen
+    in_use = (_PAIR_KEYS if pairs else _RECORD_KEYS)[source.kind]
+    taken = {_fold(name) for other, name in source.fields.items() if other in in_use and {other, native} != _ID_OR_TEXT}
+    for tier in _names(native, pairs):
+        if found := [key for key in keys if _fold(key) in tier - taken]:
+            return found
+    return []
+
+
+_ID_OR_TEXT = {"query_id", "query"}  # one key may serve as both
+
+
+def _listing(source: _Source, keys: Sequence[str]) -> str:
+    return ", ".join(map(source.show, keys[:20])) + (", ..." if len(keys) > 20 else "")
+
+
+def _match_keys(source: _Source, line: int, keys: Sequence[str], pairs: bool) -> dict[str, str]:
+    """Which of the file's keys holds each native key. Refuses rather than guess."""
+
+    def refuse(cause: str, native: str, otherwise: str = "") -> NoReturn:
+        cause = f"{cause}; the keys are {_listing(source, keys)}"
+        source.refuse(line, cause, f"name the right one with --field {native}=KEY{otherwise}")
+
+    natives = (_PAIR_KEYS if pairs else _RECORD_KEYS)[source.kind]
+    options = {native: found for native in natives if (found := _candidates(source, keys, native, pairs))}
+    if "rank" in options or {"score", "distance"} <= options.keys():
+        named = [native for native in ("score", "distance") if native in source.fields and native in options]
+        if "rank" not in options and len(named) != 1:
+            refuse("both a score and a distance could give the order", "score", " or --field distance=KEY")
+        for native in ("score", "distance"):
+            if "rank" in options or native not in named:
+                options.pop(native, None)
+    for native, found in options.items():
+        if len(found) > 1:
+            refuse(f"{native} could be any of {_listing(source, found)}", native)
+    matched = {native: found[0] for native, found in options.items()}
+    if "query_id" not in matched and "query" in matched and source.kind != "queries" and "id" not in map(_fold, keys):
+        matched["query_id"] = matched["query"]
+    for native in natives[: 3 if pairs and source.kind == "labels" else 1 if source.kind in ("queries", "docs") else 2]:
+        if native not in matched:
+            refuse(f"no key holds the {native} of this {source.kind} file", native)
+    if source.kind in ("queries", "docs") and len(matched) < 2:
+        refuse("no key holds the text", "text" if source.kind == "docs" else "query")
+    if pairs and source.kind == "run" and source.order != "file" and not matched.keys() & {"rank", "score", "distance"}:
+        refuse("no rank, score or distance gives the order", "score", ", or pass --order file if the best comes first")
+    for native, key in matched.items():
+        if key != native or source.fields.get(native) == key:
+            source.use_field(native, key)
+    return matched
+
+
+def _renamed_native(source: _Source) -> Iterator[_Record]:
+    fields = [(native, theirs) for native, theirs in source.fields.items() if native in _RECORD_KEYS[source.kind]]
+    for line, record in source.json_lines():
+        if isinstance(record, dict):
+            found = {native: theirs for native, theirs in fields if theirs in record}
+            record.update({native: record[theirs] for native, theirs in found.items()})
+            for pair in found.items():
+                source.use_field(*pair)
+        yield line, record, None
+
+
+# ---- Rows to records ---------------------------------------------------------------------------
+
+
+class _Block(NamedTuple):
+    """Rows as columns. A value is a grade, or what orders a run; `ranks` is TREC's unused column."""
+
+    lines: Sequence[int]
+    queries: list[str]
+    docs: list[str]
+    values: list[float]
+    ranks: list[str]
+
+
+_Group = tuple[str, Sequence[int], list[str], list[float], list[str]]  # one query's part of each column
+
+
+def _stretches(blocks: Iterable[_Block]) -> Iterator[_Group]:
+    """Each stretch of neighbouring rows that share a query."""
+    for lines, queries, docs, values, ranks in blocks:
+        start = 0
+        for query, rows in groupby(queries):
+            end = start + len(list(rows))
+            yield query, lines[start:end], docs[start:end], values[start:end], ranks[start:end]
+            start = end
+
+
+def _joined(source: _Source, group: _Group, more: _Group) -> _Group:
+    query, lines, docs, values, ranks = group
+    if type(lines) is range and type(more[1]) is range and lines.stop == more[1].start:
+        lines = range(lines.start, more[1].stop)
+    else:
+        lines = lines if type(lines) is list else list(lines)
+        lines += more[1]
+    docs += more[2]
+    values += more[3]
+    ranks += more[4]
+    if len(docs) > source.max_results:
+        cause = f"query {source.show(query)} is over the limit of {source.max_results:,} rows"
+        source.refuse(lines[0], cause, "cut its list nearer to k")
+    return query, lines, docs, values, ranks
+
+
+def _groups(source: _Source, blocks: Iterable[_Block]) -> Iterator[_Group]:
+    """Each query's rows: one query at a time while the file is grouped, else all at the end."""
+    held: dict[str, _Group] = {}
+    done: set[str] = set()
+    for stretch in _stretches(blocks):
+        query = stretch[0]
+        if query in held:
+            stretch = _joined(source, held[query], stretch)
+        elif held and not source.whole:
+            if query in done:
+                source.start_over()
+            finished, group = held.popitem()
+            done.add(finished)
+            yield group
+        held[query] = stretch
+    while held:
+        yield from held.values()
+        held.clear()
+
+
+def _grades(source: _Source, docs: Sequence[str], values: Sequence[Any]) -> _Json:
+    """A negative whole grade is a judged miss, as in trec_eval. Other values are for evaluate to check."""
+    grades = dict(zip(docs, values))
+    for doc, grade in grades.items():
+        if type(grade) is int or (type(grade) is float and grade.is_integer()):
+            grades[doc] = int(grade) if grade > 0 else 0
+            if grade < 0:
+                source.tally("{n} negative {n:grade|grades} read as 0, judged and not relevant")
+    return grades
+
+
+def _by_score(source: _Source, query: str, docs: list[str], scores: list[float]) -> list[str]:
+    """trec_eval's order: score descending, ties by id descending. Most lists are in it already."""
+    breaks = list(compress(count(), map(le, scores, scores[1:])))
+    if not breaks:
+        return docs
+    if len(breaks) * 8 > len(docs) or any(scores[at] != scores[at + 1] for at in breaks):
+        pairs = sorted(zip(scores, docs), reverse=True)
+        docs, top = [doc for _, doc in pairs], [score for score, _ in pairs[: source.depth + 1]]
+        tied = not all(map(ne, top, top[1:]))
+    else:  # in order but for a few ties: sort only those
+        docs, tied, end = docs.copy(), breaks[0] < source.depth, 0
+        for start in breaks:
+            if start >= end:
+                end = start + 2
+                while end < len(scores) and scores[end] == scores[start]:
+                    end += 1
+                docs[start:end] = sorted(docs[start:end], reverse=True)
+    if tied:
+        template = (
+            "{n} {n:query has|queries have} ties that reach the top k, such as {example}; "
+            "they are ordered by document id, descending (--order file keeps the file's order)"
+        )
+        source.tally(template, query, "score_ties")
+    return docs
+
+
+_COUNTING = [str(rank) for rank in range(2002)]
+
+
+def _check_ranks(source: _Source, group: _Group, in_order: bool) -> None:
+    """TREC's rank column orders nothing, but one that disagrees with the scores suggests distances."""
+    query, lines, _, scores, ranks = group
+    if ranks == _COUNTING[1 : len(ranks) + 1] or ranks == _COUNTING[: len(ranks)]:
+        if in_order:
+            return
+    else:
+        # A word here means that the columns have shifted, as after an id with a space in it.
+        numbers = _floats(ranks) or [_number(source, line, "rank", rank) or 0 for line, rank in zip(lines, ranks)]
+        if not all(map(lt, numbers, numbers[1:])):
+            scores = [-score for _, score in sorted(zip(numbers, map(neg, scores)))]
+    if source.order == "score" and scores != sorted(scores, reverse=True):
+        template = (
+            "the ranks contradict the scores in {n} {n:query|queries}, such as {example}; the highest score "
+            "was put first. If the scores are distances, pass --order file"
+        )
+        source.tally(template, query, "rank_contradicts_score")
+
+
+def _ranked(source: _Source, group: _Group, by: str) -> list[str]:
+    query, _, docs, values, ranks = group
+    if source.order == "file":
+        if by == "rank" and any(map(gt, values, values[1:])):
+            template = "--order file overrode the ranks in {n} {n:query|queries}, such as {example}"
+            source.tally(template, query, "rank_overridden")
+        ranked = docs
+    else:
+        if by == "rank" and min(values) > 1:
+            template = (
+                "the ranks start above 1 in {n} {n:query|queries}, such as {example}; check that they are not scores"
+            )
+            source.tally(template, query, "ranks_start_late")
+        ranked = _by_score(source, query, docs, values if by == "score" else list(map(neg, values)))
+    if ranks:
+        _check_ranks(source, group, in_order=ranked is docs)
+    return ranked
+
+
+def _pair_records(source: _Source, blocks: Iterable[_Block], by: str) -> Iterator[_Record]:
+    """A record for each query. `by` is what the values are: grade, score, rank or distance."""
+    wanted = source.wanted
+    for group in _groups(source, blocks):
+        query, lines, docs, values, _ = group
+        if by == "grade":
+            record = {"query_id": query, "relevance": _grades(source, docs, values)}
+        else:
+            record = {
+                "query_id": query,
+                "doc_ids": _ranked(source, group, by) if wanted is None or query in wanted else docs,
+            }
+        yield lines[0], record, (docs, lines)
+
+
+def _floats(cells: list[str]) -> list[float] | None:
+    """The quick way to numbers, or None if any cell needs a closer look."""
+    try:
+        numbers = list(map(float, cells))
+    except ValueError:
+        return None
+    return numbers if math.isfinite(sum(numbers)) else None
+
+
+def _number(source: _Source, line: int, what: str, value: object) -> float | None:
+    """A finite number, or None after reporting the problem."""
+    try:
+        if isinstance(value, (str, int, float)) and not isinstance(value, bool) and "_" not in str(value):
+            number = float(value)
+            if math.isfinite(number):
+                return number
+    except (ValueError, OverflowError):
+        pass
+    state = "empty" if value is None else f"{source.show(value)}, not a finite number"
+    source.problem(
+        line, f"the {what} is {state}", "write a number such as 2 or 0.5, and check that no column has shifted"
+    )
+    return None
+
+
+# ---- Columns without a header ------------------------------------------------------------------
+
+
+class _Layout(NamedTuple):
+    """Where the columns are; the query is always the first."""
+
+    name: str
+    columns: str
+    doc: int
+    value: int
+    by: str
+    width: int
+
+
+_TREC_RUN = _Layout("TREC run", "query Q0 document rank score tag", 2, 4, "score", 6)
+_TREC_QRELS = _Layout("TREC qrels", "query 0 document grade", 2, 3, "grade", 4)
+_RANK_COLUMNS = _Layout("MS MARCO run", "query document rank", 1, 2, "rank", 3)
+_GRADE_COLUMNS = _Layout("three-column labels", "query document grade", 1, 2, "grade", 3)
+_SPACE = " \t\v\f\x1c\x1d\x1e\x1f"  # what str.split takes for white space in ASCII
+_TOKEN = re.compile(f"[^{_SPACE}]+")
+_WIDE_SPACE = re.compile(f"[^\\S\\n{_SPACE}]")  # such as U+3000, which may be part of an id
+
+
+def _tokens(line: str) -> list[str]:
+    return line.split() if line.isascii() else _TOKEN.findall(line)
+
+
+def _cells(line: str, layout: _Layout) -> list[str]:
+    """In a three-column file, tabs allow ids with spaces."""
+    cells = _tokens(line)
+    if layout.width == 3 and len(cells) > 3 and line.strip(_SPACE).count("\t") == 2:
+        return [cell.strip(_SPACE) for cell in line.strip(_SPACE).split("\t") if cell.strip(_SPACE)]
+    return cells
+
+
+def _is_numeral(cell: str) -> bool:
+    return bool(re.fullmatch(r"(?i)[-+]?((\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", cell[:100]))
+
+
+def _layout_of(line: str, kind: str) -> _Layout | None:
+    """The layout that a line fits, which may be one for the other kind of file."""
+    cells, three = _tokens(line), _cells(line, _RANK_COLUMNS)
+    marked = len(cells) > 3 and (cells[1].upper() == "Q0" or _is_numeral(cells[1]))
+    if len(three) == 3 and not marked:
+        return (_RANK_COLUMNS if kind == "run" else _GRADE_COLUMNS) if _is_numeral(three[2]) else None
+    if len(cells) < 4 or not _is_numeral(cells[3]):
+        return None
+    scored = len(cells) > 4 and _is_numeral(cells[4])
+    if scored and (kind == "run" or (len(cells) > 5 and not _is_numeral(cells[5]))):
+        return _TREC_RUN._replace(width=min(len(cells), 6))
+    return _TREC_QRELS
+
+
+def _find_layout(source: _Source) -> tuple[_Layout, int]:
+    """The layout of most of the first lines, and the line where the data starts."""
+    rows = [(number, line) for number, line in source.head if not line.lstrip(_SPACE).startswith("#")]
+    if not rows:  # a long comment fills the head
+        rows = list(islice(((n, line) for n, line in source.lines() if not line.lstrip(_SPACE).startswith("#")), 1))
+    fits = [_layout_of(line, source.kind) for _, line in rows]
+    own = (_TREC_RUN, _RANK_COLUMNS) if source.kind == "run" else (_TREC_QRELS, _GRADE_COLUMNS)
+    if not any(fits):
+        number, line = (rows or source.head)[0]
+        source.refuse(
+            number,
+            f"not a known format for a {source.kind} file; the line is {source.show(line)}",
+            f"use JSON, the columns '{own[0].columns}' or '{own[1].columns}', or a table whose header names "
+            "query_id and doc_id (--field query_id=COLUMN names any other)",
+        )
+    votes = Counter(filter(None, fits))
+    layout = max(votes, key=lambda fit: (fit.name in (own[0].name, own[1].name), votes[fit], fit.width))
+    first = fits.index(layout)
+    if layout.name not in (own[0].name, own[1].name):
+        cause = f"this {source.kind} file has the columns of {layout.name} ({layout.columns})"
+        source.refuse(
+            rows[first][0], cause, f"check that --qrels and --run are not swapped; it needs '{own[0].columns}'"
+        )
+    model = _tokens(rows[first][1])
+    for fit, (number, line) in zip(fits[:first], rows):
+        cells = _tokens(line)
+        damaged = fit or cells[0] == model[0] or (layout.width > 3 and cells[1:2] == model[1:2] and _is_row(cells))
+        if damaged or (source.wanted is not None and cells[0] in source.wanted) or _is_short_row(cells, model, layout):
+            return layout, number  # a row to be refused, not a title to be skipped
+        source.tally("skipped {n} title {n:line|lines}: {example}", line)
+    return layout, rows[first][0]
+
+
+def _is_row(cells: Sequence[str]) -> bool:
+    """A header such as "qid Q0 docno rank score tag" has no digit outside its Q0."""
+    return any(map(str.isdigit, "".join(cells[:1]) + "".join(cells[2:])))
+
+
+def _is_short_row(cells: Sequence[str], model: Sequence[str], layout: _Layout) -> bool:
+    """Whether a line starts like the first good row but for its digits: "q1 d1" above "q2 d5 1"."""
+    return len(cells) <= layout.width and re.sub(r"\d+", "0", cells[0]) == re.sub(r"\d+", "0", model[0])
+
+
+def _regular_block(first: int, text: str, layout: _Layout) -> _Block | None:
+    """Split a block in one call, if every line has the same columns and nothing needs a closer look."""
+    if "\0" in text or (not text.isascii() and _WIDE_SPACE.search(text)):
+        return None
+    marked = text.replace("\n", " \0 ")
+    tokens, rows = marked.split(), (len(marked) - len(text)) // 2
+    step = tokens.index("\0") + 1
+    if step <= layout.width or (layout.width == 3 and step > 4):
+        return None
+    if len(tokens) != rows * step or tokens[step - 1 :: step].count("\0") != rows:
+        return None
+    queries, cells = tokens[::step], tokens[layout.value :: step]
+    ranks = tokens[3::step] if layout.by == "score" else []
+    if "#" in text and any(query[0] == "#" for query in set(queries)):
+        return None
+    values = _floats(cells)
+    if values is None or ("_" in text and "_" in "".join(cells)):
+        return None
+    if layout.by == "rank" and not all(map(float.is_integer, values)):
+        return None
+    return _Block(range(first, first + rows), queries, tokens[layout.doc :: step], values, ranks)
+
+
+def _irregular_block(source: _Source, first: int, text: str, layout: _Layout) -> _Block:
+    lines: list[int] = []
+    block = _Block(lines, [], [], [], [])
+    for number, line in enumerate(text.split("\n"), first):
+        if not line or line.isspace():
+            continue
+        cells = _cells(line, layout)
+        if cells[0][0] == "#":
+            source.tally("skipped {n} comment {n:line|lines}")
+        elif len(cells) < layout.width or (layout.width == 3 and len(cells) > 3):
+            source.problem(
+                number, f"the line has {len(cells)} columns, not {layout.width}", f"write '{layout.columns}'"
+            )
+        elif (value := _number(source, number, layout.by, cells[layout.value])) is None:
+            continue
+        elif layout.by == "rank" and not value.is_integer():
+            fix = "if the column holds scores, add the header 'query_id doc_id score', with tabs"
+            source.problem(number, f"the rank is {source.show(value)}, not a whole number", fix)
+        else:
+            lines.append(number)
+            block.queries.append(cells[0])
+            block.docs.append(cells[layout.doc])
+            block.values.append(value)
+            if layout.by == "score":
+                block.ranks.append(cells[3])
+    return block
+
+
+def _blocks_from(source: _Source, start: int) -> Iterator[tuple[int, str]]:
+    for first, text in source.blocks():
+        if first < start:
+            first, text = start, "".join(text.split("\n", start - first)[start - first :])
+        if text:
+            yield first, text
+
+
+def _column_records(source: _Source) -> Iterator[_Record]:
+    layout, start = _find_layout(source)
+    source.format = layout.name
+    above = len([n for n, line in source.head if n < start and line.lstrip(_SPACE).startswith("#")])
+    if above:
+        source.tally("skipped {n} comment {n:line|lines}", n=above)
+    blocks = (
+        _regular_block(first, text, layout) or _irregular_block(source, first, text, layout)
+        for first, text in _blocks_from(source, start)
+        if not text.isspace()
+    )
+    return _pair_records(source, blocks, layout.by)
+
+
+def _text_records(source: _Source) -> Iterator[_Record]:
+    """An id, a tab and the text, as in TREC topics and MS MARCO's collection."""
+    source.format = "TSV"
+    keys = ("doc_id", "text") if source.kind == "docs" else ("query_id", "query")
+    start = next((number for number, line in source.head if "\t" in line.strip()), 0)
+    for number, line in source.lines():
+        name, tab, text = line.partition("\t")
+        if number < start:
+            source.tally("skipped {n} title {n:line|lines}: {example}", line)
+        elif tab:
+            yield number, dict(zip(keys, (name.strip(), text.strip()))), None
+        else:
+            source.problem(
+                number, "the line has no tab", f"write an id, a tab and the text, or add the header {','.join(keys)}"
+            )
+
+
+# ---- Tables with a header ----------------------------------------------------------------------
+
+_NULLS = frozenset(("", "NULL", "null", "\\N"))  # as SQL clients write an absent value
+
+
+def _find_header(source: _Source) -> tuple[int, str] | None:
+    """The line and the separator of the header: the first line with the most known column names."""
+    pairs = source.kind in _PAIR_KEYS
+    natives = (_PAIR_KEYS if pairs else _RECORD_KEYS)[source.kind]
+    known = {name for native in natives for tier in _names(native, False) for name in tier}
+    known.update(map(_fold, source.fields.values()))
+    best, header = 0, None
+    for number, line in source.head:
+        for separator in ",\t;|":
+            cells = line[:10_000].split(separator)
+            names = len(known.intersection(map(_fold, cells)))
+            comment = pairs and line.startswith("#") and _layout_of(source.head[-1][1], source.kind)
+            # One known name makes a header only in a line that cannot be data.
+            if names == 1 and (any(map(str.isdigit, line[:10_000])) or (separator == "\t" and not pairs)):
+                continue
+            if len(cells) > 1 and names > best and not comment:
+                best, header = names, (number, separator)
+    if best == 1 and any(_layout_of(line, source.kind) for _, line in source.head) and header and header[1] != "\t":
+        return None  # a title above columns
+    return header
+
+
+def _table_rows(source: _Source, start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The header, and then the rows that hold data, each as wide as the header."""
+    csv.field_size_limit(source.max_line)
+    lines = (line + "\n" for _, text in _blocks_from(source, start) for line in text[:-1].split("\n"))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    header: list[str] = []
+    number = start
+    try:
+        for row in reader:
+            cells = list(map(str.strip, row))
+            if not header:
+                header = cells
+                yield number, header
+            elif cells == header:
+                source.tally("skipped {n} repeated {n:header|headers}")
+            elif any(cells[len(header) :]):
+                cause = f"the row has {len(cells)} cells and the header {len(header)}"
+                source.problem(number, cause, f"put double quotes around any cell that holds {source.show(separator)}")
+            elif "".join(cells).strip("-+:" if separator == "|" else ""):
+                yield number, cells + [""] * (len(header) - len(cells))
+            number = start + reader.line_num
+    except csv.Error as error:
+        source.refuse(
+            number, f"the row cannot be split ({error})", "close every quoted cell, and double the quotes inside it"
+        )
+
+
+def _with_point(source: _Source, line: int, cell: str, separator: str, marks: dict[str, int]) -> str:
+    """Turn a decimal comma into a point. `marks` remembers which of the two this column has used."""
+    mark = "," if "," in cell else "."
+    if mark in cell:
+        marks.setdefault(mark, line)
+        if len(marks) > 1:
+            cause = (
+                f"the column has both decimal points and commas ({source.show(cell)}, and line {min(marks.values())})"
+            )
+            source.refuse(line, cause, "use one decimal mark, and no thousands separators")
+    return cell.replace(",", ".")
+
+
+def _table_records(source: _Source, start: int, separator: str) -> Iterator[_Record]:
+    source.format = "TSV" if separator == "\t" else "CSV"
+    for number, line in source.head:
+        if number < start and line.strip(separator + " "):
+            source.tally("skipped {n} title {n:line|lines}: {example}", line)
+    rows = _table_rows(source, start, separator)
+    _, header = next(rows, (start, [""]))
+    pairs = source.kind in _PAIR_KEYS
+    columns = {native: header.index(key) for native, key in _match_keys(source, start, header, pairs).items()}
+    numeric: dict[str, dict[str, int]] = {native: {} for native in columns if native in _NUMERIC}
+    doubtful: dict[str, tuple[int, str]] = {}  # "1,234" is a fraction only if its column has other decimal commas
+
+    def objects() -> Iterator[tuple[int, _Json]]:
+        for line, cells in rows:
+            row: _Json = {native: cells[column] for native, column in columns.items()}
+            for native, cell in row.items():
+                if cell in _NULLS and (not cell or native not in ("query_id", "doc_id", "query")):
+                    row[native] = None
+                elif native in numeric:
+                    row[native] = _with_point(source, line, cell, separator, numeric[native])
+                    if "," in cell and separator != ";" and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell):
+                        doubtful.setdefault(native, (line, cell))
+                    elif "," in cell:
+                        doubtful[native] = (0, "")
+                    elif (
+                        native == "rank"
+                        and separator == ";"
+                        and re.fullmatch(r"[1-9]\d{0,2}\.(?!000)\d{3}|[1-9]\.000", cell)
+                    ):
+                        doubtful[native] = (line, cell)
+            yield line, row
+        for line, cell in doubtful.values():
+            if line:
+                cause = f"{source.show(cell)} could have a decimal mark or a thousands separator"
+                source.problem(line, cause, "save the numbers with a decimal point and without thousands separators")
+
+    return _row_records(source, objects(), columns) if pairs else ((line, row, None) for line, row in objects())
+
+
+_NUMERIC = ("grade", "rank", "score", "distance", "latency_ms")
+
+
+def _row_blocks(
+    source: _Source, rows: Iterable[tuple[int, _Json]], by: str, details: dict[str, _Json]
+) -> Iterator[_Block]:
+    """Rows of pairs as blocks. What they say of the query as a whole goes into `details`."""
+    rows = iter(rows)
+    while batch := list(islice(rows, 500)):
+        lines: list[int] = []
+        block = _Block(lines, [], [], [], [])
+        for line, row in batch:
+            query = source.identifier(line, "query_id", row.get("query_id"))
+            if not query:
+                continue
+            _note_details(source, line, row, details.setdefault(query, {}), query)
+            doc, cell = row.get("doc_id"), row.get(by, 0 if by == "file" else None)
+            if by == "grade" and cell is None:
+                template = "{n} {n:row has|rows have} no grade and {n:stays|stay} unjudged, such as line {example}"
+                source.tally(template, line, "empty_grades")
+            elif doc in (None, "") and (cell is None or by == "file") or (doc in _NULLS_BESIDE and cell is None):
+                source.tally("{n} {n:row names|rows name} no document, for a query without results")
+            elif (doc := source.identifier(line, "doc_id", doc)) and (
+                value := _number(source, line, by, cell)
+            ) is not None:
+                lines.append(line)
+                block.queries.append(query)
+                block.docs.append(doc)
+                block.values.append(value)
+        yield block
+
+
+_NULLS_BESIDE = tuple(_NULLS)
+
+
+def _note_details(source: _Source, line: int, row: _Json, known: _Json, query: str) -> None:
+    known.setdefault("line", line)
+    for key in _DETAILS[source.kind]:
+        value = row.get(key)
+        if value is None:
+            continue
+        if key == "latency_ms":
+            value = _number(source, line, key, value)
+        if known.setdefault(key, value) != value:
+            cause = f"query {source.show(query)} has the {key} {source.show(value)} here and {source.show(known[key])} above"
+            source.problem(line, cause, "give one value for each query, on any or all of its rows")
+
+
+def _row_records(source: _Source, rows: Iterable[tuple[int, _Json]], natives: Container[str]) -> Iterator[_Record]:
+    """Records from rows with native keys, one row for each query and document."""
+    by = next((native for native in ("grade", "rank", "score", "distance") if native in natives), "file")
+    if source.kind == "run" and source.order == "score":
+        source.tally("ordered by {example}", by)
+    details: dict[str, _Json] = {}
+    done: dict[str, int] = {}
+    for line, record, pairs in _pair_records(source, _row_blocks(source, rows, by, details), by):
+        query = record["query_id"]
+        record.update(item for item in details[query].items() if item[0] != "line")
+        done[query] = len(details[query])
+        if query[0] == "'" or any(doc[0] == "'" for doc in record.get("relevance", ())):
+            template = (
+                "ids start with an apostrophe in {n} {n:query|queries}; if this is a label sheet, use label.py merge"
+            )
+            source.tally(template, code="guarded_ids")
+        yield line, record, pairs
+    for query, known in details.items():
+        if query not in done:
+            empty: _Json = {"relevance": {}} if by == "grade" else {"doc_ids": []}
+            yield known.pop("line"), {"query_id": query, **empty, **known}, ([], [])
+        elif done[query] < len(known):  # a later row without a document had more to say
+            source.start_over()
+
+
+# ---- JSON --------------------------------------------------------------------------------------
+
+_GAP = re.compile(r"\s*([,:\]}]?)\s*")
+
+
+def _members(source: _Source, text: str, start: int) -> Iterator[tuple[int, Any, Any, int]]:
+    """The line, key, value and position of each member of the object or array at `start`.
+
+    Parsing member by member gives each its line, and never holds a whole large run as objects.
+    """
+    closer = "}" if text[start] == "{" else "]"
+    line, counted, at = 1, 0, start + 1
+
+    def step(allowed: Container[str]) -> str:
+        nonlocal at
+        gap = _GAP.match(text, at)
+        assert gap  # the pattern matches the empty string
+        if gap[1] not in allowed:
+            found = (
+                source.show(text[gap.start(1) : gap.start(1) + 20])
+                if gap.start(1) < len(text)
+                else "the end of the file"
+            )
+            fix = "check the commas and brackets, and that the file is complete"
+            source.refuse(text.count("\n", 0, gap.start(1)) + 1, f"not valid JSON: did not expect {found}", fix)
+        at = gap.end()
+        return gap[1]
+
+    mark = step(("", closer))
+    while mark != closer:
+        line, counted, key = line + text.count("\n", counted, at), at, None
+        try:
+            if closer == "}":
+                key, at = source.scan(text, at)
+                step((":",) if isinstance(key, str) else ())
+            begin = at
+            value, at = source.scan(text, at)
+        except source.json_errors as error:
+            source.refuse_json(getattr(error, "lineno", line), error)
+        yield line, key, value, begin
+        mark = step((",", closer))
+    if at < len(text) and not text[:start].strip():
+        step(())
+
+
+def _is_json_lines(source: _Source) -> bool:
+    lines = [line.strip() for _, line in source.head[:2]]
+    return len(lines) == 2 and lines[0][0] == "{" and lines[0][-1] not in "[{,:" and lines[1][0] not in '",]}'
+
+
+def _json_records(source: _Source) -> Iterator[_Record]:
+    if _is_json_lines(source):
+        source.format = "JSONL"
+        return _object_records(source, source.json_lines())
+    source.format = "JSON"
+    text = source.text()
+    start = len(text) - len(text.lstrip())
+    if text[start] == "{":
+        sample = list(islice(_members(source, text, start), 30))
+        lists = [member for member in sample if _holds_records(source, member[2])]
+        if len(lists) > 1:
+            cause = f"the records could be under any of {_listing(source, [key for _, key, _, _ in lists])}"
+            source.refuse(lists[1][0], cause, "keep one list, or write the file as that list alone")
+        if lists:
+            source.tally("only the list under {example} was read", lists[0][1])
+            start = lists[0][3]
+        elif _is_record(source, {key: value for _, key, value, _ in sample}):
+            members = list(_members(source, text, start))
+            if len({key for _, key, _, _ in members}) < len(members):
+                source.refuse(members[0][0], "a key is repeated in one JSON object", "keep one of them")
+            return _object_records(source, [(members[0][0], {key: value for _, key, value, _ in members})])
+        else:
+            return _nested_records(source, _members(source, text, start))
+    return _object_records(source, ((line, value) for line, _, value, _ in _members(source, text, start)))
+
+
+def _is_record(source: _Source, value: _Json) -> bool:
+    """Whether an object names a query by a key of its own, rather than map many ids to their data."""
+    keys = [key for key, inner in value.items() if not isinstance(inner, (dict, list))]
+    natives = ("doc_id",) if source.kind == "docs" else ("query_id", "query")
+    return any(_candidates(source, keys, native, False) for native in natives)
+
+
+def _holds_records(source: _Source, value: object) -> bool:
+    """Whether a value is a list like {"cases": [...]} has, rather than one query's results."""
+    if not (isinstance(value, list) and value and isinstance(value[0], dict) and _is_record(source, value[0])):
+        return False
+    return any(_candidates(source, list(value[0]), native, False) for native in _RECORD_KEYS[source.kind][1:3])
+
+
+def _native_list(source: _Source, line: int, query: object, value: object) -> _Record:
+    """One query's labels or results, from a list of ids or from an object of numbers."""
+    if source.kind == "labels":
+        rows = None
+        if isinstance(value, list):
+            docs = list(filter(None, [source.identifier(line, "a document id", doc) for doc in value]))
+            value, rows = dict.fromkeys(docs, 1), (docs, [line] * len(docs))
+        elif isinstance(value, dict):
+            value = _grades(source, list(value), list(value.values()))
+        return line, {"query_id": query, "relevance": value}, rows
+    if isinstance(value, dict):
+        docs, scores = list(value), list(value.values())
+        if not ({*map(type, scores)} <= {float} and math.isfinite(sum(scores))):
+            scores = [
+                _number(source, line, f"score of {source.show(doc)}", score) or 0.0 for doc, score in value.items()
+            ]
+        wanted = source.wanted is None or str(query) in source.wanted
+        value = _ranked(source, (str(query), (), docs, scores, []), "score") if wanted else docs
+    return line, {"query_id": query, "doc_ids": value}, None
+
+
+def _nested_records(source: _Source, members: Iterable[tuple[int, Any, Any, int]]) -> Iterator[_Record]:
+    source.format = "nested JSON"
+    for line, key, value, _ in members:
+        if source.kind not in _PAIR_KEYS:
+            name, text = ("doc_id", "text") if source.kind == "docs" else ("query_id", "query")
+            yield line, {**(value if isinstance(value, dict) else {text: value}), name: key}, None
+        elif isinstance(value, (dict, list)):
+            yield _native_list(source, line, key, value)
+        else:
+            fix = 'write {"query": {"document": number}} or {"query": ["document"]}; for one record, add --field query_id=KEY'
+            source.problem(line, f"the key {source.show(key)} holds {source.show(value)}, not documents", fix)
+
+
+def _object_records(source: _Source, values: Iterable[tuple[int, Any]]) -> Iterator[_Record]:
+    """JSON objects that each stand for a query, or, if the first has one document, for a pair."""
+
+    def only_objects() -> Iterator[tuple[int, _Json]]:
+        for line, value in values:
+            if isinstance(value, dict):
+                yield line, value
+            else:
+                source.problem(
+                    line, f"the record is {source.show(value)}, not an object", "write one JSON object a record"
+                )
+
+    objects = only_objects()
+    for line, first in objects:
+        scalars = [key for key, value in first.items() if not isinstance(value, (dict, list))]
+        pairs = source.kind in _PAIR_KEYS and _is_pair(source, scalars, [key for key in first if key not in scalars])
+        rows = _renamed(source, chain([(line, first)], objects), pairs)
+        if pairs:
+            yield from _row_records(source, rows, _match_keys(source, line, list(first), pairs))
+            return
+        for line, row in rows:
+            if source.kind in _PAIR_KEYS:
+                _, record, docs = _native_list(source, line, row["query_id"], row[_RECORD_KEYS[source.kind][1]])
+                yield line, {**row, **record}, docs
+            else:
+                yield line, row, None
+
+
+def _is_pair(source: _Source, scalars: Sequence[str], containers: Sequence[str]) -> bool:
+    if _candidates(source, containers, _RECORD_KEYS[source.kind][1], False):
+        return False
+    return any(_candidates(source, scalars, native, True) for native in _PAIR_KEYS[source.kind][1:3])
+
+
+def _renamed(source: _Source, objects: Iterable[tuple[int, _Json]], pairs: bool) -> Iterator[tuple[int, _Json]]:
+    """Each object under native keys, with its other keys as they were."""
+    plans: dict[tuple[str, ...], dict[str, str]] = {}
+    for line, value in objects:
+        keys = tuple(value)
+        if keys not in plans:
+            plans[keys] = _match_keys(source, line, keys, pairs)
+        plan = plans[keys]
+        others = {key: inner for key, inner in value.items() if key not in plan and key not in plan.values()}
+        yield line, {**{native: value[key] for native, key in plan.items()}, **others}
