@@ -1,0 +1,92 @@
+"""Compare evaluate.py with trec_eval's values and with published figures, on real files.
+
+usage: check_reference.py DATA_FOLDER
+
+Each subfolder has an expected.json. The files are public but mostly unlicensed, so they are not
+in the repository.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from common import evaluate, require
+
+PUBLISHED = [  # folder, run, flags, metric, figure, decimals
+    ("dl19", "bm25_anserini", ["--gain", "linear"], "ndcg@10", 0.5058, 4),
+    ("dl19", "colbert", ["--gain", "linear"], "ndcg@10", 0.732, 3),
+    ("dl19", "bm25_anserini", ["--k", "1000", "--min-grade", "2"], "map@1000", 0.3013, 4),
+    ("msmarco", "bm25tuned", [], "mrr@10", 0.1874, 4),
+    ("scifact", "sparse", ["--gain", "linear"], "ndcg@10", 0.6656, 4),
+]
+
+
+def score(folder: Path, names: list[str], flags: list[str], qrels: Path | None = None) -> Any:
+    runs = json.loads((folder / "expected.json").read_text())["runs"]
+    named = [f"--run={name}={folder / runs[name]['run_file']}" for name in names]
+    return evaluate([f"--qrels={qrels or folder / runs[names[0]]['qrels_file']}", *named, *flags])
+
+
+def check_folder(folder: Path) -> None:
+    expected = json.loads((folder / "expected.json").read_text())
+    for name, run in expected["runs"].items():
+        compared, worst = 0, 0.0
+        for gain, column_name in (("exponential", "ndcg_exp"), ("linear", "ndcg_linear")):
+            ours = score(folder, [name], ["--k", "5,10,100", "--gain", gain])["runs"][name]
+            rows = {query: row for query, row in ours["per_query"].items() if row["ndcg@10"] is not None}
+            require(rows.keys() == run["per_query"].keys(), f"{name}: other queries are scored")
+            for place, column in enumerate(expected["columns"]):
+                key = column.replace(column_name, "ndcg")
+                if key in ours["mean"]:
+                    gaps = [abs(rows[query][key] - values[place]) for query, values in run["per_query"].items()]
+                    compared, worst = (
+                        compared + len(gaps),
+                        max(worst, *gaps, abs(ours["mean"][key] - run["mean"][column])),
+                    )
+            require(run.get("latency_ms", ours["latency_ms"]) == ours["latency_ms"], f"{name}: latency differs")
+        print(f"{folder.name}/{name}: {compared} values, largest difference {worst:.1e}")
+        require(compared > 0 and worst < 1e-9, f"{name} differs from trec_eval")
+
+
+def check_evidence(data: Path, case: Any) -> None:
+    folder, names = data / case["set"], [case["baseline"], *case["candidates"]]
+    reports = {method: score(folder, names, ["--significance", method]) for method in ("t", "permutation")}
+    if (folder / "qrels.jsonl").exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            records = map(json.loads, (folder / "qrels.jsonl").read_text().splitlines())
+            grouped = Path(scratch, "grouped.jsonl")
+            grouped.write_text("\n".join(json.dumps({**r, "group": (int(r["query_id"]) - 1) // 6}) for r in records))
+            reports["grouped"] = score(folder, names, ["--significance", "t"], grouped)
+    for name, expected in case["candidates"].items():
+        found = {method: report["comparisons"][name]["evidence"] for method, report in reports.items()}
+        tests = {method: evidence["tests"][case["metric"]] for method, evidence in found.items()}
+        pairs = list(zip(found["t"]["label_range"], expected["label_range"]))
+        for ours, theirs in [(tests["t"], expected), (tests.get("grouped"), expected.get("grouped"))]:
+            if theirs:
+                pairs += [(ours[key] / theirs[key], 1) for key in ("p", "p_adjusted") if key in theirs]
+                pairs += zip(ours["ci95"], theirs["ci95"])
+        require(all(abs(ours - theirs) < 1e-8 for ours, theirs in pairs), f"{name}: evidence differs: {pairs}")
+        # Four standard errors of 20,000 draws at p = 0.5.
+        require(abs(tests["permutation"]["p"] - expected["p_permutation"]) < 0.015, f"{name}: sign-flip p differs")
+        print(
+            f"{case['set']}/{name}: evidence matches; labels to reverse: {len(found['t']['reversal'] or ()) or 'none can'}"
+        )
+
+
+def main(data: Path) -> None:
+    for expected in sorted(data.glob("*/expected.json")):
+        check_folder(expected.parent)
+    for folder, name, flags, metric, figure, decimals in PUBLISHED:
+        ours = score(data / folder, [name], flags)["runs"][name]["mean"][metric]
+        print(f"{folder}/{name}: {metric} {ours:.4f}, published {figure}")
+        require(round(ours, decimals) == figure, "a published figure does not come out")
+    for case in json.loads((data / "evidence.json").read_text()):
+        check_evidence(data, case)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
