@@ -261,6 +261,7 @@ class _Source:
         self.head: list[tuple[int, str]] = []
         self.problems: list[tuple[int, str]] = []
         self.messages: dict[str, _Message] = {}
+        self._size, self._decoded = 1, 0
         self._file: IO[bytes] = io.BytesIO()
         self._stream: IO[bytes] | io.BufferedIOBase = self._file
 
@@ -274,8 +275,8 @@ class _Source:
                 self._file.write(chunk)
             self._stream = self._file
             self._check_size()
-            self._file.seek(0)
-        self._stream = self._file
+        self._size, self._stream = self._file.seek(0, os.SEEK_END) or 1, self._file
+        self._file.seek(0)
         if self._file.read(2) == b"\x1f\x8b":
             import gzip
 
@@ -309,25 +310,26 @@ class _Source:
         self.hold()
         raise _StartOver
 
-    def _chunks(self) -> Iterator[tuple[int, str]]:
-        """Decoded text in pieces, each with the number of the line that it starts in."""
+    def _chunks(self) -> Iterator[str]:
         codec = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(codec)(), translate=True)
-        size = self._file.seek(0, os.SEEK_END)
-        self._file.seek(0)
         self._stream.seek(0)
-        number, data = 1, b"start"
+        self._decoded, data = 0, b"start"
         with _Progress() as progress:
             while data:
                 data = self._stream.read(_BLOCK)
                 try:
                     text = decoder.decode(data, final=not data)
                 except UnicodeError as error:
-                    self._refuse_encoding(number + data.count(b"\n", 0, getattr(error, "start", 0)))
-                yield number, text
-                number += text.count("\n")
+                    self._refuse_encoding(self._line_reached() + data.count(b"\n", 0, getattr(error, "start", 0)))
+                yield text
+                self._decoded += 1
                 if progress.due():
-                    progress.show(f"reading {os.path.basename(self.path)}: {self._file.tell() / max(size, 1):.0%}")
+                    progress.show(f"reading {os.path.basename(self.path)}: {self._file.tell() / self._size:.0%}")
+
+    def _line_reached(self) -> int:
+        """The line that the current chunk starts in. Counting only after a fault spares every sound file a pass."""
+        return 1 + sum(text.count("\n") for text in islice(self._chunks(), self._decoded))
 
     def _refuse_encoding(self, line: int) -> NoReturn:
         self.refuse(
@@ -337,35 +339,39 @@ class _Source:
             "with --encoding NAME, or for this file alone with --encoding FILE=NAME",
         )
 
-    def blocks(self, cut: bool = False) -> Iterator[tuple[int, str]]:
-        """Runs of whole lines, each with its first line's number. `cut` ends at an overlong line."""
-        number, rest = 1, ""
-        for number, text in self._chunks():
-            if len(rest) + len(text) > _MAX_LINE and len(rest) + (text + "\n").find("\n") > _MAX_LINE:
+    def blocks(self, cut: bool = False) -> Iterator[str]:
+        """Runs of whole lines, each with its line break. With `cut`, an overlong line is the last, cut short."""
+        pieces: list[str] = []
+        pending = 0
+        for text in self._chunks():
+            if pending + len(text) > _MAX_LINE and pending + (text + "\n").find("\n") > _MAX_LINE:
                 if cut:
                     break
-                self.refuse(
-                    number, f"the line is over the limit of {_MAX_LINE:,} characters", "write one record a line"
-                )
+                cause = f"the line is over the limit of {_MAX_LINE:,} characters"
+                self.refuse(self._line_reached(), cause, "write one record on each line")
             end = text.rfind("\n") + 1
             if end:
-                yield number, rest + text[:end]
-                rest = ""
-            rest += text[end:]
-        if rest:
-            yield number, rest + "\n"
+                yield "".join([*pieces, text[:end]])
+                pieces, pending = [], 0
+            pieces.append(text[end:])
+            pending += len(text) - end
+        if pending:
+            yield "".join([*pieces, "\n"])
 
     def lines(self, cut: bool = False) -> Iterator[tuple[int, str]]:
         """The lines that are not blank, numbered."""
-        for first, block in self.blocks(cut):
+        first = 1
+        for block in self.blocks(cut):
+            lines = block.split("\n")
             if not block.isspace():
-                for number, line in enumerate(block.split("\n"), first):
+                for number, line in enumerate(lines, first):
                     if line and not line.isspace():
                         yield number, line
+            first += len(lines) - 1
 
     def text(self) -> str:
         self.hold()
-        return "".join([text for _, text in self._chunks()])
+        return "".join(self._chunks())
 
     def json_lines(self) -> Iterator[tuple[int, Any]]:
         for number, line in self.lines():
@@ -1070,23 +1076,25 @@ def _assess(labels: _Labels, runs: list[_Run], options: _Options, extra: Iterabl
 # ---- 6. Render ---------------------------------------------------------------------------------
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
-_encode_broken = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",\n", ": ")
-).encode
+_encode_text = json.encoder.encode_basestring
 
 
 def _json_rows(rows: _Json, indent: str) -> Iterator[str]:
-    """Flat objects, one on each line.
-
-    One call of the encoder for many rows is much faster than a call for each. A raw line break
-    cannot occur inside a JSON string, so those that follow a row can be told from the others.
-    """
-    items = iter(rows.items())
-    lead = "{\n"
-    while batch := dict(islice(items, 1000)):
-        text = _encode_broken(batch)[1:-1].replace("},\n", "\0").replace("\n", " ")
-        yield lead + indent + text.replace("\0", "},\n" + indent)
-        lead = ",\n"
+    """per_query, a line for each. Spelling floats is slow and most rows share their metrics, hence the cache."""
+    keys = [key for key in next(iter(rows.values())) if "@" in key]
+    metrics_of, lead = itemgetter(*keys), "{"
+    metrics = lru_cache(maxsize=2**14)(lambda values: _encode(dict(zip(keys, values)))[:-1])
+    for query_id, row in rows.items():
+        latency, top = row["latency_ms"], ", ".join(map(_encode_text, row["top"]))
+        text = (
+            f'{lead}\n{indent}{_encode_text(query_id)}: {metrics(metrics_of(row))}, '
+            f'"latency_ms": {"null" if latency is None else latency}, "unjudged": {row["unjudged"]}, "top": [{top}]'
+        )
+        for key in ("category", "error"):
+            if key in row:
+                text += f', "{key}": {_encode_text(row[key])}'
+        yield text + "}"
+        lead = ","
 
 
 def _json_text(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:

@@ -7,12 +7,13 @@ checks like any others. Three readers feed it:
 - tables with a header: CSV and TSV, BEIR's labels among them
 - JSON: nested objects, golden questions, and one object for each query and document
 
-Files with a row for each result arrive as blocks of columns, which are grouped by query and put
+Files with a row for each result arrive as stretches of rows, which are grouped by query and put
 in order in one place. Everything here is internal to the bundle.
 """
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import math
 import re
@@ -21,7 +22,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, compress, count, groupby, islice
-from operator import gt, le, lt, ne, neg
+from operator import gt, indexOf, itemgetter, lt, ne, neg
 from typing import Any, NamedTuple, NoReturn, Optional, Protocol
 
 __all__: list[str] = []
@@ -45,7 +46,7 @@ class _Source(Protocol):
     wanted: Container[str] | None
     head: list[tuple[int, str]]
 
-    def blocks(self) -> Iterator[tuple[int, str]]: ...
+    def blocks(self) -> Iterator[str]: ...
     def lines(self) -> Iterator[tuple[int, str]]: ...
     def json_lines(self) -> Iterator[tuple[int, Any]]: ...
     def text(self) -> str: ...
@@ -190,27 +191,9 @@ def _renamed_native(source: _Source) -> Iterator[_Record]:
 # ---- Rows to records ---------------------------------------------------------------------------
 
 
-class _Block(NamedTuple):
-    """Rows as columns. A value is a grade, or what orders a run; `ranks` is TREC's unused column."""
-
-    lines: Sequence[int]
-    queries: list[str]
-    docs: list[str]
-    values: list[float]
-    ranks: list[str]
-
-
-_Group = tuple[str, Sequence[int], list[str], list[float], list[str]]  # one query's part of each column
-
-
-def _stretches(blocks: Iterable[_Block]) -> Iterator[_Group]:
-    """Each stretch of neighbouring rows that share a query."""
-    for lines, queries, docs, values, ranks in blocks:
-        start = 0
-        for query, rows in groupby(queries):
-            end = start + len(list(rows))
-            yield query, lines[start:end], docs[start:end], values[start:end], ranks[start:end]
-            start = end
+# Rows of one query, as columns: the query, then lines, documents, values and TREC's unused ranks.
+# A value is a grade or what orders a run, still as the file has it.
+_Group = tuple[str, Sequence[int], list[str], list[Any], list[str]]
 
 
 def _joined(source: _Source, group: _Group, more: _Group) -> _Group:
@@ -229,11 +212,11 @@ def _joined(source: _Source, group: _Group, more: _Group) -> _Group:
     return query, lines, docs, values, ranks
 
 
-def _groups(source: _Source, blocks: Iterable[_Block]) -> Iterator[_Group]:
-    """Each query's rows: one query at a time while the file is grouped, else all at the end."""
+def _groups(source: _Source, stretches: Iterable[_Group]) -> Iterator[_Group]:
+    """All of each query's rows: one query at a time while the file is grouped, else all at the end."""
     held: dict[str, _Group] = {}
     done: set[str] = set()
-    for stretch in _stretches(blocks):
+    for stretch in stretches:
         query = stretch[0]
         if query in held:
             stretch = _joined(source, held[query], stretch)
@@ -244,63 +227,126 @@ def _groups(source: _Source, blocks: Iterable[_Block]) -> Iterator[_Group]:
             done.add(finished)
             yield group
         held[query] = stretch
-    while held:
-        yield from held.values()
-        held.clear()
+    yield from held.values()
 
 
-def _grades(source: _Source, docs: Sequence[str], values: Sequence[Any]) -> _Json:
-    """A negative whole grade is a judged miss, as in trec_eval. Other values are for evaluate to check."""
-    grades = dict(zip(docs, values))
-    for doc, grade in grades.items():
-        if type(grade) is int or (type(grade) is float and grade.is_integer()):
-            grades[doc] = int(grade) if grade > 0 else 0
-            if grade < 0:
-                source.tally("{n} negative {n:grade|grades} read as 0, judged and not relevant")
-    return grades
+def _number(source: _Source, line: int, what: str, value: object) -> float:
+    """A finite number, or 0 after reporting the problem."""
+    with contextlib.suppress(ValueError, OverflowError):
+        plain = isinstance(value, (str, int, float)) and not isinstance(value, bool) and "_" not in str(value)
+        if plain and math.isfinite(number := float(str(value))):
+            return number
+    state = "empty" if value is None else f"{source.show(value)}, not a finite number"
+    source.problem(line, f"the {what} is {state}", "write a number such as 2 or 0.5, and check that no column has shifted")
+    return 0.0
 
 
-def _by_score(source: _Source, query: str, docs: list[str], scores: list[float]) -> list[str]:
-    """trec_eval's order: score descending, ties by id descending. Most lists are in it already."""
-    breaks = list(compress(count(), map(le, scores, scores[1:])))
-    if not breaks:
-        return docs
-    if len(breaks) * 8 > len(docs) or any(scores[at] != scores[at + 1] for at in breaks):
-        pairs = sorted(zip(scores, docs), reverse=True)
+def _numbers(source: _Source, lines: Iterable[int], what: str, values: list[Any]) -> list[float]:
+    """The same as _number for each value, but quick when all are sound."""
+    try:
+        sound = "_" not in "".join(values) if type(values[0]) is str else {*map(type, values)} <= {int, float}
+        if sound and math.isfinite(sum(numbers := list(map(float, values)))):
+            return numbers
+    except (TypeError, ValueError, OverflowError):
+        pass
+    return [_number(source, line, what, value) for line, value in zip(lines, values)]
+
+
+_PLAIN_GRADES = {str(grade): grade for grade in range(5)}
+
+
+def _grades(source: _Source, lines: Iterable[int], docs: list[str], values: list[Any]) -> _Json:
+    """A negative whole grade is a judged miss, as in trec_eval. The range is for evaluate to check."""
+    try:
+        return dict(zip(docs, map(_PLAIN_GRADES.__getitem__, values)))
+    except (KeyError, TypeError):
+        grades = [int(grade) if grade.is_integer() else grade for grade in _numbers(source, lines, "grade", values)]
+    if negative := [place for place, grade in enumerate(grades) if grade < 0 and type(grade) is int]:
+        source.tally("{n} negative {n:grade|grades} read as 0, judged and not relevant", n=len(negative))
+        for place in negative:
+            grades[place] = 0
+    return dict(zip(docs, grades))
+
+
+_SHAPES = bytes.maketrans(b"123456789", b"000000000")
+
+
+def _is_fixed_point(cells: list[Any]) -> bool:
+    """Whether the cells are like 10.25, 10.00, 9.75: unsigned, with equal decimals, and never growing longer.
+
+    Then text order is number order, apart from where the length drops, and most of a long list need
+    never be converted. Up to 15 digits, different numerals are different doubles.
+    """
+    try:
+        shape = (" ".join(cells) + " ").encode().translate(_SHAPES)
+    except (TypeError, UnicodeError):
+        return False
+    unit = shape[: len(cells[0]) + 1]
+    if len(unit) > 16 or not re.fullmatch(rb"0+(\.0+)? ", unit):
+        return False
+    done = 0
+    while unit.startswith(b"0"):
+        size = (shape.rfind(unit) + len(unit)) // len(unit)
+        if not shape.startswith(unit * size):
+            break
+        shape, unit, done = shape[len(unit) * size :], unit[1:], done + size
+        if done >= len(cells) or cells[done - 1][0] == "0":  # after 00.1, a shorter 0.9 would seem smaller
+            break
+    return not shape and done == len(cells)
+
+
+def _ties(scores: list[Any]) -> list[int] | None:
+    """The places whose score equals the next one, or None if the scores do not descend."""
+    ties, falls, place = [], map(gt, scores, scores[1:]), -1
+    try:
+        while True:
+            place += indexOf(falls, False) + 1
+            rise = float(scores[place + 1]) - float(scores[place])
+            if rise > 0:
+                return None
+            if rise == 0:
+                ties.append(place)
+    except ValueError:  # no place is left
+        return ties
+
+
+def _by_score(source: _Source, query: str, docs: list[str], scores: list[Any]) -> tuple[list[str], bool]:
+    """trec_eval's order, score descending and ties by id descending, and whether the scores were in it."""
+    ties = _ties(scores)
+    if ties == []:
+        return docs, True
+    if ties is None:
+        pairs = sorted(zip(map(float, scores), docs), reverse=True)
         docs, top = [doc for _, doc in pairs], [score for score, _ in pairs[: source.depth + 1]]
-        tied = not all(map(ne, top, top[1:]))
-    else:  # in order but for a few ties: sort only those
-        docs, tied, end = docs.copy(), breaks[0] < source.depth, 0
-        for start in breaks:
-            if start >= end:
-                end = start + 2
-                while end < len(scores) and scores[end] == scores[start]:
-                    end += 1
-                docs[start:end] = sorted(docs[start:end], reverse=True)
+        tied = len(set(top)) < len(top)
+    else:  # sort the ties alone
+        docs, tied, start = docs.copy(), ties[0] < source.depth, None
+        for place, following in zip(ties, [*ties[1:], 0]):
+            start = place if start is None else start
+            if following != place + 1:
+                docs[start : place + 2], start = sorted(docs[start : place + 2], reverse=True), None
     if tied:
         template = (
             "{n} {n:query has|queries have} ties that reach the top k, such as {example}; "
             "they are ordered by document id, descending (--order file keeps the file's order)"
         )
         source.tally(template, query, "score_ties")
-    return docs
+    return docs, ties is not None
 
 
-_COUNTING = [str(rank) for rank in range(2002)]
+_COUNTING = " ".join(map(str, range(2002)))
 
 
-def _check_ranks(source: _Source, group: _Group, in_order: bool) -> None:
+def _check_ranks(source: _Source, group: _Group, scores: list[Any], descending: bool) -> None:
     """TREC's rank column orders nothing, but one that disagrees with the scores suggests distances."""
-    query, lines, _, scores, ranks = group
-    if ranks == _COUNTING[1 : len(ranks) + 1] or ranks == _COUNTING[: len(ranks)]:
-        if in_order:
-            return
-    else:
+    query, lines, _, _, ranks = group
+    if not _COUNTING.startswith(" ".join(ranks) + " ", 0 if ranks[0] == "0" else 2):
         # A word here means that the columns have shifted, as after an id with a space in it.
-        numbers = _floats(ranks) or [_number(source, line, "rank", rank) or 0 for line, rank in zip(lines, ranks)]
+        numbers = _numbers(source, lines, "rank", ranks)
         if not all(map(lt, numbers, numbers[1:])):
-            scores = [-score for _, score in sorted(zip(numbers, map(neg, scores)))]
-    if source.order == "score" and scores != sorted(scores, reverse=True):
+            by_rank = [score for _, score in sorted(zip(numbers, map(neg, map(float, scores))))]
+            descending = by_rank == sorted(by_rank)
+    if source.order == "score" and not descending:
         template = (
             "the ranks contradict the scores in {n} {n:query|queries}, such as {example}; the highest score "
             "was put first. If the scores are distances, pass --order file"
@@ -308,63 +354,52 @@ def _check_ranks(source: _Source, group: _Group, in_order: bool) -> None:
         source.tally(template, query, "rank_contradicts_score")
 
 
+def _check_rank_order(source: _Source, query: str, lines: Sequence[int], ranks: list[float]) -> None:
+    """Ranks that give the order must be whole, or they would be scores read upside down."""
+    if not all(map(float.is_integer, ranks)):
+        line, rank = next(pair for pair in zip(lines, ranks) if not pair[1].is_integer())
+        fix = "if the column holds scores, name it score in a header (query_id, doc_id, score)"
+        source.refuse(line, f"the rank is {source.show(rank)}, not a whole number", fix)
+    if source.order == "file" and ranks != sorted(ranks):
+        source.tally("--order file overrode the ranks in {n} {n:query|queries}, such as {example}", query, "rank_overridden")
+    elif min(ranks) > 1:
+        template = "the ranks start above 1 in {n} {n:query|queries}, such as {example}; check that they are not scores"
+        source.tally(template, query, "ranks_start_late")
+
+
 def _ranked(source: _Source, group: _Group, by: str) -> list[str]:
-    query, _, docs, values, ranks = group
-    if source.order == "file":
-        if by == "rank" and any(map(gt, values, values[1:])):
-            template = "--order file overrode the ranks in {n} {n:query|queries}, such as {example}"
-            source.tally(template, query, "rank_overridden")
-        ranked = docs
-    else:
-        if by == "rank" and min(values) > 1:
-            template = (
-                "the ranks start above 1 in {n} {n:query|queries}, such as {example}; check that they are not scores"
-            )
-            source.tally(template, query, "ranks_start_late")
-        ranked = _by_score(source, query, docs, values if by == "score" else list(map(neg, values)))
+    """A query's documents, best first. A query that will be skipped is left as it is."""
+    query, lines, docs, values, ranks = group
+    if by == "file" or not docs or (source.wanted is not None and query not in source.wanted):
+        return docs
+    if not (by == "score" and len(values) > 50 and _is_fixed_point(values)):
+        values = _numbers(source, lines, by, values)
+    if by == "rank":
+        _check_rank_order(source, query, lines, values)
+    descending = True
+    if source.order == "score":
+        docs, descending = _by_score(source, query, docs, values if by == "score" else list(map(neg, values)))
     if ranks:
-        _check_ranks(source, group, in_order=ranked is docs)
-    return ranked
+        _check_ranks(source, group, values, descending)
+    return docs
 
 
-def _pair_records(source: _Source, blocks: Iterable[_Block], by: str) -> Iterator[_Record]:
-    """A record for each query. `by` is what the values are: grade, score, rank or distance."""
-    wanted = source.wanted
-    for group in _groups(source, blocks):
+def _pair_records(source: _Source, stretches: Iterable[_Group], by: str) -> Iterator[_Record]:
+    """A record for each query. `by` is what the values are: grade, score, rank, distance, or file for none."""
+    for group in _groups(source, stretches):
         query, lines, docs, values, _ = group
         if by == "grade":
-            record = {"query_id": query, "relevance": _grades(source, docs, values)}
+            yield lines[0], {"query_id": query, "relevance": _grades(source, lines, docs, values)}, (docs, lines)
         else:
-            record = {
-                "query_id": query,
-                "doc_ids": _ranked(source, group, by) if wanted is None or query in wanted else docs,
-            }
-        yield lines[0], record, (docs, lines)
+            yield lines[0], {"query_id": query, "doc_ids": _ranked(source, group, by)}, (docs, lines)
 
 
-def _floats(cells: list[str]) -> list[float] | None:
-    """The quick way to numbers, or None if any cell needs a closer look."""
-    try:
-        numbers = list(map(float, cells))
-    except ValueError:
-        return None
-    return numbers if math.isfinite(sum(numbers)) else None
-
-
-def _number(source: _Source, line: int, what: str, value: object) -> float | None:
-    """A finite number, or None after reporting the problem."""
-    try:
-        if isinstance(value, (str, int, float)) and not isinstance(value, bool) and "_" not in str(value):
-            number = float(value)
-            if math.isfinite(number):
-                return number
-    except (ValueError, OverflowError):
-        pass
-    state = "empty" if value is None else f"{source.show(value)}, not a finite number"
-    source.problem(
-        line, f"the {what} is {state}", "write a number such as 2 or 0.5, and check that no column has shifted"
-    )
-    return None
+def _stretches(rows: Iterable[tuple[str, int, str, Any, str]]) -> Iterator[_Group]:
+    """Single rows, as stretches of neighbours that share a query."""
+    for query, neighbours in groupby(rows, itemgetter(0)):
+        while batch := list(islice(neighbours, 1000)):
+            _, lines, docs, values, ranks = map(list, zip(*batch))
+            yield query, lines, docs, values, ranks if ranks[0] else []
 
 
 # ---- Columns without a header ------------------------------------------------------------------
@@ -380,14 +415,17 @@ class _Layout(NamedTuple):
     by: str
     width: int
 
+    def fits(self, cells: int) -> bool:
+        """TREC lines may have extra columns."""
+        return cells == self.width or cells > self.width > 3
+
 
 _TREC_RUN = _Layout("TREC run", "query Q0 document rank score tag", 2, 4, "score", 6)
 _TREC_QRELS = _Layout("TREC qrels", "query 0 document grade", 2, 3, "grade", 4)
 _RANK_COLUMNS = _Layout("MS MARCO run", "query document rank", 1, 2, "rank", 3)
 _GRADE_COLUMNS = _Layout("three-column labels", "query document grade", 1, 2, "grade", 3)
 _SPACE = " \t\v\f\x1c\x1d\x1e\x1f"  # what str.split takes for white space in ASCII
-_TOKEN = re.compile(f"[^{_SPACE}]+")
-_WIDE_SPACE = re.compile(f"[^\\S\\n{_SPACE}]")  # such as U+3000, which may be part of an id
+_TOKEN = re.compile(f"[^{_SPACE}]+")  # a wide space such as U+3000 may be part of an id
 
 
 def _tokens(line: str) -> list[str]:
@@ -463,63 +501,92 @@ def _is_short_row(cells: Sequence[str], model: Sequence[str], layout: _Layout) -
     return len(cells) <= layout.width and re.sub(r"\d+", "0", cells[0]) == re.sub(r"\d+", "0", model[0])
 
 
-def _regular_block(first: int, text: str, layout: _Layout) -> _Block | None:
-    """Split a block in one call, if every line has the same columns and nothing needs a closer look."""
-    if "\0" in text or (not text.isascii() and _WIDE_SPACE.search(text)):
-        return None
-    marked = text.replace("\n", " \0 ")
-    tokens, rows = marked.split(), (len(marked) - len(text)) // 2
-    step = tokens.index("\0") + 1
-    if step <= layout.width or (layout.width == 3 and step > 4):
-        return None
-    if len(tokens) != rows * step or tokens[step - 1 :: step].count("\0") != rows:
-        return None
-    queries, cells = tokens[::step], tokens[layout.value :: step]
-    ranks = tokens[3::step] if layout.by == "score" else []
-    if "#" in text and any(query[0] == "#" for query in set(queries)):
-        return None
-    values = _floats(cells)
-    if values is None or ("_" in text and "_" in "".join(cells)):
-        return None
-    if layout.by == "rank" and not all(map(float.is_integer, values)):
-        return None
-    return _Block(range(first, first + rows), queries, tokens[layout.doc :: step], values, ranks)
+def _grid(text: str, joint: str, space: str, width: int) -> list[str] | None:
+    """Split rows that `joint` separates, all in one call. None unless each has `width` cells.
+
+    A marker token stands after each row; the columns line up if every marker is where it should be.
+    """
+    rows = text.split(joint)
+    marked = f"{space}\0{space}".join(rows)
+    tokens = marked.split(space)
+    regular = len(tokens) + 1 == len(rows) * (width + 1) and tokens[width :: width + 1].count("\0") + 1 == len(rows)
+    return tokens if regular and "\n" not in marked and all(tokens) else None
 
 
-def _irregular_block(source: _Source, first: int, text: str, layout: _Layout) -> _Block:
-    lines: list[int] = []
-    block = _Block(lines, [], [], [], [])
+def _long_lists(first: int, text: str, space: str) -> list[_Group] | None:
+    """A block of a deep TREC run. Its lines repeat all but three cells, so only those become objects."""
+    stretches: list[_Group] = []
+    start, window = 0, len(text)
+    while start < len(text):
+        cells = text[start : text.index("\n", start)].split(space)
+        if len(cells) < 6 or not all(cells) or cells[0][0] == "#":
+            return None
+        opening, ending = space.join([*cells[:2], ""]), space.join(["", *cells[5:]]) + "\n"
+        last = text.rfind("\n" + opening, start, start + window) + 1 or start
+        end = text.index("\n", last) + 1
+        tokens = _grid(text[start + len(opening) : end - len(ending)], ending + opening, space, 3)
+        short = start > 0 and end < len(text) and end - start < 1000  # then one split of the block is quicker
+        if not tokens or short or not text.endswith(ending, start, end):
+            return None
+        docs = tokens[::4]
+        stretches.append((cells[0], range(first, first + len(docs)), docs, tokens[2::4], tokens[1::4]))
+        first, start, window = first + len(docs), end, 2 * (end - start) + 8000
+    return stretches
+
+
+def _regular_block(first: int, text: str, layout: _Layout) -> list[_Group] | None:
+    """The quick way through a block, if one space or tab separates the same columns on every line."""
+    spaces = [space for space in _SPACE + "\0" if space in text]
+    if spaces not in ([" "], ["\t"]):
+        return None
+    scored = layout.by == "score"
+    if scored and (deep := _long_lists(first, text, spaces[0])):
+        return deep
+    width = text.count(spaces[0], 0, text.index("\n")) + 1
+    tokens = _grid(text[:-1], "\n", spaces[0], width)
+    if not tokens or not layout.fits(width):
+        return None
+    queries, docs, values = (tokens[column :: width + 1] for column in (0, layout.doc, layout.value))
+    ranks = tokens[3 :: width + 1] if scored else []
+    edges = [0, *compress(count(1), map(ne, queries, queries[1:])), len(queries)]
+    if "#" in text and any(queries[edge][0] == "#" for edge in edges[:-1]):
+        return None
+    return [
+        (queries[start], range(first + start, first + end), docs[start:end], values[start:end], ranks[start:end])
+        for start, end in zip(edges, edges[1:])
+    ]
+
+
+def _irregular_rows(source: _Source, first: int, text: str, layout: _Layout) -> Iterator[tuple[str, int, str, str, str]]:
     for number, line in enumerate(text.split("\n"), first):
         if not line or line.isspace():
             continue
         cells = _cells(line, layout)
         if cells[0][0] == "#":
             source.tally("skipped {n} comment {n:line|lines}")
-        elif len(cells) < layout.width or (layout.width == 3 and len(cells) > 3):
-            source.problem(
-                number, f"the line has {len(cells)} columns, not {layout.width}", f"write '{layout.columns}'"
-            )
-        elif (value := _number(source, number, layout.by, cells[layout.value])) is None:
-            continue
-        elif layout.by == "rank" and not value.is_integer():
-            fix = "if the column holds scores, add the header 'query_id doc_id score', with tabs"
-            source.problem(number, f"the rank is {source.show(value)}, not a whole number", fix)
+        elif not layout.fits(len(cells)):
+            source.problem(number, f"the line has {len(cells)} columns, not {layout.width}", f"write '{layout.columns}'")
         else:
-            lines.append(number)
-            block.queries.append(cells[0])
-            block.docs.append(cells[layout.doc])
-            block.values.append(value)
-            if layout.by == "score":
-                block.ranks.append(cells[3])
-    return block
+            yield cells[0], number, cells[layout.doc], cells[layout.value], cells[3] if layout.by == "score" else ""
 
 
-def _blocks_from(source: _Source, start: int) -> Iterator[tuple[int, str]]:
-    for first, text in source.blocks():
-        if first < start:
-            first, text = start, "".join(text.split("\n", start - first)[start - first :])
+def _blocks_from(source: _Source, start: int) -> Iterator[str]:
+    above = start - 1
+    for text in source.blocks():
+        if above:
+            text, above = "".join(text.split("\n", above)[above:]), max(0, above - text.count("\n"))
         if text:
-            yield first, text
+            yield text
+
+
+def _column_blocks(source: _Source, layout: _Layout, first: int) -> Iterator[Iterable[_Group]]:
+    for text in _blocks_from(source, first):
+        if stretches := _regular_block(first, text, layout):
+            yield stretches
+            first = stretches[-1][1][-1] + 1
+        else:
+            yield () if text.isspace() else _stretches(_irregular_rows(source, first, text, layout))
+            first += text.count("\n")
 
 
 def _column_records(source: _Source) -> Iterator[_Record]:
@@ -528,12 +595,7 @@ def _column_records(source: _Source) -> Iterator[_Record]:
     above = len([n for n, line in source.head if n < start and line.lstrip(_SPACE).startswith("#")])
     if above:
         source.tally("skipped {n} comment {n:line|lines}", n=above)
-    blocks = (
-        _regular_block(first, text, layout) or _irregular_block(source, first, text, layout)
-        for first, text in _blocks_from(source, start)
-        if not text.isspace()
-    )
-    return _pair_records(source, blocks, layout.by)
+    return _pair_records(source, chain.from_iterable(_column_blocks(source, layout, start)), layout.by)
 
 
 def _text_records(source: _Source) -> Iterator[_Record]:
@@ -555,7 +617,7 @@ def _text_records(source: _Source) -> Iterator[_Record]:
 
 # ---- Tables with a header ----------------------------------------------------------------------
 
-_NULLS = frozenset(("", "NULL", "null", "\\N"))  # as SQL clients write an absent value
+_NULLS = ("", "NULL", "null", "\\N")  # as SQL clients write an absent value
 
 
 def _find_header(source: _Source) -> tuple[int, str] | None:
@@ -583,7 +645,7 @@ def _find_header(source: _Source) -> tuple[int, str] | None:
 def _table_rows(source: _Source, start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
     """The header, and then the rows that hold data, each as wide as the header."""
     csv.field_size_limit(source.max_line)
-    lines = (line + "\n" for _, text in _blocks_from(source, start) for line in text[:-1].split("\n"))
+    lines = (line + "\n" for text in _blocks_from(source, start) for line in text[:-1].split("\n"))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     header: list[str] = []
     number = start
@@ -662,40 +724,26 @@ def _table_records(source: _Source, start: int, separator: str) -> Iterator[_Rec
 _NUMERIC = ("grade", "rank", "score", "distance", "latency_ms")
 
 
-def _row_blocks(
+def _pair_rows(
     source: _Source, rows: Iterable[tuple[int, _Json]], by: str, details: dict[str, _Json]
-) -> Iterator[_Block]:
-    """Rows of pairs as blocks. What they say of the query as a whole goes into `details`."""
-    rows = iter(rows)
-    while batch := list(islice(rows, 500)):
-        lines: list[int] = []
-        block = _Block(lines, [], [], [], [])
-        for line, row in batch:
-            query = source.identifier(line, "query_id", row.get("query_id"))
-            if not query:
-                continue
-            _note_details(source, line, row, details.setdefault(query, {}), query)
-            doc, cell = row.get("doc_id"), row.get(by, 0 if by == "file" else None)
-            if by == "grade" and cell is None:
-                template = "{n} {n:row has|rows have} no grade and {n:stays|stay} unjudged, such as line {example}"
-                source.tally(template, line, "empty_grades")
-            elif doc in (None, "") and (cell is None or by == "file") or (doc in _NULLS_BESIDE and cell is None):
-                source.tally("{n} {n:row names|rows name} no document, for a query without results")
-            elif (doc := source.identifier(line, "doc_id", doc)) and (
-                value := _number(source, line, by, cell)
-            ) is not None:
-                lines.append(line)
-                block.queries.append(query)
-                block.docs.append(doc)
-                block.values.append(value)
-        yield block
-
-
-_NULLS_BESIDE = tuple(_NULLS)
+) -> Iterator[tuple[str, int, str, Any, str]]:
+    """The rows that name a pair. What any row says of its query as a whole goes into `details`."""
+    for line, row in rows:
+        query = source.identifier(line, "query_id", row.get("query_id"))
+        if not query:
+            continue
+        _note_details(source, line, row, details.setdefault(query, {"line": line}), query)
+        doc, value = row.get("doc_id"), row.get(by)
+        if value is None and by == "grade":
+            template = "{n} {n:row has|rows have} no grade and {n:stays|stay} unjudged, such as line {example}"
+            source.tally(template, line, "empty_grades")
+        elif value is None and (doc is None or doc in _NULLS):
+            source.tally("{n} {n:row names|rows name} no document, for a query without results")
+        elif doc := source.identifier(line, "doc_id", doc):
+            yield query, line, doc, value, ""
 
 
 def _note_details(source: _Source, line: int, row: _Json, known: _Json, query: str) -> None:
-    known.setdefault("line", line)
     for key in _DETAILS[source.kind]:
         value = row.get(key)
         if value is None:
@@ -714,7 +762,7 @@ def _row_records(source: _Source, rows: Iterable[tuple[int, _Json]], natives: Co
         source.tally("ordered by {example}", by)
     details: dict[str, _Json] = {}
     done: dict[str, int] = {}
-    for line, record, pairs in _pair_records(source, _row_blocks(source, rows, by, details), by):
+    for line, record, pairs in _pair_records(source, _stretches(_pair_rows(source, rows, by, details)), by):
         query = record["query_id"]
         record.update(item for item in details[query].items() if item[0] != "line")
         done[query] = len(details[query])
@@ -830,16 +878,10 @@ def _native_list(source: _Source, line: int, query: object, value: object) -> _R
             docs = list(filter(None, [source.identifier(line, "a document id", doc) for doc in value]))
             value, rows = dict.fromkeys(docs, 1), (docs, [line] * len(docs))
         elif isinstance(value, dict):
-            value = _grades(source, list(value), list(value.values()))
+            value = _grades(source, [line] * len(value), list(value), list(value.values()))
         return line, {"query_id": query, "relevance": value}, rows
     if isinstance(value, dict):
-        docs, scores = list(value), list(value.values())
-        if not ({*map(type, scores)} <= {float} and math.isfinite(sum(scores))):
-            scores = [
-                _number(source, line, f"score of {source.show(doc)}", score) or 0.0 for doc, score in value.items()
-            ]
-        wanted = source.wanted is None or str(query) in source.wanted
-        value = _ranked(source, (str(query), (), docs, scores, []), "score") if wanted else docs
+        value = _ranked(source, (str(query), [line] * len(value), list(value), list(value.values()), []), "score")
     return line, {"query_id": query, "doc_ids": value}, None
 
 

@@ -1,0 +1,179 @@
+"""Time whole processes side by side on synthetic data: ours against trec_eval, pytrec_eval and ir_measures.
+
+usage: .ci/run benchmark [--scale 0.1] [--repeats 3] [--only deep wide example evidence runner]
+
+Ours runs with every check on and writes both reports. Each figure is the best of the repeats, and
+the commands take turns, so that a busy moment does not fall on one of them alone.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import platform
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from common import ROOT, require, script
+
+PYTREC = """
+import sys, pytrec_eval
+qrels, run = pytrec_eval.parse_qrel(open(sys.argv[1])), pytrec_eval.parse_run(open(sys.argv[2]))
+measures = {"P.10", "recall.10", "recip_rank", "ndcg_cut.10", "success.10", "map_cut.10"}
+rows = pytrec_eval.RelevanceEvaluator(qrels, measures).evaluate(run)
+print(sum(row["ndcg_cut_10"] for row in rows.values()) / len(rows))
+"""
+TREC_MEASURES = ["-mP.10", "-mrecall.10", "-mrecip_rank", "-mndcg_cut.10", "-msuccess.10", "-mmap_cut.10"]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def make_data(folder: Path, queries: int, depth: int, seed: int = 0, grades: int = 1) -> Path:
+    """Labels and a run shaped like MS MARCO's: seven-digit ids, few labels, scores with occasional ties."""
+    folder.mkdir()
+    shared, own = random.Random(0), random.Random(seed)
+    names = ("qrels.txt", "run.txt", "qrels.jsonl", "run.jsonl")
+    qrels, run, native_qrels, native_run = files = [(folder / name).open("w") for name in names]
+    for query in map(str, range(1_000_000, 1_000_000 + queries)):
+        docs = list(map(str, shared.sample(range(1_000_000, 8_841_823), depth + 10)))
+        labels = {doc: shared.randint(1, grades) for doc in shared.sample(docs[:15] + docs[-5:], shared.randint(1, 3))}
+        if seed:
+            docs[:15] = own.sample(docs[:15], 15)
+        scores = sorted((own.uniform(5, 25) for _ in range(depth)), reverse=True)
+        qrels.writelines(f"{query} 0 {doc} {grade}\n" for doc, grade in labels.items())
+        run.writelines(f"{query} Q0 {docs[n]} {n + 1} {score:.4f} bm25\n" for n, score in enumerate(scores))
+        print(json.dumps({"query_id": query, "query": f"query {query}", "relevance": labels}), file=native_qrels)
+        print(json.dumps({"query_id": query, "doc_ids": docs[:depth]}), file=native_run)
+    for file in files:
+        file.close()
+    return folder
+
+
+def measure(command: Sequence[object]) -> Cost:
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=subprocess.STDOUT)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        text = output.read()
+    require(process.returncode == 0, f"{command} failed:\n{text}")
+    return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), text)
+
+
+def race(title: str, commands: Mapping[str, Sequence[object]], repeats: int) -> dict[str, Cost]:
+    rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(repeats)]
+    best = {name: min(costs[name] for costs in rounds) for name in commands}
+    print(f"\n{title}")
+    for name, cost in best.items():
+        print(f"  {name:<24}{cost.seconds:8.3f} s {cost.megabytes:7.0f} MB")
+    return best
+
+
+def target(what: str, value: float, limit: float) -> None:
+    print(f"  {what}: {value:.3g} (target: at most {limit:.3g}) {'met' if value <= limit else 'MISSED'}", flush=True)
+
+
+def ours(folder: Path, qrels: Path, *runs: Path) -> list[str]:
+    named = [f"--run=r{n}={run}" for n, run in enumerate(runs)]
+    reports = ["--output-json", folder / "report.json", "--output-md", folder / "report.md"]
+    return script("evaluate.py", ["--qrels", qrels, *named, "--gain", "linear", *reports])
+
+
+def against_peers(folder: Path, queries: int, depth: int, repeats: int, trec_eval: bool) -> dict[str, Cost]:
+    full, tenth = make_data(folder / "full", queries, depth), make_data(folder / "tenth", queries // 10, depth)
+    files = [full / "qrels.txt", full / "run.txt"]
+    commands: dict[str, Sequence[object]] = {
+        "ours": ours(full, *files),
+        "ours, native JSONL": ours(folder, full / "qrels.jsonl", full / "run.jsonl"),
+        "ours, a tenth": ours(tenth, tenth / "qrels.txt", tenth / "run.txt"),
+        "pytrec_eval": [sys.executable, "-c", PYTREC, *files],
+    }
+    if trec_eval:
+        commands["trec_eval"] = ["trec_eval", *TREC_MEASURES, *files]
+    costs = race(f"TREC run, {queries:,} queries x {depth:,}", commands, repeats)
+    with (full / "report.json").open() as report:  # line by line: children inherit this process's peak memory
+        mean = next(json.loads(line.split(":", 1)[1].rstrip(",\n")) for line in report if '"mean"' in line)
+    require(abs(mean["ndcg@10"] - float(costs["pytrec_eval"].output)) < 1e-9, "the peers did other work than ours")
+    target("ten times the queries, time ratio", costs["ours"].seconds / costs["ours, a tenth"].seconds, 12)
+    return costs
+
+
+def deep(folder: Path, scale: float, repeats: int) -> None:
+    costs = against_peers(folder, int(6980 * scale), 1000, repeats, trec_eval=True)
+    for peer in ("trec_eval", "pytrec_eval"):
+        target(f"ours / {peer}", costs["ours"].seconds / costs[peer].seconds, 1 / 3)
+    target("our megabytes", costs["ours"].megabytes, 100)
+    target("native / TREC", costs["ours, native JSONL"].seconds / costs["ours"].seconds, 1)
+
+
+def wide(folder: Path, scale: float, repeats: int) -> None:
+    costs = against_peers(folder, int(100_000 * scale), 10, repeats, trec_eval=False)
+    target("ours / pytrec_eval", costs["ours"].seconds / costs["pytrec_eval"].seconds, 1.5)
+
+
+def example(folder: Path, scale: float, repeats: int) -> None:
+    qrels, *runs = (ROOT / "assets" / "example" / f"{name}.jsonl" for name in ("qrels", "fulltext", "hybrid"))
+    with (folder / "qrels.txt").open("w") as file:
+        for record in map(json.loads, qrels.read_text(encoding="utf-8").splitlines()):
+            file.writelines(f"{record['query_id']} 0 {doc} {grade}\n" for doc, grade in record["relevance"].items())
+    with (folder / "run.txt").open("w") as file:
+        for record in map(json.loads, runs[0].read_text(encoding="utf-8").splitlines()):
+            file.writelines(f"{record['query_id']} Q0 {doc} {n} {-n} r\n" for n, doc in enumerate(record["doc_ids"]))
+    peer = [sys.executable, "-m", "ir_measures", folder / "qrels.txt", folder / "run.txt"]
+    commands: dict[str, Sequence[object]] = {
+        "ours, both runs": [*ours(folder, qrels, *runs), "--k", "3"],
+        "ir_measures, one run": [*peer, "P@3", "R@3", "RR@3", "nDCG@3", "Success@3", "AP@3"],
+    }
+    first, second = race("The bundled example", commands, 5 * repeats).values()
+    target("ours / ir_measures", first.seconds / second.seconds, 0.5)
+
+
+def evidence(folder: Path, scale: float, repeats: int) -> None:
+    old, new = (make_data(folder / str(seed), int(6980 * scale), 10, seed, grades=4) for seed in (0, 1))
+    command = ours(folder, old / "qrels.jsonl", old / "run.jsonl", new / "run.jsonl")
+    commands = {"without": command, "with --significance t": [*command, "--significance", "t"]}
+    without, added = race(f"Evidence, {int(6980 * scale):,} queries, grades to 4", commands, repeats).values()
+    target("seconds added", added.seconds - without.seconds, 3)
+
+
+def runner(folder: Path, scale: float, repeats: int) -> None:
+    queries = int(20_000 * scale)
+    cases = make_data(folder / "data", queries, 10) / "qrels.jsonl"
+    (folder / "instant.py").write_text("IDS = list('abcdefghij')\ndef search(query, depth):\n    return IDS\n")
+    flags = ["--cases", cases, "--retriever", f"r={folder / 'instant.py'}:search", "--k", "10", "--output-dir", folder]
+    title = f"eval_runner.py, {queries:,} queries to a retriever that does nothing"
+    (cost,) = race(title, {"whole process": script("eval_runner.py", flags)}, repeats).values()
+    target("milliseconds a query, reports included", 1000 * cost.seconds / queries, 0.2)
+    with (folder / "r.jsonl").open() as file:
+        latencies = sorted(json.loads(line)["latency_ms"] for line in file)
+    print(f"  median latency recorded: {latencies[queries // 2]} ms")
+
+
+def main() -> None:
+    jobs = {job.__name__: job for job in (deep, wide, example, evidence, runner)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1.0, help="share of the full number of queries")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", nargs="+", choices=list(jobs), default=list(jobs))
+    args = parser.parse_args()
+    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
+    for name in args.only:
+        with tempfile.TemporaryDirectory() as folder:
+            jobs[name](Path(folder), args.scale, args.repeats)
+
+
+if __name__ == "__main__":
+    main()
