@@ -1,0 +1,250 @@
+#!/usr/bin/env python3
+"""Pass or fail a report.json in CI.
+
+Every rule is judged before any line is printed, so that a rule that cannot be judged (exit 2) never
+hides behind others that passed. `main` is public.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
+
+import evaluate
+from evaluate import _TIE, InputError, _code, _show
+
+__all__ = ["main"]
+
+_Outcome = tuple[bool, str]  # whether a rule passed, and its line
+
+
+class _Part(NamedTuple):
+    """A value in a report. It knows its place, so that an absent or odd figure is refused by name."""
+
+    file: str
+    keys: tuple[str, ...]
+    value: Any
+
+    def refuse(self, cause: str, fix: str = "write the report again with evaluate.py") -> NoReturn:
+        raise InputError(f"{self.file}: {'.'.join(self.keys) or 'the report'} {cause}. Fix: {fix}.")
+
+    def of_type(self, shape: type) -> Any:
+        if not isinstance(self.value, shape):
+            self.refuse(f"is {_show(self.value)}, not what a report has there")
+        return self.value
+
+    def names(self) -> list[str]:
+        return list(self.of_type(dict))
+
+    def at(self, key: str, *deeper: str) -> _Part:
+        if key not in self.of_type(dict):
+            found = ", ".join(map(_show, self.names()[:12])) or "nothing"
+            self.refuse(f"has no {_show(key)}, only {found}", "name one of those, or write the report again with it")
+        inner = _Part(self.file, (*self.keys, key), self.value[key])
+        return inner.at(*deeper) if deeper else inner
+
+    def number(self) -> float:
+        if self.value is None:
+            self.refuse("is null: nothing was measured", "add relevant labels or latencies, or drop the rule")
+        if not evaluate._is_number(self.value):
+            self.refuse(f"is {_show(self.value)}, not a number")
+        return float(self.value)
+
+    @property
+    def name(self) -> str:
+        return self.keys[-1]
+
+
+def _read(path: str) -> _Part:
+    found = []
+
+    def use(source: evaluate._Source) -> None:
+        try:
+            found.append(evaluate._parse_json(source.text()))
+        except evaluate._JSON_ERRORS as error:
+            source.refuse_json(getattr(error, "lineno", 0), error)
+
+    reader = evaluate._Reader(evaluate._Options())
+    reader.read(path, "report", use)
+    reader.finish()
+    report = _Part(path, (), found[0])
+    if not 1 <= report.at("schema_version").number() <= evaluate._SCHEMA_VERSION:
+        report.at("schema_version").refuse("is of another release", "update retrieval-eval")
+    return report
+
+
+def _require_comparable(report: _Part, previous: _Part) -> None:
+    for what, keys in [
+        ("labels", ("qrels", "fingerprint")),
+        ("gain", ("settings", "gain")),
+        ("threshold", ("settings", "min_grade")),
+    ]:
+        new, old = report.at(*keys), previous.at(*keys)
+        if new.value != old.value:
+            cause = f"is {_show(old.value)} against {_show(new.value)} in {report.file}: the reports differ in {what}"
+            old.refuse(cause, "evaluate the accepted runs again with today's labels and settings")
+
+
+def _listed(items: Sequence[str]) -> str:
+    return ", ".join(items[:5]) + (f" and {len(items) - 5} more" if len(items) > 5 else "")
+
+
+def _query_values(run: _Part, metric: str, category: str | None = None) -> dict[str, float]:
+    rows = run.at("per_query")
+    return {
+        row.name: row.at(metric).number()
+        for row in map(rows.at, rows.names())
+        if row.at(metric).value is not None and category in (None, row.value.get("category", evaluate._NO_CATEGORY))
+    }
+
+
+def _fell_most(old: _Part, new: _Part, metric: str, category: str | None = None) -> str:
+    before, after = _query_values(old, metric), _query_values(new, metric, category)
+    changes = sorted((after[query] - before[query], query) for query in after.keys() & before.keys())
+    fallen = [f"{_code(query, 60)} {change:+.4f}" for change, query in changes if change < -_TIE]
+    return f"; fell most: {_listed(fallen)}" if fallen else ""
+
+
+def _title(run: _Part, report_file: str) -> str:
+    return _code(run.name, 60) if run.file == report_file else f"the previous {_code(run.name, 60)}"
+
+
+def _label_caveat(old: _Part, new: _Part, delta: float) -> str:
+    loser, winner = (new, old) if delta < 0 else (old, new)
+    coverages = [{key: run.at("coverage", key).number() for key in ("returned", "unjudged")} for run in (loser, winner)]
+    if abs(delta) <= _TIE or not evaluate._far_less_judged(*coverages):
+        return ""
+    return f"; on these labels only: {_title(loser, new.file)} is far less judged than {_title(winner, new.file)}"
+
+
+def _drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcome:
+    before, after = (run.at("mean", metric).number() for run in (old, new))
+    line = f"{after:.4f} against {before:.4f} for {_title(old, new.file)} ({after - before:+.4f})"
+    line += _label_caveat(old, new, after - before) + _fell_most(old, new, metric)
+    return before - after <= limit + _TIE, f"max-drop {metric}={limit:g}: {line}"
+
+
+def _category_drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcome:
+    changes = []
+    for name in dict.fromkeys(new.at("categories").names() + old.at("categories").names()):
+        before, after = (run.at("categories", name) for run in (old, new))
+        if before.at("scored_queries").number() != after.at("scored_queries").number():
+            before.refuse(
+                "holds other queries than it does now", "evaluate the accepted runs again with today's categories"
+            )
+        if after.at("scored_queries").number():  # a category of questions with no answer has no mean to hold
+            changes.append((after.at("mean", metric).number() - before.at("mean", metric).number(), name))
+    if not changes:
+        new.at("categories").refuse("has no scored category", "give the queries a category, or drop the rule")
+    changes.sort()
+    over = [(change, name) for change, name in changes if -change > limit + _TIE]
+    line = _listed([f"{_code(name, 60)} {change:+.4f}" for change, name in over or changes[:1]])
+    line = f"{len(over)} of {len(changes)} categories over the limit against {_title(old, new.file)}; worst: {line}"
+    line += _label_caveat(old, new, changes[0][0]) + _fell_most(old, new, metric, changes[0][1])
+    return not over, f"max-category-drop {metric}={limit:g}: {line}"
+
+
+def _floor(run: _Part, metric: str, limit: float) -> _Outcome:
+    value = run.at("mean", metric).number()
+    passed, line = value >= limit - _TIE, f"min {metric}={limit:g}: {value:.4f}"
+    if not passed:
+        lowest = sorted((score, query) for query, score in _query_values(run, metric).items() if score < limit)
+        line += "; lowest: " + _listed([f"{_code(query, 60)} {score:.4f}" for score, query in lowest])
+    return passed, line
+
+
+def _latency(run: _Part, limit: float) -> _Outcome:
+    p95, samples = (run.at("latency_ms", key).number() for key in ("p95", "samples"))
+    return p95 <= limit, f"max-p95 {limit:g}: {p95:g} ms over {samples:.0f} samples"
+
+
+def _unanswered(run: _Part, limit: int) -> _Outcome:
+    missing, failed = (run.at("coverage", key).of_type(list) for key in ("missing_queries", "failed_queries"))
+    ids = _listed([_code(str(query), 60) for query in missing + failed])
+    line = f"max-unanswered {limit}: {len(missing)} missing, {len(failed)} failed{': ' + ids if ids else ''}"
+    return len(missing) + len(failed) <= limit, line
+
+
+def _outcomes(report: _Part, previous: _Part | None, args: argparse.Namespace) -> Iterator[tuple[str, _Outcome]]:
+    runs, comparisons = report.at("runs"), report.at("comparisons")
+    chosen = args.run or runs.names()
+    held = args.run or comparisons.names() or chosen  # the candidates, or the only run
+    drops = [(_drop, rule) for rule in args.max_drop] + [(_category_drop, rule) for rule in args.max_category_drop]
+    for judge, rule in drops:
+        for run in map(runs.at, chosen if previous else held):
+            if not previous and run.name not in comparisons.names():
+                run.refuse("has nothing to compare with", "evaluate a baseline before it, or pass --previous OLD.json")
+            old = (
+                previous.at("runs", run.name)
+                if previous
+                else runs.at(comparisons.at(run.name, "baseline").of_type(str))
+            )
+            yield run.name, judge(old, run, *rule)
+    for run in map(runs.at, held):
+        yield from ((run.name, _floor(run, *rule)) for rule in args.min)
+        yield from ((run.name, _latency(run, limit)) for limit in args.max_p95)
+        yield from ((run.name, _unanswered(run, limit)) for limit in args.max_unanswered)
+
+
+def _judge(args: argparse.Namespace) -> int:
+    if not (args.max_drop or args.max_category_drop or args.min or args.max_p95 or args.max_unanswered):
+        raise InputError("no rule to judge by. Fix: pass one, such as --max-drop ndcg@10=0.01.")
+    report, previous = _read(args.report), None if args.previous is None else _read(args.previous)
+    if previous:
+        _require_comparable(report, previous)
+        if evaluate._same_file(args.report, args.previous):
+            evaluate._warn("--previous is the report itself, so no drop can show")
+    outcomes = list(_outcomes(report, previous, args))
+    if not outcomes:
+        report.at("runs").refuse("is empty")
+    lines = [f"- {'PASS' if passed else 'FAIL'} {_code(name, 60)} {line}" for name, (passed, line) in outcomes]
+    evaluate._emit("\n".join(lines), sys.stdout)
+    return 0 if all(passed for _, (passed, _) in outcomes) else 1
+
+
+def _amount(text: str, most: float = sys.float_info.max) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) <= most:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{_show(text)} is not a number from 0 {'to 1' if most == 1 else 'up'}")
+
+
+def _metric_rule(text: str) -> tuple[str, float]:
+    metric, equals, limit = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{_show(text)} is not METRIC@K=NUMBER, such as ndcg@10=0.01")
+    return metric.strip().lower(), _amount(limit, most=1)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line and return its exit code."""
+    parser = evaluate._parser(
+        "Hold a report.json to rules, and print one Markdown line for each rule and run. Rules repeat.",
+        "gate.py report.json --max-drop ndcg@10=0.01 --min hit@10=0.9 --max-unanswered 0",
+        "0 every rule passed, 1 a rule failed, 2 it cannot be judged",
+    )
+    parser.add_argument("report", metavar="REPORT.json")
+    parser.add_argument(
+        "--previous", metavar="OLD.json", help="measure drops against each run's namesake in this report"
+    )
+    flags: list[tuple[str, Callable[[str], object], str, str]] = [
+        ("--max-drop", _metric_rule, "METRIC=X", "the mean may be at most X below the baseline's"),
+        ("--max-category-drop", _metric_rule, "METRIC=X", "the same, in every category"),
+        ("--min", _metric_rule, "METRIC=X", "the mean must be at least X"),
+        ("--max-p95", _amount, "MS", "a ceiling on the p95 latency"),
+        ("--max-unanswered", evaluate._whole_number(0, 10**9), "N", "at most N missing and failed queries together"),
+        ("--run", evaluate._from_argv, "NAME", "judge only the named runs"),
+    ]
+    for flag, parse, metavar, text in flags:
+        parser.add_argument(flag, type=parse, action="append", default=[], metavar=metavar, help=text)
+    return evaluate._command(parser, argv, _judge)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
