@@ -1,8 +1,8 @@
 """Time whole processes side by side on synthetic data: ours against trec_eval, pytrec_eval and ir_measures.
 
-usage: .ci/run benchmark [--scale 0.1] [--repeats 3] [--only deep wide example evidence runner]
+usage: .ci/run benchmark [--scale 0.1] [--repeats 5] [--only deep wide example evidence runner]
 
-Ours runs with every check on and writes both reports. Each figure is the best of the repeats, and
+Ours runs with every check on and writes both reports. Each figure is the median of the repeats, and
 the commands take turns, so that a busy moment does not fall on one of them alone.
 """
 
@@ -19,6 +19,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import median_low
 from typing import NamedTuple
 
 from common import ROOT, require, script
@@ -75,11 +76,11 @@ def measure(command: Sequence[object]) -> Cost:
 
 def race(title: str, commands: Mapping[str, Sequence[object]], repeats: int) -> dict[str, Cost]:
     rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(repeats)]
-    best = {name: min(costs[name] for costs in rounds) for name in commands}
+    middle = {name: median_low(costs[name] for costs in rounds) for name in commands}
     print(f"\n{title}")
-    for name, cost in best.items():
+    for name, cost in middle.items():
         print(f"  {name:<24}{cost.seconds:8.3f} s {cost.megabytes:7.0f} MB")
-    return best
+    return middle
 
 
 def target(what: str, value: float, limit: float) -> None:
@@ -166,7 +167,7 @@ def main() -> None:
     jobs = {job.__name__: job for job in (deep, wide, example, evidence, runner)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="share of the full number of queries")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=list(jobs), default=list(jobs))
     args = parser.parse_args()
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")

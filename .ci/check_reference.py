@@ -65,16 +65,14 @@ def check_evidence(data: Path, case: Any) -> None:
         found = {method: report["comparisons"][name]["evidence"] for method, report in reports.items()}
         tests = {method: evidence["tests"][case["metric"]] for method, evidence in found.items()}
         pairs = list(zip(found["t"]["label_range"], expected["label_range"]))
-        for ours, theirs in [(tests["t"], expected), (tests.get("grouped"), expected.get("grouped"))]:
+        for ours, theirs in [(tests["t"], expected), (tests.get("grouped", {}), expected.get("grouped"))]:
             if theirs:
                 pairs += [(ours[key] / theirs[key], 1) for key in ("p", "p_adjusted") if key in theirs]
                 pairs += zip(ours["ci95"], theirs["ci95"])
         require(all(abs(ours - theirs) < 1e-8 for ours, theirs in pairs), f"{name}: evidence differs: {pairs}")
         # Four standard errors of 20,000 draws at p = 0.5.
         require(abs(tests["permutation"]["p"] - expected["p_permutation"]) < 0.015, f"{name}: sign-flip p differs")
-        print(
-            f"{case['set']}/{name}: evidence matches; labels to reverse: {len(found['t']['reversal'] or ()) or 'none can'}"
-        )
+        print(f"{case['set']}/{name}: evidence matches; reversal: {len(found['t']['reversal'] or ())} labels")
 
 
 def main(data: Path) -> None:

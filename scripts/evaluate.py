@@ -37,9 +37,9 @@ import zlib
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
-from itertools import islice
-from operator import itemgetter
+from functools import lru_cache, partial
+from itertools import compress, filterfalse, islice
+from operator import attrgetter, itemgetter
 from typing import IO, Any, NamedTuple, NoReturn, Optional
 
 __all__ = ["InputError", "main"]
@@ -131,13 +131,14 @@ class _Answer(NamedTuple):
     top: list[str]  # down to the first cutoff
     hits: list[tuple[int, int, str]]  # rank, grade and id of each result with a positive grade
     length: int
+    unjudged: int  # in `top`
+    repeats: int = 0
     latency: float | None = None
     error: str = ""
     filter: str | None = None
-    repeats: int = 0
 
 
-_NO_ANSWER = _Answer([], [], 0)
+_NO_ANSWER = _Answer([], [], 0, 0)
 
 
 class _Labels(NamedTuple):
@@ -464,9 +465,9 @@ def _keyed(source: _Source) -> Iterator[tuple[int, str, _Json, _Rows]]:
         source.refuse(source.head[0][0], "the file holds no queries", "check the step that wrote it")
 
 
-def _report_repeats(source: _Source, query_id: str, docs: Sequence[str], lines: Sequence[int], fix: str) -> None:
+def _report_repeats(source: _Source, query_id: str, rows: tuple[Sequence[str], Sequence[int]], fix: str) -> None:
     first: dict[str, int] = {}
-    for doc, line in zip(docs, lines):
+    for doc, line in zip(*rows):
         if doc in first:
             earlier = f" (first on line {first[doc]})" if first[doc] != line else ""
             source.problem(line, f"document {_show(doc)} is repeated for query {_show(query_id)}{earlier}", fix)
@@ -480,7 +481,7 @@ def _check_grades(source: _Source, line: int, query_id: str, grades: object, row
         source.problem(line, cause, 'write it as {"document id": grade}, or {} for a query with no labels')
         return {}
     if rows and len(rows[0]) > len(grades):
-        _report_repeats(source, query_id, *rows, fix="keep one grade for each query and document")
+        _report_repeats(source, query_id, rows, "keep one grade for each query and document")
     values = grades.values()
     if {*map(type, values)} <= {int} and _GRADES.issuperset(values) and "" not in grades:
         return grades
@@ -535,7 +536,7 @@ def _check_docs(
         docs = list(dict.fromkeys(docs))
     elif repeats:
         fix = "list each document once, or pass --dedupe to keep its first place (as for chunks of one document)"
-        _report_repeats(source, query_id, *(rows or (docs, [line] * len(docs))), fix=fix)
+        _report_repeats(source, query_id, rows or (docs, [line] * len(docs)), fix)
     return docs, unique, repeats
 
 
@@ -556,9 +557,11 @@ def _check_answer(source: _Source, line: int, query_id: str, record: _Json, rows
         hits = sorted([(docs.index(doc) + 1, grades[doc], doc) for doc in found if grades[doc]])
     else:
         hits = [(rank, grades[doc], doc) for rank, doc in enumerate(docs, 1) if doc in found and grades[doc]]
-    top = docs[: source.reader.options.k[0]]
+    k = source.reader.options.k[0]
+    top = docs if len(docs) <= k else docs[:k]
+    unjudged = len(top) - len(found if top is docs else found.intersection(top))
     if len(record) == 2:
-        return _Answer(top, hits, len(docs), None, "", None, repeats)
+        return _Answer(top, hits, len(docs), unjudged, repeats)
     latency, error, rule = record.get("latency_ms"), record.get("error"), record.get("filter")
     if latency is not None and not (_is_number(latency) and latency >= 0):
         source.problem(
@@ -567,10 +570,10 @@ def _check_answer(source: _Source, line: int, query_id: str, record: _Json, rows
     if rows:
         _describe(source, line, record, query)
     if error:
-        return _Answer([], [], 0, latency, _as_text(error))
+        return _Answer([], [], 0, 0, 0, latency, _as_text(error))
     removed = record.get("repeats_removed")
     repeats += removed if type(removed) is int and 0 < removed <= _MAX_RESULTS else 0
-    return _Answer(top, hits, len(docs), latency, "", None if rule is None else _as_text(rule), repeats)
+    return _Answer(top, hits, len(docs), unjudged, repeats, latency, "", None if rule is None else _as_text(rule))
 
 
 class _Reader:
@@ -643,6 +646,7 @@ class _Reader:
         answers: dict[str, _Answer] = {}
         unknown: list[str] = []
         queries = labels.queries
+        sample = _show(next(iter(queries), None))
 
         def use(source: _Source) -> None:
             answers.clear()
@@ -659,12 +663,12 @@ class _Reader:
                 if not self.options.ignore_unknown_queries:
                     source.problem(
                         line,
-                        f"query {_show(query_id)} is not in the labels, whose ids look like {_show(next(iter(queries)))}",
+                        f"query {_show(query_id)} is not in the labels, which have ids like {sample}",
                         "use the same query ids in both files, or pass --ignore-unknown-queries to skip such queries",
                     )
             if unknown and self.options.ignore_unknown_queries:
                 if not answers:
-                    ids = f"the run has {_show(unknown[0])}, the labels {_show(next(iter(queries)))}"
+                    ids = f"the run has {_show(unknown[0])}, the labels {sample}"
                     source.refuse(
                         source.head[0][0], f"no query in common: {ids}", "use the same query ids in both files"
                     )
@@ -746,7 +750,7 @@ def _score_queries(labels: _Labels, run: _Run, options: _Options) -> dict[str, _
         else:
             row = unscored.copy()
         row["latency_ms"] = answer.latency
-        row["unjudged"] = len(answer.top) - len(query.grades.keys() & answer.top)
+        row["unjudged"] = answer.unjudged
         row["top"] = answer.top
         if query.category:
             row["category"] = query.category
@@ -771,19 +775,20 @@ def _latency(answers: Iterable[_Answer]) -> _Json:
     return summary
 
 
-def _coverage(labels: _Labels, run: _Run, rows: Mapping[str, _Json]) -> _Json:
-    missing = [query_id for query_id in labels.queries if query_id not in run.answers]
-    failed = [query_id for query_id, row in rows.items() if "error" in row]
+def _coverage(labels: _Labels, run: _Run) -> _Json:
+    answers = run.answers.values()
+    missing = list(filterfalse(run.answers.__contains__, labels.queries))
+    failed = sorted(compress(run.answers, map(attrgetter("error"), answers)), key=_natural)
     answered = len(run.answers) - len(failed)
     return {
         "answered": answered,
-        "answered_share": answered / len(rows),
+        "answered_share": answered / len(labels.queries),
         "missing_queries": missing,
         "failed_queries": failed,
-        "returned": sum([len(answer.top) for answer in run.answers.values()]),
-        "unjudged": sum(map(itemgetter("unjudged"), rows.values())),
+        "returned": sum(map(len, map(attrgetter("top"), answers))),
+        "unjudged": sum(map(attrgetter("unjudged"), answers)),
         "ignored_queries": run.ignored,
-        "repeats_removed": sum([answer.repeats for answer in run.answers.values()]),
+        "repeats_removed": sum(map(attrgetter("repeats"), answers)),
     }
 
 
@@ -997,6 +1002,7 @@ def _add_evidence(evaluation: _Evaluation, scored: list[str]) -> None:
         lists = [(baseline.answers.get(q, _NO_ANSWER).top, run.answers.get(q, _NO_ANSWER).top) for q in scored]
         pools = [evidence._Pool(query.grades, *tops, scale) for query, tops in zip(queries, lists)]
         bounds, reversal = evidence._label_doubt(pools, _TIE)
+        flips = [{"query_id": scored[q], "doc_id": doc, "grade": grade} for q, doc, grade in reversal or ()]
         verdict = evidence._verdict(comparison["delta"][lead], lead_test, len(sizes))
         comparison["evidence"] = {
             "verdict": verdict,
@@ -1008,8 +1014,7 @@ def _add_evidence(evaluation: _Evaluation, scored: list[str]) -> None:
                 for key, family in tests.items()
             },
             "label_range": bounds,
-            "reversal": reversal
-            and [{"query_id": scored[q], "doc_id": doc, "grade": grade} for q, doc, grade in reversal],
+            "reversal": flips or None,
         }
 
 
@@ -1031,7 +1036,7 @@ def _assess(labels: _Labels, runs: list[_Run], options: _Options, extra: Iterabl
     warnings = _about(labels.origin.file, labels.origin.messages)
     for run in runs:
         rows = _score_queries(labels, run, options)
-        coverage = _coverage(labels, run, rows)
+        coverage = _coverage(labels, run)
         summaries[run.name] = {
             "input": describe(run.origin),
             "mean": _means(rows, scored, keys),
@@ -1085,9 +1090,11 @@ def _json_rows(rows: _Json, indent: str) -> Iterator[str]:
     metrics_of, lead = itemgetter(*keys), "{"
     metrics = lru_cache(maxsize=2**14)(lambda values: _encode(dict(zip(keys, values)))[:-1])
     for query_id, row in rows.items():
-        latency, top = row["latency_ms"], ", ".join(map(_encode_text, row["top"]))
+        latency, top = row["latency_ms"], '", "'.join(row["top"])
+        plain = top and len(_encode_text(top)) == len(top) + 2 * len(row["top"])  # only our own quotes need escapes
+        top = f'"{top}"' if plain else ", ".join(map(_encode_text, row["top"]))
         text = (
-            f'{lead}\n{indent}{_encode_text(query_id)}: {metrics(metrics_of(row))}, '
+            f"{lead}\n{indent}{_encode_text(query_id)}: {metrics(metrics_of(row))}, "
             f'"latency_ms": {"null" if latency is None else latency}, "unjudged": {row["unjudged"]}, "top": [{top}]'
         )
         for key in ("category", "error"):
@@ -1174,7 +1181,7 @@ class _Voice(string.Formatter):
             shown = _Own(self(", ").join(self.show(item) for item in value[:8]))
             return shown if len(value) <= 8 else self("{shown} and {n} more", shown=shown, n=len(value) - 8)
         if "|" in format_spec:
-            return format_spec.split("|")[value != 1]
+            return format_spec.split("|")[0 if value == 1 else 1]
         return format(
             0.0 if isinstance(value, float) and abs(value) <= _TIE and "f" in format_spec else value, format_spec
         )
@@ -1227,7 +1234,8 @@ def _change(say: _Voice, report: _Json, name: str) -> Iterator[str]:
     yield say("Queries: {wins} better, {ties} the same, {losses} worse.", **comparison)
     if comparison["unanswered"]:
         yield say(
-            "Of the delta, {part:+.4f} comes from {n} failed or missing {n:query|queries} and {rest:+.4f} from the rest.",
+            "Of the delta, {part:+.4f} comes from {n} failed or missing {n:query|queries} "
+            "and {rest:+.4f} from the rest.",
             part=comparison["delta_unanswered"],
             n=comparison["unanswered"],
             rest=delta - comparison["delta_unanswered"],
@@ -1415,7 +1423,7 @@ def _md_evidence(say: _Voice, report: _Json, room: int) -> Iterator[str]:
     yield "## " + say("Evidence")
     if evidence["groups"]:
         sample = say(
-            "The queries fall into {n} {n:group|groups}, taken as independent; the intervals are cluster-robust (CR1).",
+            "The queries form {n} {n:group|groups}, taken as independent; intervals are cluster-robust (CR1).",
             n=evidence["groups"],
         )
     else:
@@ -1538,13 +1546,18 @@ def _md_regressions(say: _Voice, evaluation: _Evaluation, room: int) -> Iterator
 def _md_limits(say: _Voice) -> Iterator[str]:
     yield "## " + say("Limits and definitions")
     yield _bullets([
-        say("A higher mean is not statistical significance; --significance tests for that. It says nothing of the quality of generated answers."),
+        say("A higher mean is not statistical significance; --significance tests for that. "
+            "It says nothing of the quality of generated answers."),
         say("An unjudged result counts as grade 0. That is a convention, not a finding: it may well be relevant."),
         say("A missing or failed query scores 0. Every mean is over the same queries, those with a relevant label."),
-        say("Latencies compare only on equal hardware, concurrency, warm-up and timing scope. Percentiles are nearest-rank."),
-        say("Precision is the relevant share of the k slots, Recall the share of the relevant documents found, and Hit whether any was found."),
-        say("MRR is 1 over the rank of the first relevant result. MAP averages the precision at each relevant document, 0 for one not found."),
-        say("nDCG is the gain of the list, discounted by rank, as a share of the best that the labels allow. A delta is candidate minus baseline."),
+        say("Latencies compare only on equal hardware, concurrency, warm-up and timing scope. "
+            "Percentiles are nearest-rank."),
+        say("Precision is the relevant share of the k slots, "
+            "Recall the share of the relevant documents found, and Hit whether any was found."),
+        say("MRR is 1 over the rank of the first relevant result. "
+            "MAP averages the precision at each relevant document, 0 for one not found."),
+        say("nDCG is the gain of the list, discounted by rank, as a share of the best that the labels allow. "
+            "A delta is candidate minus baseline."),
     ])  # fmt: skip
 
 
@@ -1804,7 +1817,7 @@ def _parser(description: str, example: str, exits: str = "0 done, 2 bad input or
     return argparse.ArgumentParser(
         description=description,
         epilog=f"example:\n  {example}\n\nexit codes: {exits}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=100),
         allow_abbrev=False,  # an abbreviation would break when a later flag shares its start
     )
 
@@ -1951,4 +1964,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 if __name__ == "__main__":
     gc.disable()  # the data holds no cycles, and searching it for some would take a third of the time
-    sys.exit(main())
+    _exit_code = main()
+    gc.freeze()  # nor need the interpreter search at exit
+    sys.exit(_exit_code)

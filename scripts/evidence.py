@@ -30,6 +30,7 @@ _MIN_UNITS = 6  # five sign flips cannot give a two-sided p under 2/32
 _EXACT_UNITS = 24
 _DRAWS = 20_000
 _NOISE = 1e-12
+_CHANCE = 0.25  # the guess that an unjudged result reaches a grade; 0.1 to 0.3 order the queue about as well
 
 # ---- The queries are a sample ------------------------------------------------------------------
 
@@ -230,6 +231,27 @@ class _Pool:
         ordered = self._ordered(sign)
         for (grade, _, _), start, end in zip(self.levels, [0, *chain], chain):
             yield from ((doc, grade) for _, doc in ordered[start:end])
+
+    def worth(self) -> dict[str, float]:
+        """How much a label for each unjudged document is expected to shrink the range, to first order.
+
+        At each end of the range, a document either does or does not reach each level. Learning
+        that it is otherwise takes away what that choice adds to the ratio.
+        """
+        reach = self.scale.reach
+        worth = {doc: 0.0 for _, doc in self.unjudged}
+        for sign in (-1, 1):
+            ratio, chain = self.extreme(sign)
+            ends = [(step, size, labelled + size) for (_, step, labelled), size in zip(self.levels, chain)]
+            ideal = sum(step * reach[end] for step, _, end in ends)
+            for place, (weight, doc) in enumerate(self._ordered(sign)):
+                for step, size, end in ends:
+                    if place < size:
+                        loss = (1 - _CHANCE) * (sign * weight - ratio * (reach[end] - reach[end - 1]))
+                    else:
+                        loss = _CHANCE * (ratio * (reach[end + 1] - reach[end]) - sign * weight)
+                    worth[doc] += step * loss / ideal
+        return worth
 
 
 def _reversal(

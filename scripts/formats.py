@@ -20,15 +20,18 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cache
 from itertools import chain, compress, count, groupby, islice
-from operator import gt, indexOf, itemgetter, lt, ne, neg
+from operator import gt, itemgetter, lt, ne, neg
 from typing import Any, NamedTuple, NoReturn, Optional, Protocol
 
 __all__: list[str] = []
 
 _Json = dict[str, Any]
 _Record = tuple[int, Any, Optional[tuple[Sequence[str], Sequence[int]]]]
+
+_TITLE_NOTE = "skipped {n} title {n:line|lines}: {example}"
+_COMMENT_NOTE = "skipped {n} comment {n:line|lines}"
 
 
 class _Source(Protocol):
@@ -69,7 +72,10 @@ def _records(source: _Source, native: bool) -> Iterator[_Record]:
     if first.startswith("{") or re.match(r'\[\s*($|[\[\]{"])', first):
         return _json_records(source)
     if header := _find_header(source):
-        return _table_records(source, *header)
+        rows, natives = _table_objects(source, *header)
+        if source.kind in _PAIR_KEYS:
+            return _row_records(source, rows, natives)
+        return ((line, row, None) for line, row in rows)
     return _column_records(source) if source.kind in _PAIR_KEYS else _text_records(source)
 
 
@@ -107,13 +113,14 @@ _PAIR_KEYS = {
     "labels": ("query_id", "doc_id", "grade", *_DETAILS["labels"]),
     "run": ("query_id", "doc_id", "rank", "score", "distance", *_DETAILS["run"]),
 }
+_ID_OR_TEXT = {"query_id", "query"}  # one key may serve as both
 
 
 def _fold(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-@lru_cache(maxsize=None)
+@cache
 def _names(native: str, pairs: bool) -> list[set[str]]:
     """A key's folded names, the specific ones and then the general ones."""
     tiers = [set(map(_fold, tier.split())) for tier in f"{native} {_ALIASES.get(native, '')}".split("|")]
@@ -133,9 +140,6 @@ def _candidates(source: _Source, keys: Sequence[str], native: str, pairs: bool) 
         if found := [key for key in keys if _fold(key) in tier - taken]:
             return found
     return []
-
-
-_ID_OR_TEXT = {"query_id", "query"}  # one key may serve as both
 
 
 def _listing(source: _Source, keys: Sequence[str]) -> str:
@@ -202,7 +206,7 @@ def _joined(source: _Source, group: _Group, more: _Group) -> _Group:
         lines = range(lines.start, more[1].stop)
     else:
         lines = lines if type(lines) is list else list(lines)
-        lines += more[1]
+        lines.extend(more[1])
     docs += more[2]
     values += more[3]
     ranks += more[4]
@@ -214,20 +218,27 @@ def _joined(source: _Source, group: _Group, more: _Group) -> _Group:
 
 def _groups(source: _Source, stretches: Iterable[_Group]) -> Iterator[_Group]:
     """All of each query's rows: one query at a time while the file is grouped, else all at the end."""
-    held: dict[str, _Group] = {}
-    done: set[str] = set()
+    if source.whole:
+        held: dict[str, _Group] = {}
+        for stretch in stretches:
+            query = stretch[0]
+            held[query] = _joined(source, held[query], stretch) if query in held else stretch
+        yield from held.values()
+        return
+    seen: set[str] = set()
+    group = None
     for stretch in stretches:
-        query = stretch[0]
-        if query in held:
-            stretch = _joined(source, held[query], stretch)
-        elif held and not source.whole:
-            if query in done:
-                source.start_over()
-            finished, group = held.popitem()
-            done.add(finished)
+        if group and group[0] == stretch[0]:
+            group = _joined(source, group, stretch)
+            continue
+        if stretch[0] in seen:
+            source.start_over()
+        seen.add(stretch[0])
+        if group:
             yield group
-        held[query] = stretch
-    yield from held.values()
+        group = stretch
+    if group:
+        yield group
 
 
 def _number(source: _Source, line: int, what: str, value: object) -> float:
@@ -237,7 +248,9 @@ def _number(source: _Source, line: int, what: str, value: object) -> float:
         if plain and math.isfinite(number := float(str(value))):
             return number
     state = "empty" if value is None else f"{source.show(value)}, not a finite number"
-    source.problem(line, f"the {what} is {state}", "write a number such as 2 or 0.5, and check that no column has shifted")
+    source.problem(
+        line, f"the {what} is {state}", "write a number such as 2 or 0.5, and check that no column has shifted"
+    )
     return 0.0
 
 
@@ -297,17 +310,16 @@ def _is_fixed_point(cells: list[Any]) -> bool:
 
 def _ties(scores: list[Any]) -> list[int] | None:
     """The places whose score equals the next one, or None if the scores do not descend."""
-    ties, falls, place = [], map(gt, scores, scores[1:]), -1
-    try:
-        while True:
-            place += indexOf(falls, False) + 1
-            rise = float(scores[place + 1]) - float(scores[place])
-            if rise > 0:
-                return None
-            if rise == 0:
-                ties.append(place)
-    except ValueError:  # no place is left
-        return ties
+    falls = bytes(map(gt, scores, scores[1:]))
+    ties, place = [], falls.find(0)
+    while place >= 0:
+        rise = float(scores[place + 1]) - float(scores[place])
+        if rise > 0:
+            return None
+        if rise == 0:
+            ties.append(place)
+        place = falls.find(0, place + 1)
+    return ties
 
 
 def _by_score(source: _Source, query: str, docs: list[str], scores: list[Any]) -> tuple[list[str], bool]:
@@ -361,7 +373,9 @@ def _check_rank_order(source: _Source, query: str, lines: Sequence[int], ranks: 
         fix = "if the column holds scores, name it score in a header (query_id, doc_id, score)"
         source.refuse(line, f"the rank is {source.show(rank)}, not a whole number", fix)
     if source.order == "file" and ranks != sorted(ranks):
-        source.tally("--order file overrode the ranks in {n} {n:query|queries}, such as {example}", query, "rank_overridden")
+        source.tally(
+            "--order file overrode the ranks in {n} {n:query|queries}, such as {example}", query, "rank_overridden"
+        )
     elif min(ranks) > 1:
         template = "the ranks start above 1 in {n} {n:query|queries}, such as {example}; check that they are not scores"
         source.tally(template, query, "ranks_start_late")
@@ -481,24 +495,18 @@ def _find_layout(source: _Source) -> tuple[_Layout, int]:
         source.refuse(
             rows[first][0], cause, f"check that --qrels and --run are not swapped; it needs '{own[0].columns}'"
         )
-    model = _tokens(rows[first][1])
     for fit, (number, line) in zip(fits[:first], rows):
-        cells = _tokens(line)
-        damaged = fit or cells[0] == model[0] or (layout.width > 3 and cells[1:2] == model[1:2] and _is_row(cells))
-        if damaged or (source.wanted is not None and cells[0] in source.wanted) or _is_short_row(cells, model, layout):
-            return layout, number  # a row to be refused, not a title to be skipped
-        source.tally("skipped {n} title {n:line|lines}: {example}", line)
+        if fit or _is_damaged_row(_tokens(line), _tokens(rows[first][1])):
+            return layout, number  # to be refused with its cause, not skipped
+        source.tally(_TITLE_NOTE, line)
     return layout, rows[first][0]
 
 
-def _is_row(cells: Sequence[str]) -> bool:
-    """A header such as "qid Q0 docno rank score tag" has no digit outside its Q0."""
-    return any(map(str.isdigit, "".join(cells[:1]) + "".join(cells[2:])))
-
-
-def _is_short_row(cells: Sequence[str], model: Sequence[str], layout: _Layout) -> bool:
-    """Whether a line starts like the first good row but for its digits: "q1 d1" above "q2 d5 1"."""
-    return len(cells) <= layout.width and re.sub(r"\d+", "0", cells[0]) == re.sub(r"\d+", "0", model[0])
+def _is_damaged_row(cells: Sequence[str], good: Sequence[str]) -> bool:
+    """Whether a line starts as a good row does, apart from digits. A title or a header does not."""
+    if len(good) > 3 and cells[1:2] == good[1:2] and any(map(str.isdigit, "".join([cells[0], *cells[2:]]))):
+        return True
+    return re.sub(r"\d+", "0", cells[0]) == re.sub(r"\d+", "0", good[0])
 
 
 def _grid(text: str, joint: str, space: str, width: int) -> list[str] | None:
@@ -506,10 +514,11 @@ def _grid(text: str, joint: str, space: str, width: int) -> list[str] | None:
 
     A marker token stands after each row; the columns line up if every marker is where it should be.
     """
-    rows = text.split(joint)
-    marked = f"{space}\0{space}".join(rows)
+    marker = f"{space}\0{space}"
+    marked = text.replace(joint, marker)
+    joints = (len(text) - len(marked)) // (len(joint) - len(marker))
     tokens = marked.split(space)
-    regular = len(tokens) + 1 == len(rows) * (width + 1) and tokens[width :: width + 1].count("\0") + 1 == len(rows)
+    regular = len(tokens) == joints * (width + 1) + width and tokens[width :: width + 1].count("\0") == joints
     return tokens if regular and "\n" not in marked and all(tokens) else None
 
 
@@ -557,15 +566,19 @@ def _regular_block(first: int, text: str, layout: _Layout) -> list[_Group] | Non
     ]
 
 
-def _irregular_rows(source: _Source, first: int, text: str, layout: _Layout) -> Iterator[tuple[str, int, str, str, str]]:
+def _irregular_rows(
+    source: _Source, first: int, text: str, layout: _Layout
+) -> Iterator[tuple[str, int, str, str, str]]:
     for number, line in enumerate(text.split("\n"), first):
         if not line or line.isspace():
             continue
         cells = _cells(line, layout)
         if cells[0][0] == "#":
-            source.tally("skipped {n} comment {n:line|lines}")
+            source.tally(_COMMENT_NOTE)
         elif not layout.fits(len(cells)):
-            source.problem(number, f"the line has {len(cells)} columns, not {layout.width}", f"write '{layout.columns}'")
+            source.problem(
+                number, f"the line has {len(cells)} columns, not {layout.width}", f"write '{layout.columns}'"
+            )
         else:
             yield cells[0], number, cells[layout.doc], cells[layout.value], cells[3] if layout.by == "score" else ""
 
@@ -594,7 +607,7 @@ def _column_records(source: _Source) -> Iterator[_Record]:
     source.format = layout.name
     above = len([n for n, line in source.head if n < start and line.lstrip(_SPACE).startswith("#")])
     if above:
-        source.tally("skipped {n} comment {n:line|lines}", n=above)
+        source.tally(_COMMENT_NOTE, n=above)
     return _pair_records(source, chain.from_iterable(_column_blocks(source, layout, start)), layout.by)
 
 
@@ -606,7 +619,7 @@ def _text_records(source: _Source) -> Iterator[_Record]:
     for number, line in source.lines():
         name, tab, text = line.partition("\t")
         if number < start:
-            source.tally("skipped {n} title {n:line|lines}: {example}", line)
+            source.tally(_TITLE_NOTE, line)
         elif tab:
             yield number, dict(zip(keys, (name.strip(), text.strip()))), None
         else:
@@ -617,6 +630,7 @@ def _text_records(source: _Source) -> Iterator[_Record]:
 
 # ---- Tables with a header ----------------------------------------------------------------------
 
+_NUMERIC = ("grade", "rank", "score", "distance", "latency_ms")
 _NULLS = ("", "NULL", "null", "\\N")  # as SQL clients write an absent value
 
 
@@ -669,30 +683,46 @@ def _table_rows(source: _Source, start: int, separator: str) -> Iterator[tuple[i
         )
 
 
-def _with_point(source: _Source, line: int, cell: str, separator: str, marks: dict[str, int]) -> str:
-    """Turn a decimal comma into a point. `marks` remembers which of the two this column has used."""
-    mark = "," if "," in cell else "."
-    if mark in cell:
-        marks.setdefault(mark, line)
-        if len(marks) > 1:
-            cause = (
-                f"the column has both decimal points and commas ({source.show(cell)}, and line {min(marks.values())})"
-            )
-            source.refuse(line, cause, "use one decimal mark, and no thousands separators")
-    return cell.replace(",", ".")
+class _NumberColumn:
+    """Turns decimal commas into points, and stops where a mark could separate thousands instead."""
+
+    def __init__(self, source: _Source, native: str, separator: str) -> None:
+        self.source = source
+        self.marks: dict[str, int] = {}
+        self.doubt: tuple[int, str] | None = None
+        self.settled = False
+        # Semicolons imply decimal commas, so a point in a rank separates thousands. Elsewhere a comma may.
+        self.doubtful_mark = "," if separator != ";" else "." if native == "rank" else ""
+
+    def read(self, line: int, cell: str) -> str:
+        mark = "," if "," in cell else "."
+        if mark not in cell:
+            return cell
+        self.marks.setdefault(mark, line)
+        if len(self.marks) > 1:
+            cause = f"{self.source.show(cell)} has another decimal mark than line {min(self.marks.values())}"
+            self.source.refuse(line, cause, "use one decimal mark, and no thousands separators")
+        if mark == self.doubtful_mark and not self.settled:
+            self.settled = not re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell)  # 0,5 shows what 1,234 means
+            self.doubt = None if self.settled else self.doubt or (line, cell)
+        return cell.replace(",", ".")
+
+    def finish(self) -> None:
+        if self.doubt:
+            cause = f"{self.source.show(self.doubt[1])} could have a decimal mark or a thousands separator"
+            self.source.problem(self.doubt[0], cause, "save the numbers with a decimal point and without separators")
 
 
-def _table_records(source: _Source, start: int, separator: str) -> Iterator[_Record]:
+def _table_objects(source: _Source, start: int, separator: str) -> tuple[Iterator[tuple[int, _Json]], Container[str]]:
+    """The rows under native keys, with None for an empty cell; and which keys the table has."""
     source.format = "TSV" if separator == "\t" else "CSV"
     for number, line in source.head:
         if number < start and line.strip(separator + " "):
-            source.tally("skipped {n} title {n:line|lines}: {example}", line)
+            source.tally(_TITLE_NOTE, line)
     rows = _table_rows(source, start, separator)
     _, header = next(rows, (start, [""]))
-    pairs = source.kind in _PAIR_KEYS
-    columns = {native: header.index(key) for native, key in _match_keys(source, start, header, pairs).items()}
-    numeric: dict[str, dict[str, int]] = {native: {} for native in columns if native in _NUMERIC}
-    doubtful: dict[str, tuple[int, str]] = {}  # "1,234" is a fraction only if its column has other decimal commas
+    columns = {n: header.index(key) for n, key in _match_keys(source, start, header, source.kind in _PAIR_KEYS).items()}
+    numbers = {native: _NumberColumn(source, native, separator) for native in columns if native in _NUMERIC}
 
     def objects() -> Iterator[tuple[int, _Json]]:
         for line, cells in rows:
@@ -700,28 +730,13 @@ def _table_records(source: _Source, start: int, separator: str) -> Iterator[_Rec
             for native, cell in row.items():
                 if cell in _NULLS and (not cell or native not in ("query_id", "doc_id", "query")):
                     row[native] = None
-                elif native in numeric:
-                    row[native] = _with_point(source, line, cell, separator, numeric[native])
-                    if "," in cell and separator != ";" and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell):
-                        doubtful.setdefault(native, (line, cell))
-                    elif "," in cell:
-                        doubtful[native] = (0, "")
-                    elif (
-                        native == "rank"
-                        and separator == ";"
-                        and re.fullmatch(r"[1-9]\d{0,2}\.(?!000)\d{3}|[1-9]\.000", cell)
-                    ):
-                        doubtful[native] = (line, cell)
+                elif native in numbers:
+                    row[native] = numbers[native].read(line, cell)
             yield line, row
-        for line, cell in doubtful.values():
-            if line:
-                cause = f"{source.show(cell)} could have a decimal mark or a thousands separator"
-                source.problem(line, cause, "save the numbers with a decimal point and without thousands separators")
+        for column in numbers.values():
+            column.finish()
 
-    return _row_records(source, objects(), columns) if pairs else ((line, row, None) for line, row in objects())
-
-
-_NUMERIC = ("grade", "rank", "score", "distance", "latency_ms")
+    return objects(), columns
 
 
 def _pair_rows(
@@ -767,9 +782,7 @@ def _row_records(source: _Source, rows: Iterable[tuple[int, _Json]], natives: Co
         record.update(item for item in details[query].items() if item[0] != "line")
         done[query] = len(details[query])
         if query[0] == "'" or any(doc[0] == "'" for doc in record.get("relevance", ())):
-            template = (
-                "ids start with an apostrophe in {n} {n:query|queries}; if this is a label sheet, use label.py merge"
-            )
+            template = "ids start with an apostrophe in {n} {n:query|queries}; a label sheet needs label.py merge"
             source.tally(template, code="guarded_ids")
         yield line, record, pairs
     for query, known in details.items():
@@ -894,7 +907,7 @@ def _nested_records(source: _Source, members: Iterable[tuple[int, Any, Any, int]
         elif isinstance(value, (dict, list)):
             yield _native_list(source, line, key, value)
         else:
-            fix = 'write {"query": {"document": number}} or {"query": ["document"]}; for one record, add --field query_id=KEY'
+            fix = 'write {"query": {"document": number}} or {"query": ["document"]}, or pass --field query_id=KEY'
             source.problem(line, f"the key {source.show(key)} holds {source.show(value)}, not documents", fix)
 
 

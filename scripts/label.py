@@ -1,0 +1,311 @@
+#!/usr/bin/env python3
+"""What to label next, and labels back in.
+
+`queue` writes the unjudged top-k results to a blind sheet; `merge` adds the sheet's grades to the
+labels. Neither invents a grade. `main` is public.
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import hashlib
+import io
+import json
+import os
+import re
+import sys
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import Any
+
+sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
+
+import evaluate
+import evidence
+import formats
+from evaluate import InputError, _show
+
+__all__ = ["main"]
+
+_Json = dict[str, Any]
+_MAX_TEXT = 4000  # characters of a document; a spreadsheet cell ends at 32,767
+
+# ---- Cells that survive a spreadsheet ----------------------------------------------------------
+
+# A spreadsheet keeps a whole number of up to 11 digits, and a word unless it reads as a date or a truth value.
+_SAFE_ID = re.compile(r"0|[1-9][0-9]{0,10}|[^\W\d].*", re.DOTALL)
+_CONVERTED = re.compile(
+    r"(?i)true|false|null|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*\d.*"
+    r"|[一二三四五六七八九十〇]+[年月].*"
+)
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d+")  # what a spreadsheet makes of a long number
+
+
+def _guard_id(text: str) -> str:
+    """Put an apostrophe before an id that a spreadsheet might change or run."""
+    if text != text.strip() or not text.isprintable() or text[0] == '"':
+        return "'" + json.dumps(text)
+    return text if _SAFE_ID.fullmatch(text) and not _CONVERTED.fullmatch(text) else "'" + text
+
+
+def _guard_text(text: str, limit: int) -> str:
+    text = evaluate._plain(text, limit)
+    return text and _guard_id(text) if text[:1] != '"' else text
+
+
+def _unguard(cell: str) -> str:
+    if cell.startswith("'\""):
+        try:
+            return str(evaluate._parse_json(cell[1:]))
+        except evaluate._JSON_ERRORS:
+            pass
+    return cell.removeprefix("'")
+
+
+def _sheet_rows(source: evaluate._Source) -> Iterator[tuple[int, _Json]]:
+    source.hold()
+    header = formats._find_header(source)
+    if not header:
+        source.refuse(
+            source.head[0][0], "no header with query_id, doc_id and grade", "save the sheet as CSV, with its header"
+        )
+    return formats._table_objects(source, *header)[0]
+
+
+def _labels(reader: evaluate._Reader, path: str | None, keep: dict[str, _Json] | None = None) -> evaluate._Labels:
+    return evaluate._Labels({}, evaluate._Origin("", "", [])) if path is None else reader.labels(path, keep=keep)
+
+
+def _pass_on(reader: evaluate._Reader, origins: Iterable[evaluate._Origin]) -> None:
+    """There is no report here, so what reading skipped or suspects goes to stderr."""
+    say = evaluate._Voice("en", evaluate._plain)
+    for message in [*reader.unused_fields(), *(m for o in origins for m in evaluate._about(o.file, o.messages))]:
+        evaluate._warn(say.tell(message))
+
+
+# ---- queue -------------------------------------------------------------------------------------
+
+
+def _pool(labels: evaluate._Labels, runs: Sequence[evaluate._Run], options: evaluate._Options) -> list[tuple[str, str]]:
+    """Every unjudged top-k pair, the most useful first.
+
+    Queries without a relevant label lead, taking turns, since they are in no mean until they have
+    one. The others follow by how much a label would shrink the label range of the comparisons.
+    """
+    scale = evidence._Scale(*evaluate._gains_and_discounts(labels, options))
+    ranked = []
+    for query_id, query in labels.queries.items():
+        tops = [run.answers.get(query_id, evaluate._NO_ANSWER).top for run in runs]
+        promise: dict[str, float] = {}
+        for top in tops:
+            for doc, discount in zip(top, scale.discounts):
+                if doc not in query.grades:
+                    promise[doc] = promise.get(doc, 0.0) + discount
+        docs = sorted(promise, key=lambda doc: (-promise[doc], doc))
+        if query.is_scored(options.min_grade) and docs:
+            worths = [evidence._Pool(query.grades, tops[0], top, scale).worth() for top in tops[1:] or [[]]]
+            ranked += [(1, -sum(w.get(doc, 0) for w in worths), n, query_id, doc) for n, doc in enumerate(docs)]
+        else:
+            ranked += [(0, n, 0, query_id, doc) for n, doc in enumerate(docs)]
+    return [row[3:] for row in sorted(ranked)]
+
+
+def _documents(reader: evaluate._Reader, path: str, wanted: Container[str]) -> dict[str, str]:
+    """The text of the wanted documents; the others stream past."""
+    texts = {}
+
+    def use(source: evaluate._Source) -> None:
+        for line, record, _ in evaluate._records(source):
+            doc = source.identifier(line, "doc_id", record.get("doc_id"))
+            if doc in wanted:
+                title, text = (evaluate._as_text(record.get(key) or "") for key in ("title", "text"))
+                texts[doc] = _guard_text(text if text.startswith(title) else f"{title}: {text}", _MAX_TEXT)
+
+    reader.read(path, "docs", use)
+    return texts
+
+
+def _refuse_graded(path: str) -> None:
+    """Only a sheet that is known to hold no grade may be replaced."""
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return
+
+    def use(source: evaluate._Source) -> None:
+        for line, row in _sheet_rows(source):
+            if row["grade"] is not None:
+                source.refuse(line, "the sheet holds grades", "merge it, and choose another --output")
+
+    reader = evaluate._Reader(evaluate._Options())
+    reader.read(path, "labels", use)
+    if reader.problems:
+        raise InputError(
+            f"{path} is not overwritten, as it may hold grades. Fix: choose another --output.\n{reader.problems[0]}"
+        )
+
+
+def _queue(args: argparse.Namespace) -> int:
+    inputs = [*(path for _, path in args.run), *filter(None, [args.qrels, args.queries, args.docs])]
+    evaluate._check_names(name for name, _ in args.run)
+    evaluate._check_outputs([args.output], inputs)
+    _refuse_graded(args.output)
+    reader = evaluate._Reader(evaluate._options(args, inputs))
+    labels = _labels(reader, args.qrels)
+    known = len(labels.queries)
+    runs = [
+        reader.run(name, path, labels, adopt=not (known and args.ignore_unknown_queries)) for name, path in args.run
+    ]
+    if args.queries:
+        reader.describe(args.queries, labels)
+    reader.finish()
+    pool = _pool(labels, runs, reader.options)
+    pairs = pool[: args.budget]
+    if not any(
+        query.grades for query in labels.queries.values()
+    ):  # one query at a time, in an order that hides the ranks
+        pairs.sort(key=lambda pair: (evaluate._natural(pair[0]), hashlib.sha256(ascii(pair).encode()).digest()))
+    texts = _documents(reader, args.docs, {doc for _, doc in pairs}) if args.docs else {}
+    reader.finish()
+    columns = {
+        "query_id": [_guard_id(q) for q, _ in pairs],
+        "doc_id": [_guard_id(d) for _, d in pairs],
+        "grade": [""] * len(pairs),
+    }
+    if any(query.query for query in labels.queries.values()):
+        columns["query"] = [_guard_text(labels.queries[query_id].query, 30_000) for query_id, _ in pairs]
+    if args.docs:
+        columns["doc_text"] = [texts.get(doc, "") for _, doc in pairs]
+    sheet = io.StringIO()
+    csv.writer(sheet).writerows([list(columns), *zip(*columns.values())])
+    evaluate._write_files({args.output: ["\ufeff", sheet.getvalue()]})
+    _pass_on(reader, [labels.origin, *(run.origin for run in runs)])
+    if known and (new := list(labels.queries)[known:]):
+        evaluate._warn(f"the labels lack {len(new)} of the runs' queries, such as {_show(new[0])}; they are queued too")
+    if args.docs and (absent := [doc for _, doc in pairs if doc not in texts]):
+        evaluate._warn(f"{args.docs} has no text for {len(absent)} of the rows, such as document {_show(absent[0])}")
+    if left_out := len(labels.queries.keys() - list(labels.queries)[:known] - {query_id for query_id, _ in pairs}):
+        evaluate._warn(
+            f"new queries without a row: {left_out}. To evaluate without them, pass --ignore-unknown-queries"
+        )
+    evaluate._emit(
+        f"Queued {len(pairs)} of {len(pool)} unjudged top-{args.k[0]} results: {evaluate._plain(args.output, 4096)}\n"
+        "Fill in grade, from 0 (not relevant) to 4 (perfect); leave it empty if unsure. Then run label.py merge.",
+        sys.stdout,
+    )
+    return 0
+
+
+# ---- merge -------------------------------------------------------------------------------------
+
+
+def _sheet_id(source: evaluate._Source, line: int, row: _Json, key: str) -> str:
+    cell = row[key] or ""
+    if _ROUNDED.fullmatch(cell):
+        cause = f"the {key} {_show(cell)} looks like a long id that a spreadsheet has rounded"
+        source.problem(line, cause, "copy the id back from the original sheet, with its leading apostrophe")
+    return source.identifier(line, key, _unguard(cell))
+
+
+def _merge_sheet(source: evaluate._Source, labels: evaluate._Labels, on_conflict: str, counts: Counter[str]) -> None:
+    graded: dict[tuple[str, str], tuple[int, int]] = {}
+    for line, row in _sheet_rows(source):
+        query_id, doc = (_sheet_id(source, line, row, key) for key in ("query_id", "doc_id"))
+        query = labels.queries.setdefault(query_id, evaluate._Query({}))
+        evaluate._describe(source, line, {**row, "query": _unguard(row.get("query") or "")}, query)
+        if row["grade"] is None:
+            counts["empty"] += 1
+            continue
+        number = formats._number(source, line, "grade", row["grade"])
+        for grade in evaluate._check_grades(source, line, query_id, {doc: number}, None).values():
+            pair = f"query {_show(query_id)}, document {_show(doc)} has the grade {grade} here"
+            first_line, first = graded.setdefault((query_id, doc), (line, grade))
+            old = query.grades.get(doc)
+            if first != grade:
+                source.problem(line, f"conflict: {pair} and {first} on line {first_line}", "keep one of the rows")
+            elif old is None or old == grade:
+                counts["new" if old is None else "same"] += 1
+                query.grades[doc] = grade
+            elif on_conflict == "stop":
+                fix = "correct the sheet, or pass --on-conflict keep or --on-conflict replace"
+                source.problem(line, f"conflict: {pair} and {old} in the labels", fix)
+            else:
+                counts["conflict"] += 1
+                query.grades[doc] = grade if on_conflict == "replace" else old
+                source.tally(f"conflict: {{example}} and {old} in the labels", f"line {line}: {pair}", "conflict")
+
+
+def _merged_lines(labels: evaluate._Labels, records: dict[str, _Json]) -> Iterator[str]:
+    """The labels' records in their own order and with all their keys, and then the new queries."""
+    for query_id in {**records, **labels.queries}:
+        query, record = labels.queries[query_id], {**records.get(query_id, {}), "query_id": query_id}
+        record.update(
+            {
+                key: getattr(query, key)
+                for key in ("query", "category", "group")
+                if getattr(query, key) and record.get(key) in (None, "")
+            }
+        )
+        yield json.dumps({**record, "relevance": query.grades}, ensure_ascii=False) + "\n"
+
+
+def _merge(args: argparse.Namespace) -> int:
+    inputs = [args.sheet, *filter(None, [args.qrels, args.queries])]
+    evaluate._check_outputs([args.output], inputs)
+    reader, records, counts = evaluate._Reader(evaluate._options(args, inputs)), dict[str, _Json](), Counter[str]()
+    labels = _labels(reader, args.qrels, records)
+    sheet = reader.read(args.sheet, "labels", lambda source: _merge_sheet(source, labels, args.on_conflict, counts))
+    if args.queries:
+        reader.describe(args.queries, labels)
+    reader.finish()
+    if not labels.queries:
+        raise InputError(f"{args.sheet}: the sheet has no rows. Fix: make one with label.py queue.")
+    evaluate._write_files({args.output: _merged_lines(labels, records)})
+    _pass_on(reader, [labels.origin, sheet])
+    evaluate._emit(
+        f"Grades: {counts['new']} new, {counts['same']} already there, {counts['conflict']} in conflict; "
+        f"{counts['empty']} rows left unjudged.\nLabel version {evaluate._fingerprint(labels)}, "
+        f"{len(labels.queries)} queries: {evaluate._plain(args.output, 4096)}",
+        sys.stdout,
+    )
+    return 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line and return its exit code."""
+    queue_example = "label.py queue --run old.jsonl --run new.jsonl --qrels qrels.jsonl --budget 100 --output sheet.csv"
+    merge_example = "label.py merge --qrels qrels.jsonl --sheet sheet.csv --output qrels-2.jsonl"
+    parser = evaluate._parser(
+        "Choose what to label next, and merge the grades back.", f"{queue_example}\n  {merge_example}"
+    )
+    style: _Json = {"formatter_class": parser.formatter_class, "allow_abbrev": False, "epilog": parser.epilog}
+    commands = parser.add_subparsers(dest="command", required=True)
+    queue = commands.add_parser("queue", help="pool the unjudged top-k results into a blind sheet", **style)
+    queue.add_argument(
+        "--run",
+        required=True,
+        type=evaluate._named_run,
+        action="append",
+        metavar="NAME=FILE",
+        help="repeats; the first is the baseline",
+    )
+    queue.add_argument("--docs", metavar="FILE", help="document ids and text, to show in the sheet")
+    queue.add_argument("--budget", type=evaluate._whole_number(1, 10**9), metavar="N", help="at most N rows")
+    merge = commands.add_parser("merge", help="add a sheet's grades to the labels", **style)
+    merge.add_argument("--sheet", required=True, metavar="FILE", help="the sheet, as a spreadsheet saved it")
+    merge.add_argument(
+        "--on-conflict",
+        choices=("stop", "keep", "replace"),
+        default="stop",
+        help="when the sheet differs from a label: stop (default), keep the label, or replace it",
+    )
+    for command, job, output in ((queue, _queue, "the sheet"), (merge, _merge, "the new labels, as native JSONL")):
+        command.add_argument("--qrels", metavar="FILE", help="the labels so far, if any; never changed")
+        command.add_argument("--output", required=True, metavar="FILE", help=output)
+        evaluate._add_reading_flags(command, runs=command is queue)
+        command.set_defaults(job=job)
+    evaluate._add_scoring_flags(queue, k=10, reports=False)
+    return evaluate._command(parser, argv, lambda args: int(args.job(args)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
