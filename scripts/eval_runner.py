@@ -89,6 +89,15 @@ def _result_id(item: Any, field: str | None) -> str:
     raise _Failure(f"a result has no {field or ' or '.join(_ID_FIELDS)}: it {found}; name the id with --id-field")
 
 
+def _unbatched(column: Any) -> Any:
+    """seekdb and Chroma answer with a list for each query of a batch, and the metadata beside the ids."""
+    if not (isinstance(column, Sequence) and column and isinstance(column[0], list)):
+        return column
+    if len(column) > 1:
+        raise _Failure(f"the reply holds {len(column)} lists of results; return the one for this query")
+    return column[0]
+
+
 def _results(reply: Any, field: str | None) -> Iterable[Any]:
     """The ranked results inside a reply."""
     if isinstance(reply, Mapping):
@@ -96,12 +105,10 @@ def _results(reply: Any, field: str | None) -> Iterable[Any]:
             raise _Failure(str(reply["error"]))
         if "doc_ids" in reply:
             reply = reply["doc_ids"]
-        elif "ids" in reply:  # seekdb and Chroma answer a batch of queries, with the metadata beside the ids
-            reply = reply["metadatas"] if field and field not in _ID_FIELDS and reply.get("metadatas") else reply["ids"]
-            if isinstance(reply, Sequence) and reply and isinstance(reply[0], list):
-                if len(reply) > 1:
-                    raise _Failure(f"the reply holds {len(reply)} lists of ids; return the one for this query")
-                reply = reply[0]
+        elif "ids" in reply:
+            metadata = _unbatched(reply.get("metadatas")) if field else None
+            named = field and metadata and (field not in _ID_FIELDS or _part(metadata[0], field) is not None)
+            reply = metadata if named else _unbatched(reply["ids"])
         else:
             raise _Failure(f"the reply has the keys {list(reply)!r:.200}; return a list of results, best first")
     # A set has no order, and a data frame would yield the names of its columns.

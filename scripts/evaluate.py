@@ -1454,9 +1454,7 @@ def _md_evidence(say: _Voice, report: _Json, room: int) -> Iterator[str]:
                 say("query {query_id}, document {doc_id}, grade {grade}", **label) for label in reversal[:room]
             )
             yield from _hidden(say, len(reversal), room)
-    yield say(
-        "The label range covers the unjudged results in both top-k lists; relevant documents outside them are beyond it."
-    )
+    yield say("The label range covers the unjudged results of both top-k lists, not relevant documents outside them.")
 
 
 def _md_categories(say: _Voice, report: _Json, room: int) -> Iterator[str]:

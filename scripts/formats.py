@@ -458,13 +458,13 @@ def _is_numeral(cell: str) -> bool:
     return bool(re.fullmatch(r"(?i)[-+]?((\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", cell[:100]))
 
 
-def _layout_of(line: str, kind: str) -> _Layout | None:
-    """The layout that a line fits, which may be one for the other kind of file."""
+def _layout_of(line: str, kind: str, strict: bool = True) -> _Layout | None:
+    """The layout that a line fits, maybe one for the other kind of file. `strict` wants TREC's Q0 or number."""
     cells, three = _tokens(line), _cells(line, _RANK_COLUMNS)
     marked = len(cells) > 3 and (cells[1].upper() == "Q0" or _is_numeral(cells[1]))
     if len(three) == 3 and not marked:
         return (_RANK_COLUMNS if kind == "run" else _GRADE_COLUMNS) if _is_numeral(three[2]) else None
-    if len(cells) < 4 or not _is_numeral(cells[3]):
+    if len(cells) < 4 or not _is_numeral(cells[3]) or (strict and not marked):
         return None
     scored = len(cells) > 4 and _is_numeral(cells[4])
     if scored and (kind == "run" or (len(cells) > 5 and not _is_numeral(cells[5]))):
@@ -478,6 +478,8 @@ def _find_layout(source: _Source) -> tuple[_Layout, int]:
     if not rows:  # a long comment fills the head
         rows = list(islice(((n, line) for n, line in source.lines() if not line.lstrip(_SPACE).startswith("#")), 1))
     fits = [_layout_of(line, source.kind) for _, line in rows]
+    if not any(fits):
+        fits = [_layout_of(line, source.kind, strict=False) for _, line in rows]
     own = (_TREC_RUN, _RANK_COLUMNS) if source.kind == "run" else (_TREC_QRELS, _GRADE_COLUMNS)
     if not any(fits):
         number, line = (rows or source.head)[0]
@@ -496,7 +498,7 @@ def _find_layout(source: _Source) -> tuple[_Layout, int]:
             rows[first][0], cause, f"check that --qrels and --run are not swapped; it needs '{own[0].columns}'"
         )
     for fit, (number, line) in zip(fits[:first], rows):
-        if fit or _is_damaged_row(_tokens(line), _tokens(rows[first][1])):
+        if (fit and fit.name == layout.name) or _is_damaged_row(_tokens(line), _tokens(rows[first][1])):
             return layout, number  # to be refused with its cause, not skipped
         source.tally(_TITLE_NOTE, line)
     return layout, rows[first][0]
@@ -766,7 +768,7 @@ def _note_details(source: _Source, line: int, row: _Json, known: _Json, query: s
         if key == "latency_ms":
             value = _number(source, line, key, value)
         if known.setdefault(key, value) != value:
-            cause = f"query {source.show(query)} has the {key} {source.show(value)} here and {source.show(known[key])} above"
+            cause = f"the {key} of {source.show(query)} is {source.show(value)} here, {source.show(known[key])} above"
             source.problem(line, cause, "give one value for each query, on any or all of its rows")
 
 

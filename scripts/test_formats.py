@@ -1,0 +1,304 @@
+"""Other tools' files give the native file's result, or a message that names the cause."""
+
+import gzip
+import json
+import random
+from unittest import mock
+
+import formats
+from test_support import Case, jsonl
+
+LABELS = {"q1": {"007": 2, "文档": 1, "7": 0}, "q2": {"b": 1}}
+RUN = {"q1": ["7", "007", "文档"], "q2": ["x", "b"]}
+ONE = {"q": {"a": 1}}
+
+
+def table(header, rows, separator=","):
+    return "".join(separator.join(map(str, row)) + "\n" for row in [*filter(None, [header.split()]), *rows])
+
+
+GRADES = [(query, doc, grade) for query, grades in LABELS.items() for doc, grade in grades.items()]
+RANKS = [(query, doc, rank) for query, docs in RUN.items() for rank, doc in enumerate(docs, 1)][::-1]
+SCORES = [(query, doc, 1 / rank) for query, doc, rank in RANKS]
+LABEL_FILES = {
+    "TREC": table("", [(q, 0, d, g) for q, d, g in GRADES], " "),
+    "TREC, untidy": "# made for a test\n" + table("", [(q, "Q0", d, g, "extra") for q, d, g in GRADES], " \t"),
+    "three columns": table("", GRADES, "\t"),
+    "BEIR": table("query-id corpus-id score", GRADES, "\t"),
+    "CSV": table("query_id doc_id grade", GRADES),
+    "CSV, typed": " Query ID ; DocNo ; Relevance\n;;\n" + table("", [(q, d, f"{g},0") for q, d, g in GRADES], " ; "),
+    "nested": json.dumps(LABELS),
+    "nested, indented": json.dumps(LABELS, indent=2),
+    "MTEB": jsonl({"query-id": q, "corpus-id": d, "score": float(g)} for q, d, g in GRADES),
+    "pairs under native names": jsonl({"query_id": q, "doc_id": d, "relevance": g} for q, d, g in GRADES),
+    "array": json.dumps([{"qid": q, "relevance": grades} for q, grades in LABELS.items()], indent=1),
+}
+RUN_FILES = {
+    "TREC": table("", [(q, "Q0", d, r, -r, "tag") for q, d, r in RANKS], " "),
+    "TREC, mixed up": table("", [(q, "Q0", d, r, -r, "a b") for q, d, r in sorted(RANKS, key=lambda x: x[1])], "\t"),
+    "MS MARCO": table("", RANKS, "\t"),
+    "rank wins": table("qid docid rank score", [(q, d, r, r) for q, d, r in RANKS]),
+    "score": table("query_id doc_id score", SCORES, "\t"),
+    "distance": table("query_id doc_id distance", RANKS),
+    "decimal commas": table("query_id doc_id score", SCORES, ";").replace(".", ","),
+    "SQL client": "+--+\n" + table("query_id doc_id rank", [("--", "--", "--"), *RANKS], " | "),
+    "nested scores": json.dumps({q: {d: s for each, d, s in SCORES if each == q} for q in RUN}),
+    "nested lists": json.dumps(RUN, indent=1),
+    "other keys": jsonl({"queryId": q, "results": docs} for q, docs in RUN.items()),
+    "pairs": jsonl({"qid": q, "docid": d, "rank": r} for q, d, r in RANKS),
+}
+
+
+def saved_forms(text):
+    yield text
+    yield gzip.compress(text.encode())
+    yield "\ufeff" + text.replace("\n", "\r\n")
+    yield "\n" + text.replace("\n", "\n\n").rstrip("\n")
+    if text[0] not in "[{":
+        yield "Search quality, week 12\n\n" + text
+
+
+class SameResultTest(Case):
+    def essence(self, labels, run):
+        report = self.report(labels, run)
+        return report["qrels"]["fingerprint"], report["runs"]["a"]["per_query"]
+
+    def test_labels(self):
+        expected = self.essence(LABELS, RUN)
+        for name, text in LABEL_FILES.items():
+            for form in saved_forms(text):
+                with self.subTest(name, form=form):
+                    self.assertEqual(self.essence(form, RUN), expected)
+
+    def test_runs(self):
+        expected = self.essence(LABELS, RUN)
+        for name, text in RUN_FILES.items():
+            for form in saved_forms(text):
+                with self.subTest(name, form=form):
+                    self.assertEqual(self.essence(LABELS, form), expected)
+
+    def test_golden_questions(self):
+        cases = [
+            {"id": 1, "category": "c", "question": "为什么", "expected_sources": ["a", 7], "keywords": ["k"]},
+            {"id": "2", "query": "why", "expected_paths": []},
+        ]
+        for text in (json.dumps(cases, indent=2), jsonl(cases), json.dumps({"version": 1, "cases": cases}, indent=1)):
+            report = self.report(text, {"1": ["7"]})
+            self.assertEqual(report["runs"]["a"]["categories"]["c"]["mean"]["recall@10"], 0.5)
+            self.assertEqual(report["qrels"]["no_positive_queries"], ["2"])
+        self.assertEqual(self.mean(json.dumps(cases[0]), {"1": ["a"]})["recall@10"], 0.5)
+
+    def test_query_text_serves_as_the_id(self):
+        self.assertEqual(self.mean("query,doc_id,grade\nwhy,a,1\n", {"why": ["a"]})["hit@10"], 1)
+
+    def test_report_names_the_format_and_every_change(self):
+        report = self.report("Title\nq 0 a -2\n# note\nq 0 b 1\n", "qid,doc_id,rank\nq,a,1\nq,b,2\n")
+        self.assertEqual((report["runs"]["a"]["mean"]["mrr@10"], report["runs"]["a"]["coverage"]["unjudged"]), (0.5, 0))
+        self.assertEqual(
+            (report["qrels"]["input"]["format"], report["runs"]["a"]["input"]["format"]), ("TREC qrels", "CSV")
+        )
+        for phrase in ("TREC qrels", "1 negative grade", "1 title line", "1 comment line", "query_id=qid"):
+            self.assertIn(phrase, self.read("report.md"))
+
+    def test_optional_columns(self):
+        run = 'query_id,query,category,doc_id,rank,latency_ms\nq,"a, b",c,a,1,"2,5"\nq,,,b,2,NULL\nr,,,,,4\n'
+        entry = self.report({"q": {"a": 1}, "r": {"a": 1}}, run)["runs"]["a"]
+        self.assertEqual(entry["latency_ms"], {"samples": 2, "p50": 2.5, "p95": 4})
+        self.assertEqual((entry["coverage"]["missing_queries"], entry["categories"]["c"]["scored_queries"]), ([], 1))
+
+    def test_an_error_on_a_late_row_counts(self):
+        rows = "".join(f"{query},d,1,\n" for query in "qrst")
+        entry = self.report({q: {"d": 1} for q in "qrst"}, f"query_id,doc_id,rank,error\n{rows}q,,,boom\n")["runs"]["a"]
+        self.assertEqual(entry["coverage"]["failed_queries"], ["q"])
+
+    def test_empty_grade_stays_unjudged(self):
+        report = self.report("query_id,doc_id,grade\nq,a,1\nq,b,\nr,a,\n", {"q": ["a", "b"]})
+        self.assertEqual((report["runs"]["a"]["coverage"]["unjudged"], report["qrels"]["queries"]), (1, 2))
+        self.assertIn("empty_grades", self.codes(report))
+
+    def test_ids_with_spaces(self):
+        self.assertEqual(self.mean("q\tmy doc\t1\n", "q\tmy doc\t1\n")["hit@10"], 1)
+        self.assertEqual(self.mean({"q": {"年\u3000报": 1}}, "q  Q0 年\u3000报 1 2 t\n")["hit@10"], 1)
+
+    def test_queries_file(self):
+        for text in (
+            "q\twhy so\nx\tother\n",
+            jsonl([{"_id": "q", "text": "why so", "metadata": {}}, {"_id": "x", "text": "other"}]),
+            "id,question,category\nq,why so,c\n",
+            '{"q": "why so"}',
+        ):
+            self.report(ONE, {"q": ["a"]}, {"q": []}, flags=["--queries", self.write("topics", text)])
+            self.assertIn("`q` `why so`", self.read("report.md"))
+        report = self.report(ONE, {"q": []}, flags=["--queries", self.write("topics", "x\tother\n")])
+        self.assertIn("queries_unmatched", self.codes(report))
+        self.assertRefused(
+            ONE, {"q": []}, "topics:2: ", "no tab", flags=["--queries", self.write("topics", "q\ta\nr b\n")]
+        )
+
+    def test_field(self):
+        labels = [{"query_id": "q", "topic": "c", "relevance": {"a": 1}}]
+        flags = "--field category=topic --field query_id=编号 --field doc_id=file --field score=bm25"
+        report = self.report(labels, "编号,File,BM25\nq,b,1\nq,a,2\n", flags=flags)
+        self.assertEqual(report["runs"]["a"]["categories"]["c"]["mean"]["mrr@10"], 1)
+        self.assertNotIn("unused_field", self.codes(report))
+        self.assertIn("unused_field", self.codes(self.report(ONE, {"q": []}, flags="--field category=topic")))
+
+    def test_field_can_turn_a_score_into_a_distance(self):
+        self.assertEqual(self.mean(ONE, "query_id,doc_id,score\nq,b,2\nq,a,1\n", "--field distance=score")["mrr@10"], 1)
+
+
+class OrderTest(Case):
+    def test_ties_go_by_id_descending(self):
+        for run in ("q Q0 a 1 1 t\nq Q0 b 2 1.0 t\n", '{"q": {"a": 1, "b": 1}}'):
+            report = self.report(ONE, run)
+            self.assertEqual([report["runs"]["a"]["mean"][key] for key in ("mrr@10", "map@10")], [0.5, 0.5])
+            self.assertIn("score_ties", self.codes(report))
+
+    def test_only_ties_that_reach_the_top_k_warn(self):
+        lines = ["q Q0 a 1 3 t\n", "q Q0 b 2 2 t\n", "q Q0 c 3 2 t\n"]
+        for run in ("".join(lines), "".join(lines[::-1])):
+            self.assertEqual(self.codes(self.report(ONE, run, flags="--k 1")), [])
+            self.assertEqual(self.codes(self.report(ONE, run, flags="--k 2")), ["score_ties"])
+
+    def test_scores_are_doubles(self):
+        self.assertEqual(self.mean(ONE, "q Q0 b 2 1.00000001 t\nq Q0 a 1 1.00000002 t\n")["mrr@10"], 1)
+
+    def test_distances_as_scores(self):
+        run = "q Q0 a 1 0.1 t\nq Q0 b 2 0.5 t\nq Q0 c 3 0.9 t\n"
+        report = self.report(ONE, run, flags="--k 3")
+        self.assertEqual(
+            (report["runs"]["a"]["mean"]["mrr@3"], self.codes(report)), (1 / 3, ["rank_contradicts_score"])
+        )
+        self.assertIn("--order file", report["warnings"][0]["message"])
+        self.assertEqual(self.mean(ONE, run, "--order file")["mrr@10"], 1)
+
+    def test_doubtful_ranks_warn(self):
+        self.assertIn("ranks_start_late", self.codes(self.report(ONE, "q a 90\nq b 80\n")))
+        self.assertIn("rank_overridden", self.codes(self.report(ONE, "q a 2\nq b 1\n", flags="--order file")))
+
+    def test_long_lists_match_a_plain_sort(self):
+        generator = random.Random(1)
+        for _ in range(120):
+            spelling = generator.choice(["{:.1f}", "{:.3f}", "{:.0f}", "{:04.1f}", "{!r}", "{:.16f}"])
+            low, high = generator.choice([(0, 120), (0, 1), (-5, 5), (9, 11)])
+            scores = [
+                spelling.format(s) for s in sorted((generator.uniform(low, high) for _ in range(70)), reverse=True)
+            ]
+            if generator.random() < 0.5:
+                scores[generator.choice([-1, generator.randrange(70)])] = generator.choice([*scores, "0.9", "1e1"])
+            rows = list(zip(scores, map(str, generator.sample(range(1000), 70))))
+            run = "".join(f"q Q0 {doc} {rank} {score} t\n" for rank, (score, doc) in enumerate(rows, 1))
+            top = self.report(ONE, run, flags="--k 70")["runs"]["a"]["per_query"]["q"]["top"]
+            self.assertEqual(top, [doc for _, doc in sorted(((float(s), d) for s, d in rows), reverse=True)])
+
+    def test_a_short_score_after_padded_ones(self):
+        run = "".join(f"q Q0 d{n} {n} {n / 10:04.1f} t\n" for n in range(60, 0, -1)) + "q Q0 a 0 0.9 t\n"
+        top = self.report(ONE, run, flags="--k 70")["runs"]["a"]["per_query"]["q"]["top"]
+        self.assertEqual(top[51:54], ["d9", "a", "d8"])
+
+
+class RefusedTest(Case):
+    def test_runs(self):
+        good = "q Q0 a 1 2.0 t\n"
+        for run, *phrases in [
+            (good + "q Q0 b 2 nan t\n", ":2: ", "not a finite number"),
+            (good + "q Q0 b 2 1_0 t\n", ":2: ", "not a finite number"),
+            (good + "q Q0 b 2 1.\n", ":2: ", "5 columns, not 6"),
+            (good + "q Q0 my doc 2 1.0 t\n", ":2: ", 'the rank is "doc"'),
+            ("q Q0 b\n" + good, ":1: ", "3 columns"),
+            ("q Q0 b 1 high t\n" + good, ":1: ", '"high"'),
+            (good + "r Q0 a 1 1 t\n" + good, ":3: ", "first on line 1", "--dedupe"),
+            ("q 0 a 1\n", ":1: ", "swapped"),
+            ("q\ta\t0.5\n", ":1: ", "not a whole number"),
+            ("just some words\n", ":1: ", "not a known format"),
+            ("query_id,doc_id\nq,a\n", ":1: ", "--order file"),
+            ("query_id,doc_id,score,distance\nq,a,1,1\n", '"score", "distance"', "--field score="),
+            ("query_id,id,score\nq,a,1\n", '"id"', "--field doc_id="),
+            ("id,query,doc_id,rank\n1,q,a,1\n", "--field query_id="),
+            ("query_id,doc_id,score\nq,a,0,5\n", ":2: ", "4 cells"),
+            ("query_id,doc_id,score\nq,a,\n", ":2: ", "score is empty"),
+            ("query_id,doc_id,score\n,a,1\n", ":2: ", "query_id is missing"),
+            ('query_id,doc_id,score\nq,"a,1\nq,b,2\n', ":2: ", "cannot be split"),
+            ("query_id\tdoc_id\tscore\nq\ta\t1,234\nq\tb\t999\n", ":2: ", "thousands"),
+            ("query_id;doc_id;rank\nq;a;999\nq;b;1.000\n", ":3: ", "thousands"),
+            ("query_id;doc_id;score\nq;a;1.234\nq;b;9,5\n", ":3: ", "decimal mark"),
+            ("query_id,doc_id,rank,latency_ms\nq,a,1,5\nq,b,2,6\n", ":3: ", "one value for each query"),
+            ('{"q": {"a": 1},\n"r": {"a": NaN}}', ":2: ", "not a finite number"),
+            ('{"q": {"a": 1, "a": 2}}', "is repeated"),
+            ('{"q": ["a"],\n"q": ["b"]}', ":2: ", "is repeated"),
+            ('{"q": ["a"],\n"r": ["b"]', ":2: ", "the end of the file"),
+            ('{"q": ["a"]} x', "not valid JSON"),
+            ('{"q": ["a"], "r": 1}', "not documents"),
+            ('[{"qid": "q", "results": []},\n3]', ":2: ", "not an object"),
+        ]:
+            with self.subTest(run):
+                self.assertRefused({"q": {"a": 1}, "r": {}}, run, *phrases)
+
+    def test_labels(self):
+        for labels, *phrases in [
+            ("q 0 a 1\nq 0 b 1\nq 0 a 0\n", ":3: ", "first on line 1"),
+            ("q 0 a 1\nq 0 b 0.9\n", ":2: ", "0 to 4"),
+            ("q 0 a 1\nq 0 b -0.5\n", ":2: ", "0 to 4"),
+            ("q Q0 a 1 0.5 tag\n", "swapped"),
+            ("query_id,doc_id,mark\nq,a,1\n", '"mark"', "--field grade="),
+            ("query_id,doc_id,grade,label\nq,a,1,0\n", "could be any of", "--field grade="),
+            ('[{"id": "q", "relevant": ["a"], "expected_paths": ["b"]}]', "--field relevance="),
+            ('[{"id": "q", "answers": ["a"]}]', '"answers"', "--field relevance="),
+            ('[{"id": "q", "relevant": ["a", "a"]}]', "is repeated"),
+            ('{"id": "q", "id": "r", "relevant": []}', "is repeated"),
+            ('{"dev": [{"id": "q", "relevant": []}], "test": [{"id": "q", "relevant": []}]}', '"dev", "test"'),
+            ('{"q": {"a": true}}', "the grade is true"),
+        ]:
+            with self.subTest(labels):
+                self.assertRefused(labels, {"q": ["a"]}, *phrases)
+
+    def test_a_label_sheet_is_not_taken_for_labels_in_silence(self):
+        self.assertIn("guarded_ids", self.codes(self.report("query_id,doc_id,grade\nq,'007,1\n", {"q": ["007"]})))
+
+
+class TwoPathsTest(Case):
+    def test_block_path_and_line_path_agree_on_results_and_errors(self):
+        generator, outcomes = random.Random(2), set()
+        damage = [
+            "",
+            " ",
+            "\t",
+            "\n",
+            "  ",
+            "#",
+            "\n#",
+            "nan",
+            "\0",
+            "\u3000",
+            "\x1c",
+            " x",
+            "\nq0 ",
+            "_",
+            " t\nq1 Q0 ",
+        ]
+        for _ in range(250):
+            space, depth = generator.choice(" \t"), generator.choice([2, 70])
+            shape = generator.choice(
+                ["{0} Q0 d{1} {1} {2:.2f} t", "{0} Q0 d{1} {1} {2} t u", "{0} d{1} {1}", "{0} 0 d{1} 1"]
+            )
+            rows = [shape.format(f"q{q}", n, 20 - n / 4) for q in range(3) for n in range(1, depth)]
+            text = "\n".join(rows).replace(" ", space) + "\n"
+            for _ in range(generator.randrange(3)):
+                at = generator.randrange(len(text))
+                text = text[:at] + generator.choice(damage) + text[at + generator.randrange(4) :]
+            data = (text, {"q0": ["d1"]}) if shape.endswith(" 1") else ({f"q{q}": {"d1": 1} for q in range(3)}, text)
+
+            def outcome(data=data):
+                result = self.evaluate(*data, flags="--k 70")
+                return result, result.code or self.read("report.json")
+
+            quick = outcome()
+            with mock.patch.object(formats, "_regular_block", return_value=None):
+                self.assertEqual(quick, outcome(), repr(text))
+            outcomes.add(quick[0].code)
+        self.assertEqual(outcomes, {0, 2})
+
+    def test_lines_are_counted_across_blocks(self):
+        rows = [f"{query} Q0 d{n} {n + 1} {9000 - n} t\n" for query in "qr" for n in range(3000)]
+        rows.insert(100, "\n")
+        self.assertRefused({"q": {}, "r": {}}, "".join(rows) + "r Q0 d5 1 1 t\n", ":6002: ", "first on line 3007")

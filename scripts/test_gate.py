@@ -1,0 +1,98 @@
+"""gate.py: 0 passes, 1 fails, and 2 is for what cannot be judged."""
+
+import json
+
+import gate
+from test_support import Case
+
+LABELS = [{"query_id": q, "category": c, "relevance": {"a": 1, "z": 0}} for q, c in zip("qrst", "xxyy")]
+LABELS.append({"query_id": "u", "category": "unanswerable", "relevance": {}})
+OLD = {"q": ["a"], "r": ["a"], "s": ["a"], "t": ["z"], "u": []}  # hit 0.75
+NEW = [  # hit 0.5: category x falls by 1, y rises by 0.5
+    {"query_id": "r", "doc_ids": [], "error": "boom"},
+    *({"query_id": q, "doc_ids": ["a"] * (q != "u"), "latency_ms": 20} for q in "stu"),
+]
+
+
+class GateTest(Case):
+    def gate(self, flags, *more):
+        return self.call(gate, self.folder / "report.json", *flags.split(), *more)
+
+    def previous(self, *data, flags=""):
+        return "--previous", self.write("old.json", json.dumps(self.report(*data, flags=flags)))
+
+    def test_each_rule_at_its_edge(self):
+        self.report(LABELS, OLD, NEW)
+        for rule, passes, fails in [
+            ("--max-drop hit@10=", "0.25", "0.24"),
+            ("--max-category-drop nDCG@10=", "1", "0.99"),
+            ("--min hit@10=", "0.5", "0.51"),
+            ("--max-p95 ", "20", "19.9"),
+            ("--max-unanswered ", "2", "1"),
+        ]:
+            for limit, code, word in ((passes, 0, "PASS"), (fails, 1, "FAIL")):
+                result = self.gate(rule + limit)
+                self.assertEqual(result.code, code, result)
+                self.assertRegex(result.out, f"^- {word} `b` [^\n]*\n$")
+
+    def test_one_failure_fails_all_and_names_the_queries(self):
+        self.report(LABELS, OLD, NEW)
+        result = self.gate("--min hit@10=0 --max-drop hit@10=0")
+        self.assertEqual((result.code, result.out.count("\n")), (1, 2))
+        self.assertIn("fell most: `q` -1.0000, `r` -1.0000", result.out)
+
+    def test_the_only_run(self):
+        self.report(LABELS, OLD)
+        self.assertEqual([self.gate(f"--min hit@10={limit}").code for limit in (0.75, 0.8)], [0, 1])
+        self.assertError(self.gate("--min hit@10=0 --max-drop hit@10=0"), "nothing to compare")
+
+    def test_previous_holds_each_run_against_its_namesake(self):
+        previous = self.previous(LABELS, OLD, NEW)
+        self.report(LABELS, NEW, NEW, OLD)
+        self.assertError(self.gate("--max-drop hit@10=0", *previous), 'has no "c"')
+        result = self.gate("--max-drop hit@10=0 --run a --run b", *previous)
+        self.assertEqual([line[:10] for line in result.out.splitlines()], ["- FAIL `a`", "- PASS `b`"])
+
+    def test_reports_that_differ(self):
+        moved = [{**LABELS[0], "category": "y"}, *LABELS[1:]]
+        for labels, flags, phrase in [
+            (LABELS + [{"query_id": "v", "relevance": {}}], "", "differ in labels"),
+            (LABELS, "--gain linear", "differ in gain"),
+            (LABELS, "--min-grade 2", "differ in threshold"),
+            (LABELS, "--k 5", 'no "hit@10"'),
+            (moved, "", "other queries"),
+        ]:
+            previous = self.previous(labels, OLD, flags=flags)
+            self.report(LABELS, OLD)
+            self.assertError(self.gate("--max-category-drop hit@10=1", *previous), phrase)
+
+    def test_cannot_be_judged(self):
+        self.report({"q": {}}, {"q": []}, {"q": []})
+        for flags, phrase in [
+            ("", "no rule"),
+            ("--min hit@10=0", "is null"),
+            ("--max-drop hit@10=1", "is null"),
+            ("--max-p95 5", "is null"),
+            ("--min hit@5=0", 'no "hit@5"'),
+            ("--max-category-drop hit@10=1", "no scored category"),
+            ("--max-drop hit@10=nan", "from 0 to 1"),
+            ("--max-drop hit@10=5", "from 0 to 1"),
+            ("--min hit@10", "METRIC@K=NUMBER"),
+        ]:
+            self.assertError(self.gate(flags), phrase)
+
+    def test_damaged_reports(self):
+        report = self.report(LABELS, OLD)
+        for text, phrase in [
+            ("{", "not valid JSON"),
+            ("[]", "not what a report has"),
+            (json.dumps({**report, "schema_version": 2}), "another release"),
+            (json.dumps({**report, "runs": {}}), "is empty"),
+            (json.dumps(report).replace('"hit@10": 0.75', '"hit@10": NaN'), "not a number"),
+        ]:
+            self.write("report.json", text)
+            self.assertError(self.gate("--min hit@10=0"), phrase)
+
+    def test_says_when_the_loser_is_far_less_judged(self):
+        self.report({"q": {"a": 1}}, {"q": ["a"]}, {"q": ["x", "a"]})
+        self.assertIn("`b` is far less judged than `a`", self.gate("--max-drop ndcg@10=0.01").out)

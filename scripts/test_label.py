@@ -1,0 +1,144 @@
+"""label.py: the sheet, its way through a spreadsheet, and the merge."""
+
+import csv
+import io
+import json
+import re
+
+import label
+from test_support import Case, jsonl
+
+HEADER = "query_id,doc_id,grade\n"
+AWKWARD = ["007", "1E5", "1234567890123456789", "=1+1", "+1", "-1", "@a", "1-2", "1.10", "TRUE", "MARCH1", "'a", '"a"', " a", "a\nb", "NULL", "１２", "文档", "a,b", "42"]  # fmt: skip
+
+
+def spreadsheet(cell):
+    """What a spreadsheet saves for a cell that it does not take for text."""
+    if re.match(r"[-+=@]|(TRUE|MARCH1|\d+-\d+)$", cell):
+        return "changed"
+    try:
+        return f"{float(cell):.11G}"
+    except ValueError:
+        return cell.strip()
+
+
+class LabelCase(Case):
+    def queue(self, *runs, labels=None, flags=()):
+        named = [f"--run={self.file(name, run, 'doc_ids')}" for name, run in zip(("old", "new"), runs)]
+        qrels = ["--qrels", self.file("labels", labels, "relevance")] if labels else []
+        return self.call(label, "queue", *named, *qrels, "--output", self.folder / "sheet.csv", *flags)
+
+    def rows(self):
+        return list(csv.reader(io.StringIO(self.read("sheet.csv").removeprefix("\ufeff"))))
+
+    def merge(self, sheet, labels=None, flags=()):
+        qrels = ["--qrels", self.file("labels", labels, "relevance")] if labels else []
+        return self.call(
+            label,
+            "merge",
+            *qrels,
+            "--sheet",
+            self.file("graded.csv", sheet, ""),
+            "--output",
+            self.folder / "merged.jsonl",
+            *flags,
+        )
+
+    def merged(self):
+        return [json.loads(line) for line in self.read("merged.jsonl").splitlines()]
+
+
+class QueueTest(LabelCase):
+    def test_starts_with_no_labels(self):
+        docs = self.write(
+            "docs", jsonl([{"_id": "a", "title": "T", "text": "=cmd()\n正文"}, {"_id": "z", "text": "far"}])
+        )
+        flags = ["--k", 2, "--docs", docs, "--queries", self.write("topics", "q\t@问题\n")]
+        result = self.queue({"q": ["a", "b", "z"]}, {"q": ["c", "a"]}, flags=flags)
+        self.assertTrue(self.read("sheet.csv").startswith("\ufeffquery_id,doc_id,grade,query,doc_text\n"))
+        expected = [["q", doc, "", "'@问题", text] for doc, text in (("a", "T: =cmd() 正文"), ("b", ""), ("c", ""))]
+        self.assertEqual(sorted(self.rows()[1:]), expected)
+        self.assertIn("no text for 2", result.err)
+
+    def test_row_order_hides_the_ranks(self):
+        docs = [f"d{n}" for n in range(10)]
+        self.queue({"q": docs})
+        first = self.rows()
+        self.queue({"q": docs[::-1]})
+        self.assertEqual(self.rows(), first)
+
+    def test_budget_takes_the_top_of_every_query(self):
+        self.queue({"q": ["b", "a"], "r": ["d", "c"]}, flags=["--budget", 2])
+        self.assertEqual(self.rows()[1:], [["q", "b", ""], ["r", "d", ""]])
+
+    def test_unscored_queries_lead_then_what_moves_the_comparison(self):
+        labels = {"q": {"a": 1}, "r": {"a": 0}}
+        self.queue({"q": ["same", "a", "low"], "r": ["a", "x"]}, {"q": ["same", "high", "a"], "r": []}, labels=labels)
+        self.assertEqual([row[1] for row in self.rows()[1:]], ["x", "high", "low", "same"])
+
+    def test_queries_that_the_labels_lack(self):
+        for flags, expected in (([], ["r", "q"]), (["--ignore-unknown-queries"], ["q"])):
+            self.assertIn("lack", self.queue({"q": ["x"], "r": ["x"]}, labels={"q": {"a": 1}}, flags=flags).err)
+            self.assertEqual([row[0] for row in self.rows()[1:]], expected)
+
+    def test_does_not_overwrite_grades(self):
+        for content in (
+            HEADER + "q,a,0\n",
+            "Query ID;Doc ID;Grade\nq;a;yes\n",
+            (HEADER + "问,a,1").encode("gbk"),
+            "notes",
+        ):
+            before = self.write("sheet.csv", content).read_bytes()
+            self.assertError(self.queue({"q": ["a"]}), "not overwritten")
+            self.assertEqual((self.folder / "sheet.csv").read_bytes(), before)
+
+
+class MergeTest(LabelCase):
+    def test_ids_survive_a_spreadsheet(self):
+        self.queue({"010": AWKWARD}, flags=["--k", 30])
+        header, *rows = self.rows()
+        for separator, encoding in ((",", "utf-8-sig"), (";", "gbk"), ("\t", "utf-16")):
+            saved = io.StringIO()
+            csv.writer(saved, delimiter=separator).writerows(
+                [header, *([*map(spreadsheet, row[:2]), "2"] for row in rows)]
+            )
+            result = self.merge(saved.getvalue().encode(encoding), flags=["--encoding", encoding])
+            self.assertEqual(self.merged(), [{"query_id": "010", "relevance": dict.fromkeys(AWKWARD, 2)}], result.err)
+
+    def test_keeps_what_the_labels_had_and_invents_nothing(self):
+        labels = [{"query_id": "q", "query": "old", "owner": {"team": 1}, "relevance": {"a": 1}}]
+        self.merge("query_id,doc_id,grade,query\nq,b,0,new\nq,c,,new\nq,a,1.0,\nr,a,,'=why\n", labels)
+        expected = [{**labels[0], "relevance": {"a": 1, "b": 0}}, {"query_id": "r", "query": "=why", "relevance": {}}]
+        self.assertEqual((self.merged(), self.read("labels")), (expected, jsonl(labels)))
+
+    def test_keeps_the_other_keys_of_golden_questions(self):
+        self.merge(
+            HEADER + "c,b,2\n", json.dumps([{"id": "c", "question": "why", "relevant": ["a"], "keywords": ["k"]}])
+        )
+        self.assertEqual(
+            self.merged(), [{"query_id": "c", "query": "why", "relevance": {"a": 1, "b": 2}, "keywords": ["k"]}]
+        )
+
+    def test_conflicts(self):
+        data = HEADER + "q,a,3\n", {"q": {"a": 1}}
+        self.assertError(self.merge(*data), "graded.csv:2: conflict", "--on-conflict")
+        for choice, grade in (("keep", 1), ("replace", 3)):
+            self.assertIn("conflict", self.merge(*data, flags=["--on-conflict", choice]).err)
+            self.assertEqual(self.merged()[0]["relevance"], {"a": grade})
+
+    def test_refusals(self):
+        for sheet, phrase in [
+            (HEADER + "q,a,5\n", "0 to 4"),
+            (HEADER + "q,a,0.5\n", "0 to 4"),
+            (HEADER + "q,a,yes\n", '"yes"'),
+            (HEADER + "q,a,1\nq,a,2\n", "on line 2"),
+            (HEADER + "q,1.23457E+18,1\n", "rounded"),
+            (HEADER + "q,,1\n", "doc_id is missing"),
+            (HEADER, "no rows"),
+            ("q,a,1\n", "no header"),
+        ]:
+            self.assertError(self.merge(sheet), phrase)
+            self.assertFalse((self.folder / "merged.jsonl").exists())
+        self.assertError(
+            self.merge(HEADER + "q,a,1\n", {"q": {}}, ["--output", self.folder / "labels"]), "also an input"
+        )

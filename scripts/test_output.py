@@ -1,0 +1,182 @@
+"""The reports, the scorecard, and how they reach disk and console."""
+
+import errno
+import io
+import itertools
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import unicodedata
+import unittest
+from unittest import mock
+
+import evaluate
+from test_support import EXAMPLE, SCRIPTS, Case
+
+LABELS, RUN = {"q": {"a": 1}}, {"q": ["a"]}
+EXAMPLE_FLAGS = [
+    "--qrels",
+    EXAMPLE / "qrels.jsonl",
+    "--run",
+    EXAMPLE / "fulltext.jsonl",
+    "--run",
+    EXAMPLE / "hybrid.jsonl",
+]
+HOSTILE = '`<b>x</b>`` | [a](http://e.x) \\| **b**\n# h \x1b[31m\u202e\ud800 {0} "q"'
+
+
+class ReportTest(Case):
+    def test_sections_come_in_reading_order(self):
+        self.call(evaluate, *EXAMPLE_FLAGS, "--output-md", self.folder / "report.md", "--note", "new tokenizer")
+        markdown = self.read("report.md")
+        sections = ["Coverage", "Means", "Change by query", "nDCG@10 by category", "Latency", "Worst regressions"]
+        self.assertEqual(re.findall("^## (.*)", markdown, re.MULTILINE), [*sections, "Limits and definitions"])
+        for phrase in ("`hybrid` scores lower than `fulltext`", "from 1 failed or missing query", "new tokenizer"):
+            self.assertIn(phrase, markdown.split("## ")[0])
+
+    def test_regression_shows_both_lists_graded(self):
+        self.report({"q": {"a": 2, "b": 0}}, {"q": ["a", "b"]}, {"q": ["x", "a"]})
+        self.assertIn("| 1 | `a` | **2** | `x` | ? |\n| 2 | `b` | 0 | `a` | **2** |", self.read("report.md"))
+        self.assertEqual(self.read("report.md").count("label_gap"), 1)
+
+    def test_each_query_is_one_line_of_json(self):
+        labels = [{"query_id": q, "category": "类", "relevance": {"文": 1}} for q in ("q10", "q9")]
+        self.report(labels, {"q9": ["文", 'a", "b'], "q10": []}, flags="--note 备注")
+        lines = [line for line in self.read("report.json").split("\n") if '"top"' in line]
+        rows = json.loads("{" + "".join(lines) + "}")
+        self.assertEqual([(q, row["top"]) for q, row in rows.items()], [("q9", ["文", 'a", "b']), ("q10", [])])
+        self.assertIn("备注", self.read("report.json"))
+
+    def test_same_bytes_in_every_process(self):
+        outputs = set()
+        for seed in "12":
+            flags = ["--output-json", "r.json", "--output-md", "r.md", "--significance", "permutation"]
+            self.spawn("evaluate.py", *EXAMPLE_FLAGS, *flags, env={**os.environ, "PYTHONHASHSEED": seed})
+            outputs.add((self.read("r.json"), self.read("r.md")))
+        self.assertEqual(len(outputs), 1)
+
+    def test_fits_a_pull_request_comment(self):
+        docs = [f"{n}{'文|' * 200}" for n in range(25)]
+        labels = [{"query_id": n, "query": "x" * 900, "category": n, "relevance": {docs[0]: 1}} for n in range(60)]
+        runs = [dict.fromkeys(range(60), order) for order in [docs, *[docs[::-1]] * 5]]
+        result = self.evaluate(labels, *runs, flags="--k 25")
+        self.assertLessEqual(len(self.read("report.md")), 65_536)
+        self.assertLess(len(result.out), 10_000)
+        self.assertIn("more not shown", self.read("report.md"))
+        with mock.patch.object(evaluate, "_MAX_MARKDOWN", 4000):
+            self.evaluate(labels, *runs)
+        self.assertLessEqual(len(self.read("report.md")), 4000)
+        self.assertIn("Limits and definitions", self.read("report.md"))
+
+    def test_users_text_stays_text(self):
+        labels = json.dumps({"query_id": HOSTILE, "query": HOSTILE, "category": HOSTILE, "relevance": {HOSTILE: 1}})
+        old = json.dumps({"query_id": HOSTILE, "doc_ids": [HOSTILE]})
+        new = json.dumps({"query_id": HOSTILE, "doc_ids": [], "error": HOSTILE})
+        result = self.evaluate(labels, old, new)
+        self.assertEqual(json.loads(self.read("report.json"))["runs"]["a"]["per_query"][HOSTILE]["top"], [HOSTILE])
+        self.assertIn(
+            '| ``` `<b>x</b>`` \\| [a](http://e.x) \\\\| **b** # h [31m {0} "q" ``` |', self.read("report.md")
+        )
+        refusal = self.evaluate(LABELS, old).err
+        for text in (self.read("report.md"), result.out, result.err, refusal):
+            self.assertNotRegex(text, "[\x1b\u202e]|\n# h")
+
+    def test_scorecard_aligns_chinese(self):
+        for flags in ([], ["--lang", "zh"]):
+            table = self.call(evaluate, *EXAMPLE_FLAGS, *flags).out.split("\n\n")[2]
+            self.assertIn("中文", table)
+            widths = {
+                len(line) + sum(unicodedata.east_asian_width(c) in "WF" for c in line) for line in table.split("\n")
+            }
+            self.assertEqual(len(widths), 1)
+
+
+class WritingTest(Case):
+    def test_missing_folders_are_made_and_named(self):
+        path = self.folder / "a" / "b" / "r.md"
+        self.assertIn(str(path), self.evaluate(LABELS, RUN, flags=["--output-md", path]).out)
+        self.assertTrue(path.exists())
+
+    def test_output_paths_that_would_lose_something(self):
+        for path, phrase in [
+            (self.folder / "x" / ".." / "labels", "also an input"),
+            (self.folder / "a.run", "also an input"),
+            (self.folder / "report.json", "two outputs"),
+            (self.folder, "is a folder"),
+            (self.folder / "labels" / "r.md", "cannot be written"),
+        ]:
+            self.assertRefused(LABELS, RUN, phrase, flags=["--output-md", path])
+        self.assertEqual(sorted(os.listdir(self.folder)), ["a.run", "labels"])
+
+    def test_full_disk_leaves_both_earlier_reports_whole(self):
+        self.report(LABELS, RUN)
+        before = self.read("report.md"), self.read("report.json"), sorted(os.listdir(self.folder))
+        with mock.patch("os.fsync", side_effect=[None, OSError(errno.ENOSPC, "No space left on device")]):
+            self.assertRefused(LABELS, {"q": []}, "No space left")
+        self.assertEqual((self.read("report.md"), self.read("report.json"), sorted(os.listdir(self.folder))), before)
+
+    def test_kill_while_writing_leaves_the_earlier_report_whole(self):
+        path = self.write("r.json", "earlier")
+        code = "import os, evaluate; os.fsync = lambda _: os._exit(9); evaluate.main()"
+        done = subprocess.run([sys.executable, "-Bc", code, *EXAMPLE_FLAGS, "--output-json", path], cwd=SCRIPTS)
+        self.assertEqual((done.returncode, self.read("r.json")), (9, "earlier"))
+
+    @unittest.skipIf(os.name == "nt", "needs POSIX links and modes")
+    def test_link_and_mode_of_an_earlier_report_stay(self):
+        target = self.write("target.md", "earlier")
+        target.chmod(0o600)
+        (self.folder / "report.md").symlink_to(target)
+        self.report(LABELS, RUN)
+        self.assertEqual((self.read("target.md")[:2], target.stat().st_mode & 0o777), ("# ", 0o600))
+
+
+class ConsoleTest(Case):
+    def test_narrow_encodings(self):
+        for encoding in ("gbk", "ascii"):
+            result = self.spawn(
+                "evaluate.py", *EXAMPLE_FLAGS, "--lang", "zh", env={**os.environ, "PYTHONIOENCODING": encoding}
+            )
+            self.assertEqual(result.code, 0, result.err)
+            self.assertIn("nDCG@10", result.out)
+
+    def test_closed_pipe_ends_quietly(self):
+        for flags in (EXAMPLE_FLAGS[:4], ["--help"]):
+            reader, writer = os.pipe()
+            os.close(reader)
+            done = subprocess.run(
+                [sys.executable, SCRIPTS / "evaluate.py", *flags], stdout=writer, stderr=subprocess.PIPE
+            )
+            os.close(writer)
+            self.assertEqual(done.returncode, 0)
+            self.assertNotIn(b"Error", done.stderr)
+
+    def test_run_names_and_paths(self):
+        for text, expected in [
+            ("new=C:\\runs\\k=1.run", ("new", "C:\\runs\\k=1.run")),
+            ("C:\\runs\\k=1.run", ("k=1", "C:\\runs\\k=1.run")),
+            ("runs/bm25.trec.gz", ("bm25", "runs/bm25.trec.gz")),
+            (str(self.write("b=0.4.run", "")), ("b=0.4", str(self.folder / "b=0.4.run"))),
+        ]:
+            self.assertEqual(evaluate._named_run(text), expected)
+
+    def test_progress_shows_only_on_a_terminal(self):
+        for terminal in (True, False):
+            stderr = io.StringIO()
+            stderr.isatty = lambda terminal=terminal: terminal
+            with (
+                mock.patch.multiple(sys, stderr=stderr, stdout=io.StringIO()),
+                mock.patch("time.monotonic", itertools.count().__next__),
+            ):
+                evaluate.main(list(map(str, EXAMPLE_FLAGS)))
+            self.assertEqual("reading hybrid.jsonl: 100%" in stderr.getvalue(), terminal)
+
+    def test_copied_alone(self):
+        alone = shutil.copy(SCRIPTS / "evaluate.py", self.folder)
+        self.assertEqual(self.spawn(alone, *EXAMPLE_FLAGS, "--output-md", "r.md", "--output-json", "r.json").code, 0)
+        self.assertIn("Worst regressions", self.read("r.md"))
+        self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--significance"), "evidence.py")
+        self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--lang", "zh"), "zh.json")
+        self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--run", self.write("t", "q Q0 a 1 1 t")), "formats.py")

@@ -1,0 +1,289 @@
+"""eval_runner.py, with retrievers and commands that the tests write."""
+
+import collections
+import contextlib
+import io
+import json
+import os
+import shlex
+import sqlite3
+import subprocess
+import sys
+import time
+import types
+import unittest
+import uuid
+from pathlib import Path
+from unittest import mock
+
+import evaluate
+from eval_runner import EvalCase, EvalRunner, InputError
+from test_support import EXAMPLE, SCRIPTS, Case
+
+CASES = [
+    {"id": f"c{n}", "query": text, "expected_paths": [text]} for n, text in enumerate(["one", "two", "三", "four"])
+]
+LOGGED = """
+import os, sys
+def log(text):
+    with open(os.path.join(os.path.dirname(__file__), "calls"), "a", encoding="utf-8") as file:
+        print(text, file=file)
+"""
+COMMAND = """
+import json, subprocess, time
+log(os.getpid())
+for request in map(json.loads, sys.stdin):
+    query = request["query"]
+    if query == "two":
+        {}
+    print(json.dumps({{"doc_ids": [query]}}), flush=True)
+"""
+
+
+class LibraryTest(Case):
+    def row(self, reply, **options):
+        cases = [EvalCase("c", "", "q", ["a"]), EvalCase("d", "", "other", ["a"])]
+        summary = EvalRunner(cases, lambda query, _: reply if query == "q" else []).run(**options)
+        return summary.report["runs"]["search"]["per_query"]["c"]
+
+    def test_one_hit_and_one_miss(self):
+        search = mock.Mock(side_effect=[[{"path": "a.py"}], [{"path": "x.py"}], []])
+        cases = [
+            EvalCase("1", "exact", "first", ["a.py"], keywords=["k"]),
+            {"id": "2", "category": "semantic", "query": "second", "expected_paths": {Path("b.py")}},
+            EvalCase("3", "exact", "third", []),
+        ]
+        summary = EvalRunner(cases, search).run(k=5)
+        self.assertEqual(
+            (summary.total_cases, summary.avg_hit, summary.avg_mrr, summary.avg_precision), (3, 0.5, 0.5, 0.1)
+        )
+        self.assertEqual(summary.category_scores["exact"]["hit@5"], 1)
+        self.assertEqual(search.call_args_list, [mock.call(query, 5) for query in ("first", "second", "third")])
+        with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()):
+            EvalRunner.print_report(summary)
+        self.assertRegex(out.getvalue(), r"\(all\) +search +2 +0.5000")
+
+    def test_reply_shapes(self):
+        database = sqlite3.connect(":memory:")
+        self.addCleanup(database.close)
+        database.row_factory = sqlite3.Row
+        hit = collections.namedtuple("Hit", "score id")
+        for reply in [
+            ("b", 7),
+            [b"b", b"7"],
+            [{"doc_id": "b", "id": 1}, {"_id": 7}],
+            [("b", 0.1), (7, 0.9)],
+            [hit(1, "b"), hit(2, 7)],
+            [types.SimpleNamespace(path=Path("b")), (types.SimpleNamespace(id=7), 0.5)],
+            database.execute("select 1 as score, 'b' as id union all select 2, 7"),
+            (doc for doc in ["b", "7"]),
+            {"ids": [["b", "7"]], "distances": [[0.9, 0.1]]},
+            {"ids": ["b", "7"]},
+            {"doc_ids": ["b", "b", 7, "7"]},
+        ]:
+            self.assertEqual(self.row(reply)["top"], ["b", "7"], reply)
+        self.assertEqual(self.row([uuid.UUID(int=1)])["top"], ["00000000-0000-0000-0000-000000000001"])
+
+    def test_id_field(self):
+        for reply, field in [
+            ([{"id": 1, "file": "a"}], "file"),
+            ([types.SimpleNamespace(metadata={"source": "a"})], "metadata.source"),
+            ([(0.5, "a")], "1"),
+            ({"ids": [["a#1"]], "metadatas": [[{"path": "a"}]]}, "path"),
+        ]:
+            self.assertEqual(self.row(reply, id_field=field)["top"], ["a"])
+
+    def test_replies_that_could_be_misread_fail(self):
+        for reply, phrase in [
+            (None, "NoneType"),
+            ("a", "type str"),
+            ({"a"}, "type set"),
+            ({"a": 0.5}, "the keys ['a']"),
+            ([{"title": "a"}], "--id-field"),
+            ([(0.5, "a")], "--id-field"),
+            ([True], "True"),
+            ([""], "''"),
+            ({"ids": [["a"], ["b"]]}, "2 lists"),
+            ({"doc_ids": [], "error": "busy"}, "busy"),
+        ]:
+            row = self.row(reply)
+            self.assertIn(phrase, row["error"])
+            self.assertIsNone(row["latency_ms"])
+
+    def test_lazy_replies_are_timed_and_cut_at_the_depth(self):
+        clock = [0]
+
+        def endless():
+            while True:
+                clock[0] += 1
+                yield clock[0]
+
+        with mock.patch("time.perf_counter", lambda: clock[0]):
+            row = self.row(endless(), k=2, depth=3)
+        self.assertEqual((row["top"], row["latency_ms"]), (["1", "2"], 3000))
+
+    def test_errors(self):
+        for cases, search, k, phrase in [
+            (CASES, lambda *_: 1 / 0, 5, "ZeroDivisionError"),
+            (CASES, list, 0, "k is 0"),
+            ([{"id": "c", "expected_paths": []}], list, 5, "no query text"),
+            (CASES * 2, list, 5, "is repeated"),
+        ]:
+            with self.assertRaisesRegex(InputError, phrase):
+                EvalRunner(cases, search).run(k)
+
+
+class CommandLineCase(Case):
+    def setUp(self):
+        super().setUp()
+        (self.folder / "data").mkdir()
+        self.write("data/eval_cases.json", json.dumps(CASES))
+
+    def runner(self, *flags, **options):
+        return self.spawn("eval_runner.py", *flags, **options)
+
+    def records(self, name="r"):
+        return [json.loads(line) for line in self.read(f"out/{name}.jsonl").splitlines()]
+
+    def calls(self):
+        return self.read("calls").split()
+
+
+class PythonRetrieverTest(CommandLineCase):
+    def test_example_gives_what_evaluate_gives_on_its_runs(self):
+        retrievers = [f"--retriever={name}={EXAMPLE / 'search.py'}:{name}" for name in ("lexical", "ngram")]
+        result = self.runner("--cases", EXAMPLE / "eval_cases.json", *retrievers, "--significance")
+        self.assertIn("dependency", result.out)
+        runs = [f"--run={self.folder / 'out' / name}.jsonl" for name in ("lexical", "ngram")]
+        flags = ["--k", 5, "--significance", "--output-json", self.folder / "again.json"]
+        self.call(evaluate, "--qrels", EXAMPLE / "eval_cases.json", *runs, *flags)
+        self.assertEqual(self.read("again.json"), self.read("out/report.json"))
+
+    def test_loaded_once_warmed_up_and_kept_off_stdout(self):
+        self.write("evaluate.py", "THEIRS = 'loaded'")
+        source = """
+import atexit, evaluate, threading
+log(evaluate.THEIRS)
+atexit.register(print, "noise")
+class Engine:
+    def search(self, query, depth):
+        os.chdir(os.path.dirname(os.getcwd()))
+        print("noise"), os.write(1, b"noise"), log(f"{query}{depth}/{threading.active_count()}")
+        return [query, query]
+engine = Engine()
+"""
+        self.write("s.py", LOGGED + source)
+        result = self.runner("--retriever", "r=s.py:engine.search", "--retriever", "m=s:engine.search", "--depth", 7)
+        self.assertEqual(self.calls(), ["loaded", *["one7/1", "one7/1", "two7/1", "三7/1", "four7/1"] * 2], result.err)
+        self.assertNotIn("noise", result.out)
+        self.assertIn("--depth", result.err)
+        meta = json.loads(self.read("out/r.meta.json"))
+        self.assertEqual((meta["depth"], meta["warmup"]), (7, 1))
+        self.assertEqual(json.loads(self.read("out/report.json"))["runs"]["r"]["coverage"]["repeats_removed"], 4)
+
+    def test_a_failing_query_is_recorded_and_the_rest_go_on(self):
+        self.write("s.py", "import sys\ndef f(q, k): return sys.exit('boom') if q == 'two' else [q]")
+        result = self.runner("--retriever", "r=s.py:f")
+        self.assertEqual(
+            (result.code, self.records()[1]), (0, {"query_id": "c1", "doc_ids": [], "error": "SystemExit: boom"})
+        )
+        self.assertIn("1 query failed", result.err)
+
+    def test_refusals(self):
+        self.write("s.py", "x = 1\ndef f(q): pass")
+        self.write("bad.py", "\nimport no_such_library")
+        for flags, *phrases in [
+            (["--retriever", "r=bad.py:f"], "no_such_library", "bad.py:2"),
+            (["--retriever", "r=C:\\absent.py:f"], "C:\\absent.py:f: cannot be loaded"),
+            (["--retriever", "r=s.py:x"], "not a function"),
+            (["--retriever", "r=s.py"], "FILE.py:function"),
+            (["--retriever", "r=s.py:f"], "failed on all 4", "TypeError"),
+            (["--retriever", "../r=s.py:f"], "can name a file"),
+            (["--retriever", "r=s.py:f", "--command", "R=x"], "two runs are named"),
+            (["--retriever", "r=s.py:f", "--output-dir", "s.py"], "cannot be written"),
+            (["--retriever", "r=s.py:f", "--output-dir", ".", "--cases", self.write("r.jsonl", "")], "also an input"),
+            (["--command", "r=./no-such-program"], "cannot be started"),
+            (["--command", "r=x", "--timeout", "0"], "seconds above 0"),
+            ([], "no retriever"),
+        ]:
+            with self.subTest(flags):
+                self.assertError(self.runner(*flags), *phrases)
+                self.assertFalse((self.folder / "out" / "report.md").exists())
+
+
+class ResumeTest(CommandLineCase):
+    FLAGS = ("--retriever", "r=s.py:f", "--retriever", "t=s.py:f", "--warmup", 0)
+
+    def setUp(self):
+        super().setUp()
+        self.write(
+            "s.py",
+            LOGGED + "def f(q, k):\n    if q == '三': exec(os.environ.get('STOP', ''))\n    log(q)\n    return [q]\n",
+        )
+
+    def stop(self, how="os._exit(9)"):
+        return self.runner(*self.FLAGS, env={**os.environ, "STOP": how})
+
+    def test_goes_on_without_asking_again(self):
+        for how, code in (("os._exit(9)", 9), ("raise KeyboardInterrupt", 130)):
+            self.write("calls", "")
+            self.assertEqual(self.stop(how).code, code)
+            self.write("out/r.jsonl", self.read("out/r.jsonl") + '{"query_id": "c2", "do')
+            self.assertEqual(self.runner(*self.FLAGS, "--resume").code, 0)
+            # In the second round, t's finished run of the first round is not taken for this collection's.
+            self.assertEqual(self.calls(), ["one", "two", "三", "four"] * 2)
+            self.assertEqual([record["query_id"] for record in self.records()], ["c0", "c1", "c2", "c3"])
+        self.assertEqual(len(self.records("previous/t")), 4)
+
+    def test_refuses_to_mix_collections(self):
+        self.stop()
+        self.assertError(self.runner(*self.FLAGS, "--resume", "--depth", 9), "other depth")
+        self.assertError(self.runner("--retriever", "r=s:f", "--resume"), "other retriever")
+        other = self.write("other.json", json.dumps(CASES).replace("four", "five"))
+        self.assertError(self.runner(*self.FLAGS, "--resume", "--cases", other), "other queries")
+        (self.folder / "out" / "r.meta.json").unlink()
+        self.assertError(self.runner(*self.FLAGS, "--resume"), "damaged")
+        self.assertEqual(len(self.records()), 2)
+
+    def test_changed_code_is_reported(self):
+        self.stop()
+        self.write("s.py", self.read("s.py") + "# mended\n")
+        self.runner(*self.FLAGS, "--resume")
+        self.assertEqual(self.codes(json.loads(self.read("out/report.json"))).count("mixed_collection"), 1)
+
+
+class CommandTest(CommandLineCase):
+    def command(self, on_two):
+        words = [sys.executable, "-S", str(self.write("c.py", LOGGED + COMMAND.format(on_two)))]
+        return "r=" + (subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words))
+
+    def test_one_process_answers_all(self):
+        for on_two in ("print('[info] chatter')", "print(json.dumps({'query_id': 'c0', 'doc_ids': ['late']}))"):
+            self.write("calls", "")
+            self.assertEqual(self.runner("--command", self.command(on_two)).code, 0)
+            self.assertEqual([record["doc_ids"] for record in self.records()], [[case["query"]] for case in CASES])
+            self.assertEqual(len(self.calls()), 1)
+
+    def test_restarts_and_never_credits_a_late_answer(self):
+        for on_two, phrase, timeout in [
+            ("time.sleep(2.5)", "timeout", 2),
+            ("sys.exit(3)", "exit code 3", 30),
+            ("print('{broken')", "not valid JSON", 30),
+            ("print('{\"level\": 1}')", "the keys", 30),
+            ("print('x' * 2**25)", "over the limit", 30),
+        ]:
+            self.assertEqual(self.runner("--command", self.command(on_two), "--timeout", timeout).code, 0)
+            self.assertEqual([record["doc_ids"] for record in self.records()], [["one"], [], ["三"], ["four"]])
+            self.assertIn(phrase, self.records()[1]["error"])
+
+    @unittest.skipIf(os.name == "nt", "relies on inherited pipes")
+    def test_command_and_its_children_end_when_we_are_killed(self):
+        hang = "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(90)']); log('hung'); time.sleep(90)"
+        self.write("calls", "")
+        flags = [SCRIPTS / "eval_runner.py", "--command", self.command(hang)]
+        with subprocess.Popen([sys.executable, "-B", *flags], cwd=self.folder, stderr=subprocess.PIPE) as runner:
+            while "hung" not in self.calls() and runner.poll() is None:
+                time.sleep(0.02)
+            runner.kill()
+            runner.communicate(timeout=30)  # the pipe stays open while any of them lives
+        self.assertIn("hung", self.calls())
