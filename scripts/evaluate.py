@@ -961,6 +961,15 @@ def _pair_warnings(baseline: str, candidate: str, runs: _Json) -> Iterator[_Mess
         yield _Message("identical_runs", template, {"candidate": candidate, "baseline": baseline})
 
 
+def _category_warnings(categories: Iterable[str]) -> Iterator[_Message]:
+    spellings: dict[str, list[str]] = {}
+    for name in categories:
+        spellings.setdefault(re.sub(r"[-\s_.]", "", unicodedata.normalize("NFKC", name).casefold()), []).append(name)
+    if twins := [name for names in spellings.values() if len(names) > 1 for name in names]:
+        template = "these categories differ only in case or punctuation, and are kept apart: {names}"
+        yield _Message("similar_categories", template, {"names": twins})
+
+
 def _about(name: str, messages: Iterable[_Message]) -> list[_Message]:
     """The warnings among the messages, each led by the name of its run or file."""
     return [_Message(m.code, "{name}: {message}", {"name": name, "message": m}) for m in messages if m.code]
@@ -1033,7 +1042,7 @@ def _assess(labels: _Labels, runs: list[_Run], options: _Options, extra: Iterabl
         return {"file": origin.file, "format": origin.format, "notes": [english.tell(m) for m in origin.messages]}
 
     summaries: _Json = {}
-    warnings = _about(labels.origin.file, labels.origin.messages)
+    warnings = _about(labels.origin.file, [*labels.origin.messages, *_category_warnings(categories)])
     for run in runs:
         rows = _score_queries(labels, run, options)
         coverage = _coverage(labels, run)
@@ -1906,9 +1915,10 @@ def _command(
     """Run a script's job, and turn every way that it can end into an exit code."""
     try:
         try:
-            args = parser.parse_args(argv)
+            with contextlib.redirect_stdout(io.StringIO()) as help_text:  # so that it, too, goes through _emit
+                args = parser.parse_args(argv)
         except SystemExit as stop:
-            _emit("", sys.stdout, end="")  # flushes --help
+            _emit(help_text.getvalue(), sys.stdout, end="")
             return 2 if stop.code else 0
         return job(args)
     except InputError as error:

@@ -619,15 +619,16 @@ def _text_records(source: _Source) -> Iterator[_Record]:
     keys = ("doc_id", "text") if source.kind == "docs" else ("query_id", "query")
     start = next((number for number, line in source.head if "\t" in line.strip()), 0)
     for number, line in source.lines():
-        name, tab, text = line.partition("\t")
+        cells = [cell.strip() for cell in line.strip(" ").split("\t")]
+        if len(cells[0]) > 2 and all(re.fullmatch('".*"', cell) for cell in cells):  # saved with every cell quoted
+            cells = [cell[1:-1].replace('""', '"') for cell in cells]
         if number < start:
             source.tally(_TITLE_NOTE, line)
-        elif tab:
-            yield number, dict(zip(keys, (name.strip(), text.strip()))), None
+        elif len(cells) < 2 or (source.kind == "queries" and any(cells[2:])):
+            cause = "the line has no tab" if len(cells) < 2 else "the line has more than two columns"
+            source.problem(number, cause, f"write an id, a tab and the text, or add a header with {' and '.join(keys)}")
         else:
-            source.problem(
-                number, "the line has no tab", f"write an id, a tab and the text, or add the header {','.join(keys)}"
-            )
+            yield number, {keys[0]: cells[0], keys[1]: " ".join(cells[1:])}, None
 
 
 # ---- Tables with a header ----------------------------------------------------------------------
@@ -676,8 +677,14 @@ def _table_rows(source: _Source, start: int, separator: str) -> Iterator[tuple[i
             elif any(cells[len(header) :]):
                 cause = f"the row has {len(cells)} cells and the header {len(header)}"
                 source.problem(number, cause, f"put double quotes around any cell that holds {source.show(separator)}")
-            elif "".join(cells).strip("-+:" if separator == "|" else ""):
+            elif not "".join(cells).strip("-+:" if separator == "|" else ""):
+                pass  # an empty row, or a rule that an SQL client drew
+            elif len(cells) > 1:
                 yield number, cells + [""] * (len(header) - len(cells))
+            elif re.fullmatch(r"#.*|\(\d+ rows?\)", cells[0]):
+                source.tally(_COMMENT_NOTE)
+            else:
+                source.problem(number, f"the row has only the cell {source.show(cells[0])}", "complete or remove it")
             number = start + reader.line_num
     except csv.Error as error:
         source.refuse(

@@ -34,7 +34,7 @@ _MAX_TEXT = 4000  # characters of a document; a spreadsheet cell ends at 32,767
 # ---- Cells that survive a spreadsheet ----------------------------------------------------------
 
 # A spreadsheet keeps a whole number of up to 11 digits, and a word unless it reads as a date or a truth value.
-_SAFE_ID = re.compile(r"0|[1-9][0-9]{0,10}|[^\W\d].*", re.DOTALL)
+_SAFE = re.compile(r"0|[1-9][0-9]{0,10}|[^\W\d].*", re.DOTALL)
 _CONVERTED = re.compile(
     r"(?i)true|false|null|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*\d.*"
     r"|[一二三四五六七八九十〇]+[年月].*"
@@ -42,16 +42,19 @@ _CONVERTED = re.compile(
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d+")  # what a spreadsheet makes of a long number
 
 
+def _guard(text: str) -> str:
+    """Put an apostrophe before a cell that a spreadsheet might change or run."""
+    return text if _SAFE.fullmatch(text) and not _CONVERTED.fullmatch(text) else "'" + text
+
+
 def _guard_id(text: str) -> str:
-    """Put an apostrophe before an id that a spreadsheet might change or run."""
-    if text != text.strip() or not text.isprintable() or text[0] == '"':
-        return "'" + json.dumps(text)
-    return text if _SAFE_ID.fullmatch(text) and not _CONVERTED.fullmatch(text) else "'" + text
+    """An id that no cell could hold exactly is written as a JSON string."""
+    return "'" + json.dumps(text) if text != text.strip() or not text.isprintable() or text[0] == '"' else _guard(text)
 
 
 def _guard_text(text: str, limit: int) -> str:
-    text = evaluate._plain(text, limit)
-    return text and _guard_id(text) if text[:1] != '"' else text
+    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", evaluate._shorten(text, limit)).strip()
+    return text if text[:1] in ("", '"') else _guard(text)
 
 
 def _unguard(cell: str) -> str:
@@ -74,7 +77,7 @@ def _sheet_rows(source: evaluate._Source) -> Iterator[tuple[int, _Json]]:
 
 
 def _labels(reader: evaluate._Reader, path: str | None, keep: dict[str, _Json] | None = None) -> evaluate._Labels:
-    return evaluate._Labels({}, evaluate._Origin("", "", [])) if path is None else reader.labels(path, keep=keep)
+    return evaluate._Labels({}, evaluate._Origin("labels", "", [])) if path is None else reader.labels(path, keep=keep)
 
 
 def _pass_on(reader: evaluate._Reader, origins: Iterable[evaluate._Origin]) -> None:
@@ -210,6 +213,8 @@ def _merge_sheet(source: evaluate._Source, labels: evaluate._Labels, on_conflict
     graded: dict[tuple[str, str], tuple[int, int]] = {}
     for line, row in _sheet_rows(source):
         query_id, doc = (_sheet_id(source, line, row, key) for key in ("query_id", "doc_id"))
+        if not (query_id and doc):
+            continue
         query = labels.queries.setdefault(query_id, evaluate._Query({}))
         evaluate._describe(source, line, {**row, "query": _unguard(row.get("query") or "")}, query)
         if row["grade"] is None:

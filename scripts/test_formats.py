@@ -41,7 +41,7 @@ RUN_FILES = {
     "score": table("query_id doc_id score", SCORES, "\t"),
     "distance": table("query_id doc_id distance", RANKS),
     "decimal commas": table("query_id doc_id score", SCORES, ";").replace(".", ","),
-    "SQL client": "+--+\n" + table("query_id doc_id rank", [("--", "--", "--"), *RANKS], " | "),
+    "SQL client": "+--+\n" + table("query_id doc_id rank", [("--", "--", "--"), *RANKS], " | ") + "(5 rows)\n",
     "nested scores": json.dumps({q: {d: s for each, d, s in SCORES if each == q} for q in RUN}),
     "nested lists": json.dumps(RUN, indent=1),
     "other keys": jsonl({"queryId": q, "results": docs} for q, docs in RUN.items()),
@@ -126,6 +126,7 @@ class SameResultTest(Case):
             jsonl([{"_id": "q", "text": "why so", "metadata": {}}, {"_id": "x", "text": "other"}]),
             "id,question,category\nq,why so,c\n",
             '{"q": "why so"}',
+            '"q"\t"why so"\n',
         ):
             self.report(ONE, {"q": ["a"]}, {"q": []}, flags=["--queries", self.write("topics", text)])
             self.assertIn("`q` `why so`", self.read("report.md"))
@@ -240,6 +241,7 @@ class RefusedTest(Case):
             ("q 0 a 1\nq 0 b 0.9\n", ":2: ", "0 to 4"),
             ("q 0 a 1\nq 0 b -0.5\n", ":2: ", "0 to 4"),
             ("q Q0 a 1 0.5 tag\n", "swapped"),
+            ("query_id,doc_id,grade\nq,a,1\nExported on Monday\n", ":3: ", "only the cell"),
             ("query_id,doc_id,mark\nq,a,1\n", '"mark"', "--field grade="),
             ("query_id,doc_id,grade,label\nq,a,1,0\n", "could be any of", "--field grade="),
             ('[{"id": "q", "relevant": ["a"], "expected_paths": ["b"]}]', "--field relevance="),

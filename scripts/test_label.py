@@ -9,7 +9,8 @@ import label
 from test_support import Case, jsonl
 
 HEADER = "query_id,doc_id,grade\n"
-AWKWARD = ["007", "1E5", "1234567890123456789", "=1+1", "+1", "-1", "@a", "1-2", "1.10", "TRUE", "MARCH1", "'a", '"a"', " a", "a\nb", "NULL", "１２", "文档", "a,b", "42"]  # fmt: skip
+AWKWARD = ["007", "1E5", "1234567890123456789", "=1+1", "+1", "-1", "@a", "1-2", "1.10", "TRUE", "MARCH1"]
+AWKWARD += ["'a", '"a"', " a", "a\nb", "NULL", "１２", "文档", "a,b", "42"]
 
 
 def spreadsheet(cell):

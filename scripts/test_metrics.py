@@ -161,6 +161,10 @@ class WarningTest(Case):
     def test_id_mismatch_in_part_of_the_ids(self):
         self.assertIn("id_mismatch", self.codes(self.report({"q": {"a": 1, "x/b": 1}}, {"q": ["a", "x\\b"]})))
 
+    def test_categories_spelled_two_ways(self):
+        labels = [{"query_id": name, "category": name, "relevance": {}} for name in ("how-to", "HowTo")]
+        self.assertIn("similar_categories", self.codes(self.report(labels, {"HowTo": []})))
+
     def test_short_and_identical_lists(self):
         run = {"q": ["a"], "r": ["a"]}
         codes = self.codes(self.report({"q": {"a": 1}, "r": {"b": 1}}, run, run))
