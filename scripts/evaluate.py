@@ -341,13 +341,13 @@ class _Source:
         )
 
     def blocks(self, cut: bool = False) -> Iterator[str]:
-        """Runs of whole lines, each with its line break. With `cut`, an overlong line is the last, cut short."""
+        """Runs of whole lines, each with its line break. With `cut`, overlong JSON ends them, cut short."""
         pieces: list[str] = []
         pending = 0
         for text in self._chunks():
             if pending + len(text) > _MAX_LINE and pending + (text + "\n").find("\n") > _MAX_LINE:
-                if cut:
-                    break
+                if cut and (self.head[0][1] if self.head else "".join(pieces)).lstrip()[:1] in ("{", "["):
+                    break  # it may be one JSON document, which is read whole and has no lines
                 cause = f"the line is over the limit of {_MAX_LINE:,} characters"
                 self.refuse(self._line_reached(), cause, "write one record on each line")
             end = text.rfind("\n") + 1

@@ -1,0 +1,45 @@
+"""Small gzip files that unpack past each limit must be refused, by name, under a 1 GiB memory cap."""
+
+from __future__ import annotations
+
+import gzip
+import resource
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from common import require, script
+
+CASES = [  # the flag, the file's start, what then repeats for 2 GiB, and what the refusal must say
+    ("--run", b"", b"x", "line is over the limit"),
+    ("--run", b'{"query_id": "q", "doc_ids": []}\n', "😀".encode(), "line is over the limit"),
+    ("--run", b'{"q": [', b'"a",', "must be read whole"),
+    ("--run", b"", b"q Q0 a 1 1 t\nr Q0 a 1 1 t\n", "must be read whole"),
+    ("--run", b"", b"q Q0 a 1 1 t\n", "limit of 1,000,000 rows"),
+    ("--run", b'query_id,doc_id,rank\nq,"', b"a" * 63 + b"\n", "larger than field limit"),
+    ("--run", b'{"query_id": "q", "doc_ids": []}\n', b"[" * 1023 + b"\n", "nested deeper"),
+    ("--qrels", b"", b"q 0 a 1\n", "must be read whole"),
+]
+
+
+def cap_memory() -> None:
+    resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+
+
+def main(folder: Path) -> None:
+    (folder / "labels").write_text("q 0 a 1\nr 0 a 1\n")
+    (folder / "run").write_text("q Q0 a 1 1 t\n")
+    for flag, start, unit, phrase in CASES:
+        (folder / "big").write_bytes(gzip.compress(start) + gzip.compress(unit * (2**24 // len(unit))) * 128)
+        files = {"--qrels": "labels", "--run": "run", flag: "big"}
+        command = script("evaluate.py", [f"{name}={file}" for name, file in files.items()])
+        began = time.monotonic()
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, preexec_fn=cap_memory, timeout=120)
+        require(done.returncode == 2 and phrase in done.stderr, f"{unit[:30]!r}: {done.stderr[:500]}")
+        print(f"refused in {time.monotonic() - began:.1f} s: {phrase}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

@@ -1,0 +1,59 @@
+"""Compare every metric with pytrec-eval-terrier on seeded random TREC files, ties and all."""
+
+from __future__ import annotations
+
+import random
+import tempfile
+from pathlib import Path
+
+import pytrec_eval
+from common import evaluate, require
+
+CUTOFFS = (1, 3, 10, 100)
+PEER_NAMES = {"precision": "P", "recall": "recall", "ndcg": "ndcg_cut", "hit": "success", "map": "map_cut"}
+
+
+def check(seed: int, folder: Path) -> int:
+    generator = random.Random(seed)
+    docs = [*map(str, range(120)), "007", "D1", "d1", "文档", "é"]
+    threshold, gain = generator.randint(1, 3), generator.choice(["linear", "exponential"])
+    qrels, run = {}, {}
+    for query in map(str, range(60)):
+        qrels[query] = {doc: generator.randint(-1, 4) for doc in generator.sample(docs, generator.randint(1, 40))}
+        # Quarters are exact in the peer's 32-bit floats, so both sides see the same ties.
+        spread, low = generator.choice([5, 80, 4000]), generator.choice([0, -20])
+        scores = sorted((low + generator.randrange(spread) / 4 for _ in range(generator.randint(1, 125))), reverse=True)
+        run[query] = dict(zip(generator.sample(docs, len(scores)), scores))
+    lines = [f"{q} Q0 {doc} {n} {score:.2f} t\n" for q in run for n, (doc, score) in enumerate(run[q].items(), 1)]
+    if seed % 2:
+        generator.shuffle(lines)
+    (folder / "run").write_text("".join(lines), encoding="utf-8")
+    labels = [f"{query} 0 {doc} {grade}\n" for query in qrels for doc, grade in qrels[query].items()]
+    (folder / "qrels").write_text("".join(labels), encoding="utf-8")
+    cutoffs = ",".join(map(str, CUTOFFS))
+    flags = ["--k", cutoffs, "--gain", gain, "--min-grade", threshold]
+    ours = evaluate(["--qrels", folder / "qrels", "--run", folder / "run", *flags])["runs"]["run"]["per_query"]
+
+    # The peer has only linear gain, so it gets the exponential gains as its grades.
+    def peer_grade(grade: int) -> int:
+        return max(grade, 0) if gain == "linear" else (1 << max(grade, 0)) - 1
+
+    peer_qrels = {query: {doc: peer_grade(grade) for doc, grade in qrels[query].items()} for query in qrels}
+    measures = {"recip_rank", *(f"{name}.{cutoffs}" for name in PEER_NAMES.values())}
+    theirs = pytrec_eval.RelevanceEvaluator(peer_qrels, measures, relevance_level=peer_grade(threshold)).evaluate(run)
+    compared = 0
+    for query, row in theirs.items():
+        for k in CUTOFFS:
+            expected = {metric: row[f"{name}_{k}"] for metric, name in PEER_NAMES.items()}
+            expected["mrr"] = row["recip_rank"] if row["recip_rank"] >= 1 / k else 0
+            for metric, value in expected.items():
+                found = ours[query][f"{metric}@{k}"]
+                same = abs(found - value) < 1e-9 if max(qrels[query].values()) >= threshold else found is None
+                require(same, f"seed {seed}, query {query}, {metric}@{k}: {found} against {value}")
+                compared += 1
+    return compared
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        print(f"{sum(check(seed, Path(scratch)) for seed in range(40)):,} values agree with pytrec_eval")
