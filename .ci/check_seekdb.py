@@ -16,17 +16,19 @@ from pathlib import Path
 from common import ROOT, call, require
 
 EXPECTED = {"fulltext": 0.282, "vector": 0.358, "hybrid": 0.365}
-LOAD = """
-import json, sys, pyseekdb
+# The command runs while the loader keeps the engine up, since a restart changes the full-text scores.
+LOAD_AND_RUN = """
+import json, subprocess, sys, pyseekdb
 from my_embedding import embed
 docs = [json.loads(line) for line in open(sys.argv[1], encoding="utf-8")]
+rows = [(doc["doc_id"], doc["text"], embed(doc["text"])) for doc in docs]
 configuration = pyseekdb.HNSWConfiguration(dimension=384, distance="cosine")
 client = pyseekdb.Client(path="seekdb.db")
 collection = client.create_collection("docs", configuration=configuration, embedding_function=None)
-for start in range(0, len(docs), 100):
-    ids, texts = ([doc[key] for doc in docs[start : start + 100]] for key in ("doc_id", "text"))
-    collection.add(ids=ids, documents=texts, embeddings=[embed(text) for text in texts])
-collection.refresh_index()
+for start in range(0, len(rows), 100):
+    ids, texts, vectors = map(list, zip(*rows[start : start + 100]))
+    collection.add(ids=ids, documents=texts, embeddings=vectors)
+subprocess.run(["sh", "-c", sys.argv[2]], check=True)
 """
 
 
@@ -40,8 +42,8 @@ def main(cranfield: Path) -> None:
         (folder / "search.py").write_text(blocks["python"], encoding="utf-8")
         shutil.copy(ROOT / ".ci" / "my_embedding.py", folder)
         shutil.copy(cranfield / "qrels.jsonl", folder / "eval_cases.json")
-        call([sys.executable, "-c", LOAD, cranfield / "docs.jsonl"], cwd=folder, env=environment)
-        print(call(["sh", "-c", blocks["sh"]], cwd=folder, env=environment))
+        command = [sys.executable, "-c", LOAD_AND_RUN, cranfield / "docs.jsonl", blocks["sh"]]
+        print(call(command, cwd=folder, env=environment))
         runs = json.loads((folder / "out" / "report.json").read_text(encoding="utf-8"))["runs"]
     finally:
         shutil.rmtree(folder, ignore_errors=True)  # the engine may still be closing its files
