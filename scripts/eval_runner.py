@@ -511,10 +511,10 @@ class _Recording:
             raise InputError(
                 f"{self.path}: cannot resume: it or its meta file is damaged ({error!r:.200}). {advice}."
             ) from None
-        if changed := [key for key, value in wanted.items() if self.meta.get(key) != value]:
-            raise InputError(f"{self.path}: cannot resume: it was collected with other {', '.join(changed)}. {advice}.")
-        if not answered:  # the engine was down; there is nothing to keep
+        if not answered:  # it never worked; there is nothing to keep
             self.done, self._whole_bytes = set(), 0
+        elif changed := [key for key, value in wanted.items() if self.meta.get(key) != value]:
+            raise InputError(f"{self.path}: cannot resume: it was collected with other {', '.join(changed)}. {advice}.")
 
     def set_aside(self) -> None:
         """Move an earlier collection out of the way, so that a later --resume cannot take it for this one."""

@@ -265,7 +265,7 @@ def _reversal(
 
     def offer(query: int, used: int) -> None:
         if extremes[query][0] > reached[query]:
-            value, chain = pools[query].extreme(sign, used + 1)
+            value, chain = pools[query].extreme(sign, used + 1 + used // 16)  # longer strides keep a large k quick
             if value <= reached[query] + _NOISE:  # one label does nothing, though several would
                 value, chain = extremes[query]
             heapq.heappush(heap, ((reached[query] - value) / max(1, chain[-1] - used), query, value, chain))

@@ -245,6 +245,11 @@ class ResumeTest(CommandLineCase):
         self.assertError(self.runner(*self.FLAGS, "--resume"), "damaged")
         self.assertEqual(len(self.records()), 2)
 
+    def test_a_retriever_that_never_worked_can_be_replaced(self):
+        self.assertError(self.runner(*self.FLAGS, "--command", "u=./typo"), "cannot be started")
+        self.assertEqual(self.runner(*self.FLAGS, "--retriever", "u=s.py:f", "--resume").code, 0)
+        self.assertEqual(len(self.calls()), 12)
+
     def test_changed_code_is_reported(self):
         self.stop()
         self.write("s.py", self.read("s.py") + "# mended\n")

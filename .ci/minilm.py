@@ -1,4 +1,4 @@
-"""The embedding that the seekdb adapter imports: all-MiniLM-L6-v2 through ONNX, mean-pooled."""
+"""The embedding for the seekdb check: all-MiniLM-L6-v2 through ONNX, mean-pooled."""
 
 from __future__ import annotations
 
