@@ -924,14 +924,14 @@ def _run_warnings(labels: _Labels, run: _Run, coverage: _Json, options: _Options
     if ids := _mismatched_ids(labels, run, coverage):
         template = (
             "document ids do not match the labels: the run has {ours} where the labels have {theirs}. "
-            "Check for chunk ids, letter case and path separators"
+            "Check for chunk ids, letter case and path separators (eval_runner.py has --id-field)"
         )
         yield _Message("id_mismatch", template, {"ours": _show(ids[0]), "theirs": _show(ids[1])})
     if coverage["repeats_removed"]:
         template = "removed {n} repeated {n:result|results}; each document keeps its first place"
         yield _Message("repeats_removed", template, {"n": coverage["repeats_removed"]})
     if short := len([answer for answer in answers if answer.repeats and answer.length < k]):
-        template = "that leaves {n} {n:list|lists} shorter than k = {k}; retrieve more results (eval_runner.py --depth)"
+        template = "that leaves {n} {n:list|lists} shorter than k = {k}; ask for more, if any (eval_runner.py --depth)"
         yield _Message("short_after_dedupe", template, {"n": short, "k": k})
     if answers and all(answer.length < k for answer in answers):
         template = "every list is shorter than k = {k} (the longest has {n}), and an empty slot counts as a miss"
@@ -957,11 +957,23 @@ def _pair_warnings(baseline: str, candidate: str, runs: _Json) -> Iterator[_Mess
             }
             yield _Message("uneven_judging", template, {"side": side, "low": low, "high": high, **shares})
     if all(row["top"] == old["per_query"][query_id]["top"] for query_id, row in new["per_query"].items()):
-        template = "{candidate} and {baseline} have the same top results for every query; check that they are two runs"
+        template = "{candidate} and {baseline} have the same top results for every query"
         yield _Message("identical_runs", template, {"candidate": candidate, "baseline": baseline})
 
 
-def _category_warnings(categories: Iterable[str]) -> Iterator[_Message]:
+def _label_warnings(labels: _Labels, runs: Sequence[_Run], categories: Iterable[str]) -> Iterator[_Message]:
+    def pooled(query_id: str) -> bool:
+        tops = (run.answers.get(query_id, _NO_ANSWER).top for run in runs)
+        return not set(labels.queries[query_id].grades).difference(*tops)
+
+    # Golden questions that were all found look the same, but for having no grade 0.
+    misses = (len(query.grades) - len(query.ideal) for query in labels.queries.values())
+    if all(map(pooled, labels.queries)) and sum(misses) >= 3:
+        template = (
+            "every label comes from these runs' top results, so Recall, MAP and nDCG overstate them; "
+            "the labels can compare these runs, but not a new one"
+        )
+        yield _Message("pooled_labels", template, {})
     spellings: dict[str, list[str]] = {}
     for name in categories:
         spellings.setdefault(re.sub(r"[-\s_.]", "", unicodedata.normalize("NFKC", name).casefold()), []).append(name)
@@ -1042,7 +1054,7 @@ def _assess(labels: _Labels, runs: list[_Run], options: _Options, extra: Iterabl
         return {"file": origin.file, "format": origin.format, "notes": [english.tell(m) for m in origin.messages]}
 
     summaries: _Json = {}
-    warnings = _about(labels.origin.file, [*labels.origin.messages, *_category_warnings(categories)])
+    warnings = _about(labels.origin.file, [*labels.origin.messages, *_label_warnings(labels, runs, categories)])
     for run in runs:
         rows = _score_queries(labels, run, options)
         coverage = _coverage(labels, run)
@@ -1211,12 +1223,12 @@ def _lead(report: _Json) -> str:
 
 
 def _outcome(say: _Voice, report: _Json) -> list[list[str]]:
-    """The result in sentences: a paragraph for each candidate."""
+    """The result, as paragraphs of sentences."""
     lead, runs = _lead(report), report["runs"]
     if not report["qrels"]["scored_queries"]:
         return [[say("**No query has a relevant label**, so nothing is scored and there is no winner.")]]
     if report["comparisons"]:
-        return [[*_change(say, report, name), *_trust(say, report, name)] for name in report["comparisons"]]
+        return [list(part(say, report, name)) for name in report["comparisons"] for part in (_change, _trust)]
     ((name, run),) = runs.items()
     template = "**{name} has {metric} {value:.4f}** over {n} scored {n:query|queries}."
     sentences: list[str] = [
@@ -1283,7 +1295,7 @@ def _trust(say: _Voice, report: _Json, name: str) -> Iterator[str]:
         )
     low, high = evidence["label_range"]
     if evidence["reversal"]:
-        template = "The order would reverse if {n} unjudged {n:result|results} turned out relevant"
+        template = "At worst, {n} particular unjudged {n:result|results} turning out relevant would reverse the order"
     elif abs(delta) > _TIE:
         template = "No grading of the unjudged top-{k} results can reverse the order"
     else:
@@ -1309,7 +1321,7 @@ _Table = list[list[str]]  # the first row is the header
 
 def _coverage_table(say: _Voice, report: _Json) -> _Table:
     def part(count: int, total: int) -> str:
-        return f"{count}/{total} ({count * 1000 // total / 10:g}%)" if total else "0/0"
+        return f"{count}/{total} ({round(100 * count / total, 1):g}%)" if total else "0/0"
 
     unjudged = say("Unjudged in top {k}", k=report["settings"]["k"][0])
     table: _Table = [[say("Run"), say("Answered"), say("Missing"), say("Failed"), unjudged]]
@@ -1385,6 +1397,7 @@ def _md_opening(say: _Voice, evaluation: _Evaluation, room: int) -> Iterator[str
     ]:
         line = say("{name}: {file}, read as {format}", name=name, file=origin.file, format=say(origin.format))
         lines.append(say("; ").join([line, *(say.tell(message) for message in origin.messages if not message.code)]))
+    yield say("Files:")
     yield _bullets(lines)
 
 
@@ -1416,7 +1429,8 @@ def _md_spread(say: _Voice, report: _Json) -> Iterator[str]:
     for name, comparison in report["comparisons"].items():
         old = runs[comparison["baseline"]]
         scored = [query_id for query_id, row in old["per_query"].items() if row[lead] is not None]
-        counts = Counter(bisect_left(_BINS, delta) for delta in _deltas(old, runs[name], scored, lead))
+        deltas = dict(zip(scored, _deltas(old, runs[name], scored, lead)))
+        counts = Counter(bisect_left(_BINS, delta) for delta in deltas.values())
         template = "{name} by change in {metric}: {wins} better, {ties} the same, {losses} worse."
         yield say(template, name=name, metric=_metric_name(lead), **comparison)
         scale = min(1, 40 / max(counts.values()))
@@ -1425,6 +1439,9 @@ def _md_spread(say: _Voice, report: _Json) -> Iterator[str]:
             for n, label in enumerate(_BIN_NAMES)
         )
         yield "\n".join(["```text", *bars, "```"])
+        if best := sorted(scored, key=deltas.__getitem__, reverse=True)[: min(5, comparison["wins"])]:
+            changes = [say("{name} ({delta:+.4f})", name=query_id, delta=deltas[query_id]) for query_id in best]
+            yield say("Improved most: {changes}.", changes=changes)
 
 
 def _md_evidence(say: _Voice, report: _Json, room: int) -> Iterator[str]:
@@ -1479,6 +1496,27 @@ def _md_categories(say: _Voice, report: _Json, room: int) -> Iterator[str]:
     yield from _hidden(say, len(names), 4 * room)
 
 
+def _query_title(say: _Voice, query_id: str, query: _Query) -> str:
+    return say("{name}: {message}", name=query_id, message=query.query) if query.query else say.show(query_id)
+
+
+def _md_weakest(say: _Voice, evaluation: _Evaluation, room: int) -> Iterator[str]:
+    """With one run there are no regressions; its weakest queries are where to look."""
+    lead, (run,) = _lead(evaluation.report), evaluation.report["runs"].values()
+    rows = run["per_query"]
+    weak = [query_id for query_id, row in rows.items() if row[lead] is not None and row[lead] < 1 - _TIE]
+    table: _Table = [[say("Query"), _metric_name(lead), say("First result"), say("Relevant, not in the top")]]
+    for query_id in sorted(weak, key=lambda query_id: rows[query_id][lead])[:room]:
+        query, row = evaluation.labels.queries[query_id], rows[query_id]
+        absent = sorted((-query.grades[doc], doc) for doc in query.grades.keys() - row["top"] if query.grades[doc])
+        cells = [f"{row[lead]:.4f}", say.show(row["top"][:1]), say.show([doc for _, doc in absent])]
+        table.append([_query_title(say, query_id, query), *cells])
+    if weak:
+        yield "## " + say("Weakest queries")
+        yield _markdown_table(table, text_columns=(0, 2, 3))
+        yield from _hidden(say, len(weak), room)
+
+
 def _cause_names(say: _Voice) -> dict[str, _Own]:
     return {
         "missing_query": say("the run lacks the query"),
@@ -1494,7 +1532,7 @@ def _md_regression(say: _Voice, evaluation: _Evaluation, run: _Run, regression: 
     query, k = evaluation.labels.queries[query_id], evaluation.options.k[0]
     old, new = baseline.answers[query_id], run.answers.get(query_id, _NO_ANSWER)
     before, after = (evaluation.report["runs"][each.name]["per_query"][query_id][lead] for each in (baseline, run))
-    yield f"#### {say.show(query_id)} {say.show(query.query) if query.query else ''}".rstrip()
+    yield "#### " + _query_title(say, query_id, query)
     if regression["lost"]["candidate_rank"]:
         template = "{doc_id} (grade {grade}) fell from rank {baseline_rank} to rank {candidate_rank}."
     else:
@@ -1505,6 +1543,10 @@ def _md_regression(say: _Voice, evaluation: _Evaluation, run: _Run, regression: 
     names = _cause_names(say)
     causes = [say("{name} ({code})", name=names[cause], code=cause) for cause in regression["causes"] if cause in names]
     sentences.append(say("{n:Cause|Causes}: {causes}.", n=len(causes), causes=causes))
+    if "missed_recall" in regression["causes"]:
+        kept = {regression["lost"]["doc_id"], *(doc for _, _, doc in new.hits)}
+        if gone := [doc for rank, _, doc in old.hits if rank <= k and doc not in kept]:
+            sentences.append(say("Also relevant, and no longer returned: {docs}.", docs=gone))
     if new.error:
         sentences.append(say("Error: {error}.", error=new.error))
     elif "filter_change" in regression["causes"]:
@@ -1587,6 +1629,8 @@ def _md_body(say: _Voice, evaluation: _Evaluation, room: int) -> Iterator[str]:
     )
     if compared:
         yield from _md_regressions(say, evaluation, room)
+    elif not report["comparisons"]:
+        yield from _md_weakest(say, evaluation, room)
 
 
 def _markdown(evaluation: _Evaluation) -> str:
@@ -1632,7 +1676,8 @@ def _scorecard(evaluation: _Evaluation, paths: Iterable[str] = ()) -> str:
     report, say = evaluation.report, _Voice(evaluation.options.lang, _plain, 60)
     (first, *others), categories = evaluation.options.k, _ranked_categories(report)
     shown = 24 // len(evaluation.runs)
-    parts = [_setup(say, report), _aligned(_coverage_table(say, report))]
+    notes = [say("Note: {note:2000}", note=note) for note in evaluation.options.note]
+    parts = ["\n".join([_setup(say, report), *notes]), _aligned(_coverage_table(say, report))]
     parts.append(
         "\n".join(
             [_aligned(_score_table(say, report, first, categories[:shown]), 2), *_hidden(say, len(categories), shown)]

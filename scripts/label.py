@@ -269,7 +269,7 @@ def _merge(args: argparse.Namespace) -> int:
     evaluate._emit(
         f"Grades: {counts['new']} new, {counts['same']} already there, {counts['conflict']} in conflict; "
         f"{counts['empty']} rows left unjudged.\nLabel version {evaluate._fingerprint(labels)}, "
-        f"{len(labels.queries)} queries: {evaluate._plain(args.output, 4096)}",
+        f"written to {evaluate._plain(args.output, 4096)}",
         sys.stdout,
     )
     return 0

@@ -60,6 +60,7 @@ class ChineseTest(Case):
         new = [{"query_id": n, "doc_ids": ["3", "1"][: n % 4], "filter": "乙"} for n in range(28)]
         new.append({"query_id": 28, "doc_ids": [], "error": "超时"})
         trec = "标题\n" + "".join(f"{n} Q0 {d} {d} 1.0 x\n" for n in range(31) for d in (1, 2))
+        labels = self.file("标注", labels, "relevance")
         result = self.evaluate(labels, old, new, trec, flags="--lang zh --significance --ignore-unknown-queries")
         self.assertEqual(result.code, 0, result.err)
         markdown = re.sub(r"`[^`\n]+`", "", self.read("report.md"))

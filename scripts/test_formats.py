@@ -129,9 +129,10 @@ class SameResultTest(Case):
             '"q"\t"why so"\n',
         ):
             self.report(ONE, {"q": ["a"]}, {"q": []}, flags=["--queries", self.write("topics", text)])
-            self.assertIn("`q` `why so`", self.read("report.md"))
+            self.assertIn("`q`: `why so`", self.read("report.md"))
         report = self.report(ONE, {"q": []}, flags=["--queries", self.write("topics", "x\tother\n")])
         self.assertIn("queries_unmatched", self.codes(report))
+        self.assertRefused(ONE, {"q": []}, "--field query=", flags=["--queries", self.write("topics", "qid,x\nq,a\n")])
         self.assertRefused(
             ONE, {"q": []}, "topics:2: ", "no tab", flags=["--queries", self.write("topics", "q\ta\nr b\n")]
         )
@@ -213,7 +214,7 @@ class RefusedTest(Case):
             ("q\ta\t0.5\n", ":1: ", "not a whole number"),
             ("just some words\n", ":1: ", "not a known format"),
             ("query_id,doc_id\nq,a\n", ":1: ", "--order file"),
-            ("query_id,doc_id,score,distance\nq,a,1,1\n", '"score", "distance"', "--field score="),
+            ("query_id,doc_id,score,distance\nq,a,1,1\n", "both a score and a distance", "--field score="),
             ("query_id,id,score\nq,a,1\n", '"id"', "--field doc_id="),
             ("id,query,doc_id,rank\n1,q,a,1\n", "--field query_id="),
             ("query_id,doc_id,score\nq,a,0,5\n", ":2: ", "4 cells"),

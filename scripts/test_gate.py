@@ -70,9 +70,9 @@ class GateTest(Case):
         self.report({"q": {}}, {"q": []}, {"q": []})
         for flags, phrase in [
             ("", "no rule"),
-            ("--min hit@10=0", "is null"),
-            ("--max-drop hit@10=1", "is null"),
-            ("--max-p95 5", "is null"),
+            ("--min hit@10=0", "nothing was measured"),
+            ("--max-drop hit@10=1", "nothing was measured"),
+            ("--max-p95 5", "nothing was measured"),
             ("--min hit@5=0", 'no "hit@5"'),
             ("--max-category-drop hit@10=1", "no scored category"),
             ("--max-drop hit@10=nan", "from 0 to 1"),

@@ -65,6 +65,7 @@ class MetricTest(Case):
         report = self.report({"q": {"a": 1, "b": 2}, "r": {"a": 1}}, {"q": ["a", "b"]}, flags="--min-grade 2")
         self.assertMeans(report["runs"]["a"]["mean"], mrr=0.5, recall=1, ndcg=(1 + 3 * D2) / (3 + D2))
         self.assertIn("relevant from grade 2", self.read("report.md"))
+        self.assertMeans(self.mean({"q": {"a": 1, "b": 2}}, {"q": ["a"]}, "--min-grade 2"), hit=0, precision=0, map=0)
 
     def test_unjudged_count_within_the_first_cutoff(self):
         run = self.report({"q": {"a": 0, "b": 1}}, {"q": ["a", "x", "y", "b", "z"]}, flags="--k 3,5")["runs"]["a"]
@@ -164,6 +165,13 @@ class WarningTest(Case):
     def test_categories_spelled_two_ways(self):
         labels = [{"query_id": name, "category": name, "relevance": {}} for name in ("how-to", "HowTo")]
         self.assertIn("similar_categories", self.codes(self.report(labels, {"HowTo": []})))
+
+    def test_labels_pooled_from_the_runs(self):
+        for elsewhere, expected in (({}, True), ({"z": 1}, False)):
+            report = self.report(
+                {"q": {"a": 1, "b": 0, "c": 0, "d": 0, **elsewhere}}, {"q": ["a", "b"]}, {"q": ["c", "d"]}
+            )
+            self.assertEqual("pooled_labels" in self.codes(report), expected)
 
     def test_short_and_identical_lists(self):
         run = {"q": ["a"], "r": ["a"]}

@@ -42,6 +42,15 @@ class ReportTest(Case):
         self.assertIn("| 1 | `a` | **2** | `x` | ? |\n| 2 | `b` | 0 | `a` | **2** |", self.read("report.md"))
         self.assertEqual(self.read("report.md").count("label_gap"), 1)
 
+    def test_names_the_gains_and_every_lost_document(self):
+        self.report({"q": {"a": 4, "b": 1}, "r": {"a": 1}}, {"q": ["a", "b"]}, {"q": ["x", "a"], "r": ["a"]})
+        for phrase in ("`a` (grade 4) fell from rank 1 to rank 2", "no longer returned: `b`", "most: `r` (+1.0000)."):
+            self.assertIn(phrase, self.read("report.md"))
+
+    def test_one_run_lists_its_weakest_queries(self):
+        self.report({query: {"a": 1} for query in "qrs"}, {"q": ["a"], "r": ["x", "y", "a"], "s": ["x"]})
+        self.assertIn("| `s` | 0.0000 | `x` | `a` |\n| `r` | 0.5000 | `x` |  |\n\n", self.read("report.md"))
+
     def test_each_query_is_one_line_of_json(self):
         labels = [{"query_id": q, "category": "类", "relevance": {"文": 1}} for q in ("q10", "q9")]
         self.report(labels, {"q9": ["文", 'a", "b'], "q10": []}, flags="--note 备注")
@@ -152,6 +161,12 @@ class ConsoleTest(Case):
             os.close(writer)
             self.assertEqual(done.returncode, 0)
             self.assertNotIn(b"Error", done.stderr)
+
+    @unittest.skipUnless(os.path.exists("/dev/full"), "needs a device that is always full")
+    def test_full_stdout_is_an_error(self):
+        with open("/dev/full", "wb") as full:
+            done = subprocess.run([sys.executable, SCRIPTS / "evaluate.py", "-h"], stdout=full, stderr=subprocess.PIPE)
+        self.assertEqual((done.returncode, done.stderr[:19]), (2, b"error: cannot print"))
 
     def test_run_names_and_paths(self):
         for text, expected in [

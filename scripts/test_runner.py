@@ -250,6 +250,12 @@ class ResumeTest(CommandLineCase):
         self.assertEqual(self.runner(*self.FLAGS, "--retriever", "u=s.py:f", "--resume").code, 0)
         self.assertEqual(len(self.calls()), 12)
 
+    def test_saved_answers_that_cannot_be_moved_aside(self):
+        self.stop()
+        self.write("out/previous", "a file in the way")
+        self.assertError(self.runner(*self.FLAGS), "cannot be written")
+        self.assertEqual(len(self.records()), 2)
+
     def test_changed_code_is_reported(self):
         self.stop()
         self.write("s.py", self.read("s.py") + "# mended\n")
