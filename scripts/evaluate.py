@@ -111,6 +111,11 @@ class _Origin(NamedTuple):
     messages: list[_Message]
 
 
+@lru_cache(maxsize=2**10)  # sparse labels repeat a few patterns, which can then share one tuple
+def _ideal(*grades: int) -> tuple[int, ...]:
+    return tuple(sorted(filter(None, grades), reverse=True))
+
+
 class _Query:
     """One labelled query. `ideal` holds its positive grades, best first."""
 
@@ -118,7 +123,7 @@ class _Query:
 
     def __init__(self, grades: dict[str, int]) -> None:
         self.grades = grades
-        self.ideal = tuple(sorted(filter(None, grades.values()), reverse=True))
+        self.ideal = _ideal(*grades.values())
         self.query = self.category = self.group = ""
 
     def is_scored(self, min_grade: int) -> bool:
@@ -1504,9 +1509,9 @@ def _md_weakest(say: _Voice, evaluation: _Evaluation, room: int) -> Iterator[str
     """With one run there are no regressions; its weakest queries are where to look."""
     lead, (run,) = _lead(evaluation.report), evaluation.report["runs"].values()
     rows = run["per_query"]
-    weak = [query_id for query_id, row in rows.items() if row[lead] is not None and row[lead] < 1 - _TIE]
+    weak = {query_id: row[lead] for query_id, row in rows.items() if row[lead] is not None and row[lead] < 1 - _TIE}
     table: _Table = [[say("Query"), _metric_name(lead), say("First result"), say("Relevant, not in the top")]]
-    for query_id in sorted(weak, key=lambda query_id: rows[query_id][lead])[:room]:
+    for query_id in sorted(weak, key=weak.__getitem__)[:room]:
         query, row = evaluation.labels.queries[query_id], rows[query_id]
         absent = sorted((-query.grades[doc], doc) for doc in query.grades.keys() - row["top"] if query.grades[doc])
         cells = [f"{row[lead]:.4f}", say.show(row["top"][:1]), say.show([doc for _, doc in absent])]

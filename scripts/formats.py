@@ -518,7 +518,8 @@ def _grid(text: str, joint: str, space: str, width: int) -> list[str] | None:
     """
     marker = f"{space}\0{space}"
     marked = text.replace(joint, marker)
-    joints = (len(text) - len(marked)) // (len(joint) - len(marker))
+    growth = len(marker) - len(joint)
+    joints = (len(marked) - len(text)) // growth if growth else marked.count("\0")
     tokens = marked.split(space)
     regular = len(tokens) == joints * (width + 1) + width and tokens[width :: width + 1].count("\0") == joints
     return tokens if regular and "\n" not in marked and all(tokens) else None
@@ -546,16 +547,20 @@ def _long_lists(first: int, text: str, space: str) -> list[_Group] | None:
 
 
 def _regular_block(first: int, text: str, layout: _Layout) -> list[_Group] | None:
-    """The quick way through a block, if one space or tab separates the same columns on every line."""
+    """The quick way through a block, if single spaces or tabs separate the columns and all lines end alike."""
     spaces = [space for space in _SPACE + "\0" if space in text]
     if spaces not in ([" "], ["\t"]):
         return None
     scored = layout.by == "score"
     if scored and (deep := _long_lists(first, text, spaces[0])):
         return deep
-    width = text.count(spaces[0], 0, text.index("\n")) + 1
-    tokens = _grid(text[:-1], "\n", spaces[0], width)
-    if not tokens or not layout.fits(width):
+    cells = text[: text.index("\n")].split(spaces[0])
+    if not layout.fits(len(cells)) or not all(cells):
+        return None
+    width = layout.value + 1
+    ending = spaces[0].join(["", *cells[width:]]) + "\n"  # unused columns, such as the tag, are the same on every line
+    tokens = text.endswith(ending) and _grid(text[: -len(ending)], ending, spaces[0], width)
+    if not tokens:
         return None
     queries, docs, values = (tokens[column :: width + 1] for column in (0, layout.doc, layout.value))
     ranks = tokens[3 :: width + 1] if scored else []
