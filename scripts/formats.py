@@ -21,7 +21,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain, compress, count, groupby, islice
+from itertools import chain, compress, count, groupby, islice, takewhile
 from operator import gt, itemgetter, lt, ne, neg
 from typing import Any, NamedTuple, NoReturn, Optional, Protocol
 
@@ -155,25 +155,24 @@ def _match_keys(source: _Source, line: int, keys: Sequence[str], pairs: bool) ->
 
     natives = (_PAIR_KEYS if pairs else _RECORD_KEYS)[source.kind]
     options = {native: found for native in natives if (found := _candidates(source, keys, native, pairs))}
-    if "rank" in options or {"score", "distance"} <= options.keys():
-        named = [native for native in ("score", "distance") if native in source.fields and native in options]
-        if "rank" not in options and len(named) != 1:
-            refuse("both a score and a distance could give the order", "score", " or --field distance=KEY")
-        for native in ("score", "distance"):
-            if "rank" in options or native not in named:
-                options.pop(native, None)
+    orders = [native for native in ("rank", "score", "distance") if native in options]
+    chosen = ["rank"] if "rank" in orders else [native for native in orders if native in source.fields] or orders
+    if len(chosen) > 1:
+        refuse("both a score and a distance could give the order", "score", " or --field distance=KEY")
+    options = {native: found for native, found in options.items() if native in chosen or native not in orders}
     for native, found in options.items():
         if len(found) > 1:
             refuse(f"{native} could be any of {_listing(source, found)}", native)
     matched = {native: found[0] for native, found in options.items()}
     if "query_id" not in matched and "query" in matched and source.kind != "queries" and "id" not in map(_fold, keys):
         matched["query_id"] = matched["query"]
-    for native in natives[: 3 if pairs and source.kind == "labels" else 1 if source.kind in ("queries", "docs") else 2]:
+    needed = natives[:2] if source.kind in _PAIR_KEYS else natives[:1]
+    for native in (*needed, "grade") if "grade" in natives else needed:
         if native not in matched:
             refuse(f"no key holds the {native} of this {source.kind} file", native)
     if source.kind in ("queries", "docs") and len(matched) < 2:
         refuse("no key holds the text", "text" if source.kind == "docs" else "query")
-    if pairs and source.kind == "run" and source.order != "file" and not matched.keys() & {"rank", "score", "distance"}:
+    if "rank" in natives and not orders and source.order != "file":
         refuse("no rank, score or distance gives the order", "score", ", or pass --order file if the best comes first")
     for native, key in matched.items():
         if key != native or source.fields.get(native) == key:
@@ -454,6 +453,10 @@ def _cells(line: str, layout: _Layout) -> list[str]:
     return cells
 
 
+def _is_comment(line: str) -> bool:
+    return line.lstrip(_SPACE).startswith("#")
+
+
 def _is_numeral(cell: str) -> bool:
     return bool(re.fullmatch(r"(?i)[-+]?((\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", cell[:100]))
 
@@ -474,9 +477,9 @@ def _layout_of(line: str, kind: str, strict: bool = True) -> _Layout | None:
 
 def _find_layout(source: _Source) -> tuple[_Layout, int]:
     """The layout of most of the first lines, and the line where the data starts."""
-    rows = [(number, line) for number, line in source.head if not line.lstrip(_SPACE).startswith("#")]
+    rows = [(number, line) for number, line in source.head if not _is_comment(line)]
     if not rows:  # a long comment fills the head
-        rows = list(islice(((n, line) for n, line in source.lines() if not line.lstrip(_SPACE).startswith("#")), 1))
+        rows = list(islice(((n, line) for n, line in source.lines() if not _is_comment(line)), 1))
     fits = [_layout_of(line, source.kind) for _, line in rows]
     if not any(fits):
         fits = [_layout_of(line, source.kind, strict=False) for _, line in rows]
@@ -580,7 +583,7 @@ def _irregular_rows(
         if not line or line.isspace():
             continue
         cells = _cells(line, layout)
-        if cells[0][0] == "#":
+        if _is_comment(line):
             source.tally(_COMMENT_NOTE)
         elif not layout.fits(len(cells)):
             source.problem(
@@ -612,7 +615,7 @@ def _column_blocks(source: _Source, layout: _Layout, first: int) -> Iterator[Ite
 def _column_records(source: _Source) -> Iterator[_Record]:
     layout, start = _find_layout(source)
     source.format = layout.name
-    above = len([n for n, line in source.head if n < start and line.lstrip(_SPACE).startswith("#")])
+    above = sum(_is_comment(line) for _, line in takewhile(lambda row: row[0] < start, source.lines()))
     if above:
         source.tally(_COMMENT_NOTE, n=above)
     return _pair_records(source, chain.from_iterable(_column_blocks(source, layout, start)), layout.by)

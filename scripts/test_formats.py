@@ -100,6 +100,10 @@ class SameResultTest(Case):
         for phrase in ("TREC qrels", "1 negative grade", "1 title line", "1 comment line", "query_id=qid"):
             self.assertIn(phrase, self.read("report.md"))
 
+    def test_a_long_comment_above_the_data(self):
+        report = self.report("# about\n" * 40 + "q 0 a 1\n", {"q": ["a"]})
+        self.assertEqual(report["qrels"]["input"]["notes"], ["skipped 40 comment lines"])
+
     def test_optional_columns(self):
         run = 'query_id,query,category,doc_id,rank,latency_ms\nq,"a, b",c,a,1,"2,5"\nq,,,b,2,NULL\nr,,,,,4\n'
         entry = self.report({"q": {"a": 1}, "r": {"a": 1}}, run)["runs"]["a"]
