@@ -24,9 +24,10 @@ class ManualTest(Case):
         for line in "".join(blocks(name, "sh")).replace("\\\n", "").splitlines():
             program, script, *words = shlex.split(line)
             if program == "python3" and script != "-m":
+                words = [word.removeprefix("/tmp/") for word in words]
                 words = [re.sub(r"(\$SKILL/)?assets/", lambda _: f"{ROOT}/assets/", word) for word in words]
                 scripts.append(script.rpartition("/")[2])
-                result = self.spawn(scripts[-1], *(word.removeprefix("/tmp/") for word in words))
+                result = self.spawn(scripts[-1], *words)
                 self.assertEqual(result.code, 0, f"{line}\n{result.err}")
         return set(scripts)
 
