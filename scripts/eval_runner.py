@@ -171,13 +171,13 @@ class _Function(_Retriever):
         return reply, end - start
 
 
-def _load(spec: str) -> tuple[Callable[[str, int], Any], str | None]:
+def _load(spec: str, folder: Path) -> tuple[Callable[[str, int], Any], str | None]:
     """The function behind FILE.py:name or module:name, and a hash of the file that it came from."""
     place, _, name = spec.rpartition(":")  # the last colon, since C:\ has one too
     if not place or not all(map(str.isidentifier, name.split("."))):
         raise InputError(f"{spec}: not a retriever. Fix: write NAME=FILE.py:function or NAME=module:function.")
     try:
-        module = _load_file(Path(place).resolve()) if place.endswith(".py") else importlib.import_module(place)
+        module = _load_file((folder / place).resolve()) if place.endswith(".py") else importlib.import_module(place)
         search = operator.attrgetter(name)(module)
         if not callable(search):
             raise _Failure(f"{name} is not a function")
@@ -563,21 +563,32 @@ def _guests() -> Iterator[None]:
                 sys.modules[name] = module
 
 
+def _collection(recordings: Iterable[_Recording]) -> str:
+    """The mark that the runs of one collection share: the one being resumed, or a new one."""
+    saved = {str(recording.meta.get("collection")): recording.name for recording in recordings if recording.done}
+    if len(saved) > 1:
+        cause = f"cannot resume: {' and '.join(map(evaluate._show, saved.values()))} are from different collections"
+        raise InputError(f"{cause}. Fix: leave out --resume to start again, or compare the files with evaluate.py.")
+    return next(iter(saved), f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} {os.urandom(4).hex()}")
+
+
 def _collect_all(recordings: list[_Recording], queries: dict[str, str], args: argparse.Namespace) -> None:
     settings = _Settings(args.depth or max(args.k), args.warmup, args.id_field)
     shared = {"queries": _digest(_line(sorted(queries.items()))), "depth": settings.depth, "id_field": args.id_field}
+    for recording in recordings if args.resume else []:
+        recording.reopen({recording.kind: recording.spec, **shared})
+    collection, folder = _collection(recordings), Path.cwd()
     work: list[tuple[_Recording, _Retriever]] = []
     for recording in recordings:  # load them all first: a typing error must not cost a collection
-        identity = {recording.kind: recording.spec, **shared}
-        if args.resume:
-            recording.reopen(identity)
         if recording.done >= queries.keys():
             continue
-        search, code = _load(recording.spec) if recording.kind == "retriever" else (None, None)
-        retriever: _Retriever = _Function(search) if search else _Command(recording.spec, args.timeout)
+        search, code = _load(recording.spec, folder) if recording.kind == "retriever" else (None, None)
+        retriever: _Retriever = _Command(recording.spec, args.timeout) if search is None else _Function(search)
         changed = bool(recording.done and (recording.meta.get("code_changed") or recording.meta.get("code") != code))
         recording.meta = {
-            **identity,
+            recording.kind: recording.spec,
+            **shared,
+            "collection": collection,
             "warmup": args.warmup,
             "timed": retriever.timed,
             "code": code,

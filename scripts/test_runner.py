@@ -181,6 +181,11 @@ engine = Engine()
         self.assertEqual((meta["depth"], meta["warmup"]), (7, 1))
         self.assertEqual(json.loads(self.read("out/report.json"))["runs"]["r"]["coverage"]["repeats_removed"], 4)
 
+    def test_a_file_that_changes_folder_as_it_loads(self):
+        self.write("data/s.py", "import os\nos.chdir('data')\ndef f(q, k): return [q]")
+        self.assertEqual(self.runner("--retriever", "r=data/s.py:f", "--retriever", "t=data/s.py:f").code, 0)
+        self.assertEqual(self.records("t")[0]["doc_ids"], ["one"])
+
     def test_a_failing_query_is_recorded_and_the_rest_go_on(self):
         self.write("s.py", "import sys\ndef f(q, k): return sys.exit('boom') if q == 'two' else [q]")
         result = self.runner("--retriever", "r=s.py:f")
@@ -244,6 +249,11 @@ class ResumeTest(CommandLineCase):
         (self.folder / "out" / "r.meta.json").unlink()
         self.assertError(self.runner(*self.FLAGS, "--resume"), "damaged")
         self.assertEqual(len(self.records()), 2)
+
+    def test_refuses_runs_of_two_collections(self):
+        self.runner(*self.FLAGS)
+        self.runner("--retriever", "r=s.py:f")
+        self.assertError(self.runner(*self.FLAGS, "--resume"), '"r" and "t" are from different collections')
 
     def test_a_retriever_that_never_worked_can_be_replaced(self):
         self.assertError(self.runner(*self.FLAGS, "--command", "u=./typo"), "cannot be started")
