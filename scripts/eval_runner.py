@@ -147,7 +147,7 @@ class _Retriever:
         raise NotImplementedError
 
     def lost_step(self) -> None:
-        """Called after an answer that made no sense."""
+        """Called after a query got no answer, or one that made no sense."""
 
     def close(self) -> None:
         """Called when all the queries are answered, and on any other way out."""
@@ -287,11 +287,7 @@ class _Command(_Retriever):
         process = self.process = self.process or self._start()
         asked = time.perf_counter()
         process.requests.put(json.dumps({"query_id": query_id, "query": query, "k": depth}).encode() + b"\n")
-        try:
-            reply, arrived = self._answer(process, query_id, asked)
-        except _Failure:
-            self.lost_step()
-            raise
+        reply, arrived = self._answer(process, query_id, asked)
         self.cold = False
         return reply, max(0.0, arrived - process.sent)
 

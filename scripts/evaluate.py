@@ -157,6 +157,10 @@ class _Run(NamedTuple):
     ignored: int
     origin: _Origin
 
+    def answer(self, query_id: str) -> _Answer:
+        """The one place where a query that the run lacks becomes an empty list."""
+        return self.answers.get(query_id, _NO_ANSWER)
+
 
 class _Evaluation(NamedTuple):
     """The content of report.json, with what the readable reports need beside it."""
@@ -739,7 +743,7 @@ def _measure(hits: Sequence[tuple[int, int]], ideal: Sequence[int], options: _Op
 
 
 def _score_queries(labels: _Labels, run: _Run, options: _Options) -> dict[str, _Json]:
-    """A row for every labelled query. This is the one place where a missing query becomes an empty list."""
+    """A row for every labelled query, whether or not the run has it."""
     keys, deepest = _metric_keys(options.k), max(options.k)
     unscored = dict.fromkeys(keys)
 
@@ -749,7 +753,7 @@ def _score_queries(labels: _Labels, run: _Run, options: _Options) -> dict[str, _
 
     rows = {}
     for query_id, query in labels.queries.items():
-        answer = run.answers.get(query_id, _NO_ANSWER)
+        answer = run.answer(query_id)
         if query.is_scored(options.min_grade):
             row = measure(tuple([hit[:2] for hit in answer.hits if hit[0] <= deepest]), query.ideal).copy()
         else:
@@ -866,7 +870,7 @@ def _compare(
     fallen = sorted((change, name) for name, change in category_delta.items() if change and change < -_TIE)
     regressions = []
     for query_id in losses:
-        answers = baseline.answers[query_id], candidate.answers.get(query_id, _NO_ANSWER)
+        answers = baseline.answers[query_id], candidate.answer(query_id)
         why = _regression(labels.queries[query_id], *answers, options)
         regressions.append({"query_id": query_id, "delta": deltas[query_id], **why})
     return {
@@ -901,7 +905,7 @@ def _mismatched_ids(labels: _Labels, run: _Run, coverage: _Json) -> tuple[str, s
     def loose(doc: str) -> str:
         return doc.strip().casefold().replace("\\", "/").removeprefix("./")
 
-    pairs = ((query.grades, run.answers.get(query_id, _NO_ANSWER).top) for query_id, query in labels.queries.items())
+    pairs = ((query.grades, run.answer(query_id).top) for query_id, query in labels.queries.items())
     sample = list(islice((pair for pair in pairs if all(pair)), 500))  # a habit shows in a sample
     for grades, top in sample:
         absent = {loose(doc): doc for doc in grades.keys() - top}
@@ -968,7 +972,7 @@ def _pair_warnings(baseline: str, candidate: str, runs: _Json) -> Iterator[_Mess
 
 def _label_warnings(labels: _Labels, runs: Sequence[_Run], categories: Iterable[str]) -> Iterator[_Message]:
     def pooled(query_id: str) -> bool:
-        tops = (run.answers.get(query_id, _NO_ANSWER).top for run in runs)
+        tops = (run.answer(query_id).top for run in runs)
         return not set(labels.queries[query_id].grades).difference(*tops)
 
     # Golden questions that were all found look the same, but for having no grade 0.
@@ -1025,7 +1029,7 @@ def _add_evidence(evaluation: _Evaluation, scored: list[str]) -> None:
     scale = evidence._Scale(*_gains_and_discounts(labels, options))
     for place, run in enumerate(candidates):
         comparison, lead_test = report["comparisons"][run.name], tests[lead][place]
-        lists = [(baseline.answers.get(q, _NO_ANSWER).top, run.answers.get(q, _NO_ANSWER).top) for q in scored]
+        lists = [(baseline.answer(q).top, run.answer(q).top) for q in scored]
         pools = [evidence._Pool(query.grades, *tops, scale) for query, tops in zip(queries, lists)]
         bounds, reversal = evidence._label_doubt(pools, _TIE)
         flips = [{"query_id": scored[q], "doc_id": doc, "grade": grade} for q, doc, grade in reversal or ()]
@@ -1368,9 +1372,8 @@ def _hidden(say: _Voice, total: int, shown: int) -> list[str]:
 
 def _markdown_table(table: _Table, text_columns: Container[int] = (0,)) -> str:
     rule = ["---" if column in text_columns else "---:" for column in range(len(table[0]))]
-    return "\n".join(
-        f"| {' | '.join(cell.replace('|', chr(92) + '|') for cell in row)} |" for row in [table[0], rule, *table[1:]]
-    )
+    rows = (" | ".join(cell.replace("|", "\\|") for cell in row) for row in [table[0], rule, *table[1:]])
+    return "\n".join(f"| {row} |" for row in rows)
 
 
 def _bullets(items: Iterable[str]) -> str:
@@ -1535,7 +1538,7 @@ def _cause_names(say: _Voice) -> dict[str, _Own]:
 def _md_regression(say: _Voice, evaluation: _Evaluation, run: _Run, regression: _Json, rows: int) -> Iterator[str]:
     query_id, baseline, lead = regression["query_id"], evaluation.runs[0], _lead(evaluation.report)
     query, k = evaluation.labels.queries[query_id], evaluation.options.k[0]
-    old, new = baseline.answers[query_id], run.answers.get(query_id, _NO_ANSWER)
+    old, new = baseline.answers[query_id], run.answer(query_id)
     before, after = (evaluation.report["runs"][each.name]["per_query"][query_id][lead] for each in (baseline, run))
     yield "#### " + _query_title(say, query_id, query)
     if regression["lost"]["candidate_rank"]:

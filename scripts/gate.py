@@ -91,8 +91,10 @@ def _require_comparable(report: _Part, previous: _Part) -> None:
             old.refuse(cause, "evaluate the accepted runs again with today's labels and settings")
 
 
-def _listed(items: Sequence[str]) -> str:
-    return ", ".join(items[:5]) + (f" and {len(items) - 5} more" if len(items) > 5 else "")
+def _listed(items: Sequence[tuple[float | None, str]], spec: str = "+.4f") -> str:
+    """The first few names, each with its figure if it has one, and a count of the rest."""
+    shown = [_code(name, 60) + ("" if figure is None else f" {figure:{spec}}") for figure, name in items[:5]]
+    return ", ".join(shown) + (f" and {len(items) - 5} more" if len(items) > 5 else "")
 
 
 def _query_values(run: _Part, metric: str, category: str | None = None) -> dict[str, float]:
@@ -107,7 +109,7 @@ def _query_values(run: _Part, metric: str, category: str | None = None) -> dict[
 def _fell_most(old: _Part, new: _Part, metric: str, category: str | None = None) -> str:
     before, after = _query_values(old, metric), _query_values(new, metric, category)
     changes = sorted((after[query] - before[query], query) for query in after.keys() & before.keys())
-    fallen = [f"{_code(query, 60)} {change:+.4f}" for change, query in changes if change < -_TIE]
+    fallen = [(change, query) for change, query in changes if change < -_TIE]
     return f"; fell most: {_listed(fallen)}" if fallen else ""
 
 
@@ -144,7 +146,7 @@ def _category_drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcom
         new.at("categories").refuse("has no scored category", "give the queries a category, or drop the rule")
     changes.sort()
     over = [(change, name) for change, name in changes if -change > limit + _TIE]
-    line = _listed([f"{_code(name, 60)} {change:+.4f}" for change, name in over or changes[:1]])
+    line = _listed(over or changes[:1])
     line = f"{len(over)} of {len(changes)} categories over the limit against {_title(old, new.file)}; worst: {line}"
     line += _label_caveat(old, new, changes[0][0]) + _fell_most(old, new, metric, changes[0][1])
     return not over, f"max-category-drop {metric}={limit:g}: {line}"
@@ -155,7 +157,7 @@ def _floor(run: _Part, metric: str, limit: float) -> _Outcome:
     passed, line = value >= limit - _TIE, f"min {metric}={limit:g}: {value:.4f}"
     if not passed:
         lowest = sorted((score, query) for query, score in _query_values(run, metric).items() if score < limit)
-        line += "; lowest: " + _listed([f"{_code(query, 60)} {score:.4f}" for score, query in lowest])
+        line += "; lowest: " + _listed(lowest, ".4f")
     return passed, line
 
 
@@ -166,7 +168,7 @@ def _latency(run: _Part, limit: float) -> _Outcome:
 
 def _unanswered(run: _Part, limit: int) -> _Outcome:
     missing, failed = (run.at("coverage", key).of_type(list) for key in ("missing_queries", "failed_queries"))
-    ids = _listed([_code(str(query), 60) for query in missing + failed])
+    ids = _listed([(None, str(query)) for query in missing + failed])
     line = f"max-unanswered {limit}: {len(missing)} missing, {len(failed)} failed{': ' + ids if ids else ''}"
     return len(missing) + len(failed) <= limit, line
 

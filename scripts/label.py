@@ -81,7 +81,7 @@ def _labels(reader: evaluate._Reader, path: str | None, keep: dict[str, _Json] |
 
 
 def _pass_on(reader: evaluate._Reader, origins: Iterable[evaluate._Origin]) -> None:
-    """There is no report here, so what reading skipped or suspects goes to stderr."""
+    """There is no report here, so the warnings from reading go to stderr."""
     say = evaluate._Voice("en", evaluate._plain)
     for message in [*reader.unused_fields(), *(m for o in origins for m in evaluate._about(o.file, o.messages))]:
         evaluate._warn(say.tell(message))
@@ -99,7 +99,7 @@ def _pool(labels: evaluate._Labels, runs: Sequence[evaluate._Run], options: eval
     scale = evidence._Scale(*evaluate._gains_and_discounts(labels, options))
     ranked = []
     for query_id, query in labels.queries.items():
-        tops = [run.answers.get(query_id, evaluate._NO_ANSWER).top for run in runs]
+        tops = [run.answer(query_id).top for run in runs]
         promise: dict[str, float] = {}
         for top in tops:
             for doc, discount in zip(top, scale.discounts):
@@ -163,9 +163,8 @@ def _queue(args: argparse.Namespace) -> int:
     reader.finish()
     pool = _pool(labels, runs, reader.options)
     pairs = pool[: args.budget]
-    if not any(
-        query.grades for query in labels.queries.values()
-    ):  # one query at a time, in an order that hides the ranks
+    if not any(query.grades for query in labels.queries.values()):
+        # One query at a time, in an order that hides the ranks.
         pairs.sort(key=lambda pair: (evaluate._natural(pair[0]), hashlib.sha256(ascii(pair).encode()).digest()))
     texts = _documents(reader, args.docs, {doc for _, doc in pairs}) if args.docs else {}
     reader.finish()
