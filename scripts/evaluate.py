@@ -908,7 +908,7 @@ def _mismatched_ids(labels: _Labels, run: _Run, coverage: _Json) -> tuple[str, s
     pairs = ((query.grades, run.answer(query_id).top) for query_id, query in labels.queries.items())
     sample = list(islice((pair for pair in pairs if all(pair)), 500))  # a habit shows in a sample
     for grades, top in sample:
-        absent = {loose(doc): doc for doc in grades.keys() - top}
+        absent = {loose(doc): doc for doc in sorted(grades.keys() - top)}
         for doc in top:
             twin = doc not in grades and (absent.get(loose(doc)) or absent.get(loose(doc).rpartition("#")[0]))
             if twin:

@@ -159,6 +159,12 @@ class WarningTest(Case):
             self.assertIn(f'"{labelled}"', report["warnings"][0]["message"])
             self.assertIn(returned.replace("\\", "\\\\"), report["warnings"][0]["message"])
 
+    def test_id_mismatch_picks_the_same_label_in_every_process(self):
+        spellings = ["ABC", "ABc", "AbC", "Abc", "aBC", "aBc", "abC"]
+        for ids in (spellings[:size] for size in range(2, 8)):
+            message = self.report({"q": dict.fromkeys(ids, 1)}, {"q": ["abc"]})["warnings"][0]["message"]
+            self.assertIn(f'the labels have "{max(ids)}"', message)
+
     def test_id_mismatch_in_part_of_the_ids(self):
         self.assertIn("id_mismatch", self.codes(self.report({"q": {"a": 1, "x/b": 1}}, {"q": ["a", "x\\b"]})))
 
