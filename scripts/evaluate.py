@@ -34,11 +34,11 @@ import sys
 import time
 import unicodedata
 import zlib
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
-from itertools import compress, filterfalse, islice
+from itertools import chain, compress, filterfalse, islice, repeat
 from operator import attrgetter, itemgetter
 from typing import IO, Any, NamedTuple, NoReturn, Optional
 
@@ -144,6 +144,7 @@ class _Answer(NamedTuple):
 
 
 _NO_ANSWER = _Answer([], [], 0, 0)
+_new_answer = partial(tuple.__new__, _Answer)  # from all its fields, in half the time
 
 
 class _Labels(NamedTuple):
@@ -189,6 +190,11 @@ def _shorten(text: str, limit: int) -> str:
 def _natural(name: str) -> tuple[str, int, str]:
     """Sort key that puts q2 before q10. Reports use it so that the order of a file changes nothing."""
     return name.rstrip("0123456789"), len(name), name
+
+
+def _in_natural_order(names: Collection[str]) -> list[str]:
+    numbered = not "".join(names).strip("0123456789")  # then the key is not worth building
+    return sorted(sorted(names), key=len) if numbered else sorted(names, key=_natural)
 
 
 # ---- 2. Read -----------------------------------------------------------------------------------
@@ -263,9 +269,13 @@ class _Source:
 
     def __init__(self, reader: _Reader, path: str, kind: str) -> None:
         self.reader, self.path, self.kind = reader, path, kind
-        self.fields, self.order, self.depth = reader.options.fields, reader.options.order, max(reader.options.k)
+        self.fields, self.order = reader.options.fields, reader.options.order
+        self.top, self.depth = reader.options.k[0], max(reader.options.k)
         self.encoding = reader.options.encodings.get(path, "utf-8")
+        self.queries: Mapping[str, _Query] = {}  # the labels, while a run is read
         self.wanted: Container[str] | None = None  # the queries worth putting in order; None for all
+        # Accepts many queries with their grades or lists at once, or none if any needs a closer look.
+        self.take: Callable[[list[str], list[Any]], bool] = lambda *_: False
         self.format = "native JSONL"
         self.whole = False
         self.head: list[tuple[int, str]] = []
@@ -284,7 +294,7 @@ class _Source:
             while self._file.tell() <= _MAX_WHOLE and (chunk := pipe.read(_BLOCK)):
                 self._file.write(chunk)
             self._stream = self._file
-            self._check_size()
+            self.check_size()
         self._size, self._stream = self._file.seek(0, os.SEEK_END) or 1, self._file
         self._file.seek(0)
         if self._file.read(2) == b"\x1f\x8b":
@@ -299,7 +309,7 @@ class _Source:
         if "\0" in self.head[0][1]:
             self._refuse_encoding(self.head[0][0])
 
-    def _check_size(self) -> None:
+    def check_size(self) -> None:
         self._stream.seek(_MAX_WHOLE)
         if self._stream.read(1):
             self.refuse(
@@ -308,10 +318,13 @@ class _Source:
                 "use fewer queries; a run on disk, as JSONL or as rows sorted by query, can have any size",
             )
 
+    def labelled(self, query: str) -> Iterable[str]:
+        return self.queries[query].grades if query in self.queries else ()
+
     def hold(self) -> None:
         """Declare that this file will be kept in memory, and refuse it now if it is too large."""
         if not self.whole:
-            self._check_size()
+            self.check_size()
             self.whole = True
 
     def start_over(self) -> NoReturn:
@@ -558,19 +571,37 @@ def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
-def _check_answer(source: _Source, line: int, query_id: str, record: _Json, rows: _Rows, query: _Query) -> _Answer:
-    docs, unique, repeats = _check_docs(source, line, query_id, record.get("doc_ids"), rows)
+def _answer(k: int, docs: list[str], unique: set[str], query: _Query) -> _Answer:
+    """What to keep of a list without repeats."""
     grades = query.grades
     found = unique.intersection(grades)
+    hits: list[tuple[int, int, str]] = []
     if len(found) < 8:  # a few searches in C beat one pass in Python
-        hits = sorted([(docs.index(doc) + 1, grades[doc], doc) for doc in found if grades[doc]])
+        for doc in found:
+            if grades[doc]:
+                insort(hits, (docs.index(doc) + 1, grades[doc], doc))
     else:
         hits = [(rank, grades[doc], doc) for rank, doc in enumerate(docs, 1) if doc in found and grades[doc]]
-    k = source.reader.options.k[0]
     top = docs if len(docs) <= k else docs[:k]
     unjudged = len(top) - len(found if top is docs else found.intersection(top))
-    if len(record) == 2:
-        return _Answer(top, hits, len(docs), unjudged, repeats)
+    return _new_answer((top, hits, len(docs), unjudged, 0, None, "", None))
+
+
+def _outlined_answer(k: int, ranks: dict[str, int], length: int, query: _Query) -> _Answer:
+    """The same from a deep list's outline: the ranks, in order, of its top and its labelled documents."""
+    top, grades = list(islice(ranks, k)), query.grades
+    hits = [(rank, grades[doc], doc) for doc, rank in ranks.items() if grades.get(doc)]
+    return _Answer(top, hits, length, len(top) - len(grades.keys() & top))
+
+
+def _check_answer(source: _Source, line: int, query_id: str, record: _Json, rows: _Rows, query: _Query) -> _Answer:
+    docs = record.get("doc_ids")
+    if isinstance(docs, tuple):  # a formats._Outline, which only a sound list gets
+        return _outlined_answer(source.top, docs[0], docs[1], query)
+    docs, unique, repeats = _check_docs(source, line, query_id, docs, rows)
+    answer = _answer(source.top, docs, unique, query)
+    if len(record) == 2 and not repeats:
+        return answer
     latency, error, rule = record.get("latency_ms"), record.get("error"), record.get("filter")
     if latency is not None and not (_is_number(latency) and latency >= 0):
         source.problem(
@@ -582,7 +613,7 @@ def _check_answer(source: _Source, line: int, query_id: str, record: _Json, rows
         return _Answer([], [], 0, 0, 0, latency, _as_text(error))
     removed = record.get("repeats_removed")
     repeats += removed if type(removed) is int and 0 < removed <= _MAX_RESULTS else 0
-    return _Answer(top, hits, len(docs), unjudged, repeats, latency, "", None if rule is None else _as_text(rule))
+    return _Answer(*answer[:4], repeats, latency, "", None if rule is None else _as_text(rule))
 
 
 class _Reader:
@@ -622,8 +653,15 @@ class _Reader:
         """Read labels. `keep` receives each query's record with all its keys, in the file's order."""
         queries: dict[str, _Query] = {}
 
+        def take(query_ids: list[str], grades: list[dict[str, int]]) -> bool:
+            sound = keep is None and _GRADES.issuperset(chain.from_iterable(map(dict.values, grades)))
+            if sound:
+                queries.update(zip(query_ids, map(_Query, grades)))
+            return sound
+
         def use(source: _Source) -> None:
-            source.hold()
+            source.check_size()
+            source.take = take
             for line, query_id, record, rows in _keyed(source):
                 query = queries[query_id] = _Query(_check_grades(source, line, query_id, record.get("relevance"), rows))
                 if len(record) > 2:
@@ -633,7 +671,8 @@ class _Reader:
 
         origin = self.read(path, "labels", use, data)
         self._labels_sound = not self.problems
-        return _Labels({query_id: queries[query_id] for query_id in sorted(queries, key=_natural)}, origin)
+        order = _in_natural_order(queries)
+        return _Labels(queries if order == list(queries) else dict(zip(order, map(queries.__getitem__, order))), origin)
 
     def describe(self, path: str, labels: _Labels) -> None:
         """Add what a --queries file says about the labelled queries."""
@@ -657,10 +696,18 @@ class _Reader:
         queries = labels.queries
         sample = _show(next(iter(queries), None))
 
+        def take(query_ids: list[str], lists: list[list[str]]) -> bool:
+            known, sets = list(filter(None, map(queries.get, query_ids))), list(map(set, lists))
+            sound = len(known) == len(lists) and sum(map(len, sets)) == sum(map(len, lists))
+            if sound:
+                answers.update(zip(query_ids, map(_answer, repeat(self.options.k[0]), lists, sets, known)))
+            return sound
+
         def use(source: _Source) -> None:
             answers.clear()
             unknown.clear()
-            source.wanted = None if adopt else queries
+            source.take = take
+            source.queries, source.wanted = queries, None if adopt else queries
             for line, query_id, record, rows in _keyed(source):
                 query = queries.get(query_id)
                 if query is None and (adopt or not self._labels_sound):  # or each bad label would count twice
@@ -745,27 +792,24 @@ def _measure(hits: Sequence[tuple[int, int]], ideal: Sequence[int], options: _Op
 def _score_queries(labels: _Labels, run: _Run, options: _Options) -> dict[str, _Json]:
     """A row for every labelled query, whether or not the run has it."""
     keys, deepest = _metric_keys(options.k), max(options.k)
-    unscored = dict.fromkeys(keys)
+    details = dict.fromkeys(("latency_ms", "unjudged", "top"))
 
     @lru_cache(maxsize=2**14)  # with sparse labels, most queries share a few patterns
-    def measure(hits: tuple[tuple[int, int], ...], ideal: tuple[int, ...]) -> _Json:
-        return dict(zip(keys, _measure(hits, ideal, options)))
+    def measure(ideal: tuple[int, ...], *hits: tuple[int, int]) -> _Json:
+        scored = max(ideal, default=0) >= options.min_grade
+        return {**(dict(zip(keys, _measure(hits, ideal, options))) if scored else dict.fromkeys(keys)), **details}
 
-    rows = {}
-    for query_id, query in labels.queries.items():
-        answer = run.answer(query_id)
-        if query.is_scored(options.min_grade):
-            row = measure(tuple([hit[:2] for hit in answer.hits if hit[0] <= deepest]), query.ideal).copy()
-        else:
-            row = unscored.copy()
-        row["latency_ms"] = answer.latency
-        row["unjudged"] = answer.unjudged
-        row["top"] = answer.top
+    rows, rank_and_grade = {}, itemgetter(0, 1)
+    for (query_id, query), answer in zip(labels.queries.items(), map(run.answer, labels.queries)):
+        top, hits, length, unjudged, _, latency, error, _ = answer
+        if length > deepest:
+            hits = [hit for hit in hits if hit[0] <= deepest]
+        row = rows[query_id] = measure(query.ideal, *map(rank_and_grade, hits)).copy()
+        row["latency_ms"], row["unjudged"], row["top"] = latency, unjudged, top
         if query.category:
             row["category"] = query.category
-        if answer.error:
-            row["error"] = answer.error
-        rows[query_id] = row
+        if error:
+            row["error"] = error
     return rows
 
 
@@ -815,8 +859,9 @@ def _categories(labels: _Labels, min_grade: int) -> dict[str, list[str]]:
 
 def _fingerprint(labels: _Labels) -> str:
     """The labels' version. Stored reports are compared by it, so its recipe must never change."""
-    grades = {query_id: query.grades for query_id, query in labels.queries.items()}
-    return hashlib.sha256(json.dumps(grades, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]
+    grades = dict(zip(labels.queries, map(attrgetter("grades"), labels.queries.values())))
+    text = json.dumps(grades, sort_keys=True, separators=(",", ":"), check_circular=False)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 # ---- 5. Compare --------------------------------------------------------------------------------
@@ -910,7 +955,7 @@ def _mismatched_ids(labels: _Labels, run: _Run, coverage: _Json) -> tuple[str, s
     for grades, top in sample:
         absent = {loose(doc): doc for doc in sorted(grades.keys() - top)}
         for doc in top:
-            twin = doc not in grades and (absent.get(loose(doc)) or absent.get(loose(doc).rpartition("#")[0]))
+            twin = doc not in grades and (absent.get(name := loose(doc)) or absent.get(name.rpartition("#")[0]))
             if twin:
                 return doc, twin
     if sample and coverage["unjudged"] == coverage["returned"] and not any(a.hits for a in run.answers.values()):
@@ -1112,25 +1157,38 @@ def _assess(labels: _Labels, runs: list[_Run], options: _Options, extra: Iterabl
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
 _encode_text = json.encoder.encode_basestring
+_ESCAPED = bytes(range(32)) + b'"\\'
+
+
+def _json_lists(lists: list[list[str]]) -> list[str]:
+    """What stands between the brackets of each list. Ids seldom need escapes, so one look serves them all."""
+    texts = list(map('", "'.join, lists))
+    joined = "".join(texts).encode("utf-8", "replace")
+    if all(lists) and len(joined) - len(joined.translate(None, _ESCAPED)) == 2 * (sum(map(len, lists)) - len(lists)):
+        return [f'"{text}"' for text in texts]
+    return [", ".join(map(_encode_text, each)) for each in lists]
 
 
 def _json_rows(rows: _Json, indent: str) -> Iterator[str]:
     """per_query, a line for each. Spelling floats is slow and most rows share their metrics, hence the cache."""
-    keys = [key for key in next(iter(rows.values())) if "@" in key]
-    metrics_of, lead = itemgetter(*keys), "{"
-    metrics = lru_cache(maxsize=2**14)(lambda values: _encode(dict(zip(keys, values)))[:-1])
-    for query_id, row in rows.items():
-        latency, top = row["latency_ms"], '", "'.join(row["top"])
-        plain = top and len(_encode_text(top)) == len(top) + 2 * len(row["top"])  # only our own quotes need escapes
-        top = f'"{top}"' if plain else ", ".join(map(_encode_text, row["top"]))
-        text = (
-            f"{lead}\n{indent}{_encode_text(query_id)}: {metrics(metrics_of(row))}, "
-            f'"latency_ms": {"null" if latency is None else latency}, "unjudged": {row["unjudged"]}, "top": [{top}]'
-        )
-        for key in ("category", "error"):
-            if key in row:
-                text += f', "{key}": {_encode_text(row[key])}'
-        yield text + "}"
+    keys = [*(key for key in next(iter(rows.values())) if "@" in key), "unjudged"]
+
+    @lru_cache(maxsize=2**14)
+    def numbers(values: tuple[float, ...]) -> tuple[str, str]:
+        return _encode(dict(zip(keys[:-1], values)))[:-1] + ', "latency_ms": ', f', "unjudged": {values[-1]}, "top": ['
+
+    def texts(row: _Json) -> str:
+        return "".join([f', "{key}": {_encode_text(row[key])}' for key in ("category", "error") if key in row])
+
+    query_ids, remaining, lead, plain = iter(rows), iter(rows.values()), "{", len(keys) + 2
+    while chunk := list(islice(remaining, 200)):
+        spelled, tops = map(numbers, map(itemgetter(*keys), chunk)), _json_lists([row["top"] for row in chunk])
+        lines = [
+            f"\n{indent}{_encode_text(query_id)}: {metrics}{'null' if row['latency_ms'] is None else row['latency_ms']}"
+            f"{unjudged}{top}]{texts(row) if len(row) > plain else ''}}}"
+            for row, (metrics, unjudged), top, query_id in zip(chunk, spelled, tops, query_ids)
+        ]
+        yield lead + ",".join(lines)
         lead = ","
 
 
@@ -1995,7 +2053,11 @@ def _evaluate_files(args: argparse.Namespace) -> int:
         reader.describe(args.queries, labels)
     runs = [reader.run(name, path, labels) for name, path in args.run]
     reader.finish()
-    _publish(_assess(labels, runs, reader.options, reader.unused_fields()), args.output_json, args.output_md)
+    evaluation = _assess(labels, runs, reader.options, reader.unused_fields())
+    _publish(evaluation, args.output_json, args.output_md)
+    # Freeing it all takes a twentieth of the time. A cycle leaves that to the collector, which a script never runs.
+    cycle: list[object] = [evaluation]
+    cycle.append(cycle)
     return 0
 
 

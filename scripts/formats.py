@@ -17,13 +17,14 @@ import contextlib
 import csv
 import math
 import re
+import struct
 import unicodedata
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from itertools import chain, compress, count, groupby, islice, takewhile
-from operator import gt, itemgetter, lt, ne, neg
-from typing import Any, NamedTuple, NoReturn, Optional, Protocol
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache, partial
+from itertools import chain, compress, count, groupby, islice, repeat, takewhile, zip_longest
+from operator import gt, itemgetter, lt, ne, neg, sub
+from typing import Any, NamedTuple, NoReturn, Optional, Protocol, cast
 
 __all__: list[str] = []
 
@@ -40,7 +41,8 @@ class _Source(Protocol):
     kind: str  # labels, run, queries or docs
     format: str
     order: str
-    depth: int
+    top: int  # the first cutoff
+    depth: int  # the deepest
     whole: bool
     max_line: int
     max_results: int
@@ -48,7 +50,9 @@ class _Source(Protocol):
     fields: Mapping[str, str]
     wanted: Container[str] | None
     head: list[tuple[int, str]]
+    take: Callable[[list[str], list[Any]], bool]
 
+    def labelled(self, query: str) -> Iterable[str]: ...
     def blocks(self) -> Iterator[str]: ...
     def lines(self) -> Iterator[tuple[int, str]]: ...
     def json_lines(self) -> Iterator[tuple[int, Any]]: ...
@@ -195,12 +199,32 @@ def _renamed_native(source: _Source) -> Iterator[_Record]:
 
 
 # Rows of one query, as columns: the query, then lines, documents, values and TREC's unused ranks.
-# A value is a grade or what orders a run, still as the file has it.
-_Group = tuple[str, Sequence[int], list[str], list[Any], list[str]]
+# A value is a grade or what orders a run, still as the file has it. Rows that are known to be in
+# order have no values, and their documents are a list or an _Outline.
+_Group = tuple[str, Sequence[int], Any, list[Any], list[str]]
+
+
+class _Batch(NamedTuple):
+    """Neighbouring rows of many queries, as columns. Short lists cost less when handled together."""
+
+    first: int  # line
+    queries: list[str]
+    edges: list[int]  # where each query's rows start, and where the last ones end
+    docs: list[str]
+    values: list[str]
+    ranks: list[str]
+
+    def group(self, place: int) -> _Group:
+        start, end = self.edges[place], self.edges[place + 1]
+        lines = range(self.first + start, self.first + end)
+        return self.queries[place], lines, self.docs[start:end], self.values[start:end], self.ranks[start:end]
+
+    def groups(self) -> Iterator[_Group]:
+        return map(self.group, range(len(self.queries)))
 
 
 def _joined(source: _Source, group: _Group, more: _Group) -> _Group:
-    query, lines, docs, values, ranks = group
+    (query, lines, docs, values, ranks), more = _unpacked(group), _unpacked(more)
     if type(lines) is range and type(more[1]) is range and lines.stop == more[1].start:
         lines = range(lines.start, more[1].stop)
     else:
@@ -215,27 +239,36 @@ def _joined(source: _Source, group: _Group, more: _Group) -> _Group:
     return query, lines, docs, values, ranks
 
 
-def _groups(source: _Source, stretches: Iterable[_Group]) -> Iterator[_Group]:
-    """All of each query's rows: one query at a time while the file is grouped, else all at the end."""
-    if source.whole:
-        held: dict[str, _Group] = {}
-        for stretch in stretches:
+def _held_groups(source: _Source, stretches: Iterable[_Group | _Batch]) -> Iterator[_Group]:
+    """All of each query's rows, wherever in the file they are."""
+    held: dict[str, _Group] = {}
+    for item in stretches:
+        for stretch in item.groups() if isinstance(item, _Batch) else [item]:
             query = stretch[0]
             held[query] = _joined(source, held[query], stretch) if query in held else stretch
-        yield from held.values()
-        return
+    return iter(held.values())
+
+
+def _groups(source: _Source, stretches: Iterable[_Group | _Batch]) -> Iterator[_Group | _Batch]:
+    """All of each query's rows, as they come. If a query comes back, the file starts over to be held."""
     seen: set[str] = set()
-    group = None
+    group: _Group | None = None
     for stretch in stretches:
         if group and group[0] == stretch[0]:
             group = _joined(source, group, stretch)
             continue
-        if stretch[0] in seen:
+        queries = stretch.queries if isinstance(stretch, _Batch) else [stretch[0]]
+        expected = len(seen) + len(queries)
+        seen.update(queries)
+        if len(seen) < expected:
             source.start_over()
-        seen.add(stretch[0])
         if group:
             yield group
-        group = stretch
+        if isinstance(stretch, _Batch):
+            group = None
+            yield stretch
+        else:
+            group = stretch
     if group:
         yield group
 
@@ -253,15 +286,18 @@ def _number(source: _Source, line: int, what: str, value: object) -> float:
     return 0.0
 
 
-def _numbers(source: _Source, lines: Iterable[int], what: str, values: list[Any]) -> list[float]:
-    """The same as _number for each value, but quick when all are sound."""
+def _sound_numbers(values: list[Any]) -> list[float]:
+    """The values as finite numbers, or [] if any is in doubt."""
     try:
         sound = "_" not in "".join(values) if type(values[0]) is str else {*map(type, values)} <= {int, float}
-        if sound and math.isfinite(sum(numbers := list(map(float, values)))):
-            return numbers
+        return numbers if sound and math.isfinite(sum(numbers := list(map(float, values)))) else []
     except (TypeError, ValueError, OverflowError):
-        pass
-    return [_number(source, line, what, value) for line, value in zip(lines, values)]
+        return []
+
+
+def _numbers(source: _Source, lines: Iterable[int], what: str, values: list[Any]) -> list[float]:
+    """The same as _number for each value, but quick when all are sound."""
+    return _sound_numbers(values) or [_number(source, line, what, value) for line, value in zip(lines, values)]
 
 
 _PLAIN_GRADES = {str(grade): grade for grade in range(5)}
@@ -280,82 +316,60 @@ def _grades(source: _Source, lines: Iterable[int], docs: list[str], values: list
     return dict(zip(docs, grades))
 
 
-_SHAPES = bytes.maketrans(b"123456789", b"000000000")
+def _falls(scores: Sequence[float]) -> bytes:
+    """A byte for each score: 1 if it is the last or above the next one, else 0. If they never rise, 0 is a tie."""
+    return bytes(map(gt, scores, scores[1:])) + b"\1"
 
 
-def _is_fixed_point(cells: list[Any]) -> bool:
-    """Whether the cells are like 10.25, 10.00, 9.75: unsigned, with equal decimals, and never growing longer.
-
-    Then text order is number order, apart from where the length drops, and most of a long list need
-    never be converted. Up to 15 digits, different numerals are different doubles.
-    """
-    try:
-        shape = (" ".join(cells) + " ").encode().translate(_SHAPES)
-    except (TypeError, UnicodeError):
-        return False
-    unit = shape[: len(cells[0]) + 1]
-    if len(unit) > 16 or not re.fullmatch(rb"0+(\.0+)? ", unit):
-        return False
-    done = 0
-    while unit.startswith(b"0"):
-        size = (shape.rfind(unit) + len(unit)) // len(unit)
-        if not shape.startswith(unit * size):
-            break
-        shape, unit, done = shape[len(unit) * size :], unit[1:], done + size
-        if done >= len(cells) or cells[done - 1][0] == "0":  # after 00.1, a shorter 0.9 would seem smaller
-            break
-    return not shape and done == len(cells)
+_TIES = re.compile(b"\0\0*")
 
 
-def _ties(scores: list[Any]) -> list[int] | None:
-    """The places whose score equals the next one, or None if the scores do not descend."""
-    falls = bytes(map(gt, scores, scores[1:]))
-    ties, place = [], falls.find(0)
-    while place >= 0:
-        rise = float(scores[place + 1]) - float(scores[place])
-        if rise > 0:
-            return None
-        if rise == 0:
-            ties.append(place)
-        place = falls.find(0, place + 1)
-    return ties
+def _untied(docs: list[str], falls: bytes) -> list[str]:
+    """The documents with each tie in trec_eval's order, by id descending."""
+    docs = docs.copy() if 0 in falls else docs
+    for tie in _TIES.finditer(falls):
+        docs[tie.start() : tie.end() + 1] = sorted(docs[tie.start() : tie.end() + 1], reverse=True)
+    return docs
 
 
-def _by_score(source: _Source, query: str, docs: list[str], scores: list[Any]) -> tuple[list[str], bool]:
+def _note_ties(source: _Source, query: str) -> None:
+    template = (
+        "{n} {n:query has|queries have} ties that reach the top k, such as {example}; "
+        "they are ordered by document id, descending (--order file keeps the file's order)"
+    )
+    source.tally(template, query, "score_ties")
+
+
+def _by_score(source: _Source, query: str, docs: list[str], scores: list[float]) -> tuple[list[str], bool]:
     """trec_eval's order, score descending and ties by id descending, and whether the scores were in it."""
-    ties = _ties(scores)
-    if ties == []:
-        return docs, True
-    if ties is None:
-        pairs = sorted(zip(map(float, scores), docs), reverse=True)
-        docs, top = [doc for _, doc in pairs], [score for score, _ in pairs[: source.depth + 1]]
-        tied = len(set(top)) < len(top)
-    else:  # sort the ties alone
-        docs, tied, start = docs.copy(), ties[0] < source.depth, None
-        for place, following in zip(ties, [*ties[1:], 0]):
-            start = place if start is None else start
-            if following != place + 1:
-                docs[start : place + 2], start = sorted(docs[start : place + 2], reverse=True), None
-    if tied:
-        template = (
-            "{n} {n:query has|queries have} ties that reach the top k, such as {example}; "
-            "they are ordered by document id, descending (--order file keeps the file's order)"
-        )
-        source.tally(template, query, "score_ties")
-    return docs, ties is not None
+    ordered = sorted(scores, reverse=True)
+    falls = _falls(ordered)
+    if 0 in falls[: source.depth]:
+        _note_ties(source, query)
+    if ordered == scores:
+        return _untied(docs, falls), True
+    return [doc for _, doc in sorted(zip(scores, docs), reverse=True)], False
 
 
-_COUNTING = " ".join(map(str, range(2002)))
+@lru_cache(maxsize=2**8)
+def _counting(first: int, size: int) -> str:
+    return " ".join(map(str, range(first, first + size)))
 
 
-def _check_ranks(source: _Source, group: _Group, scores: list[Any], descending: bool) -> None:
+def _counts_up(ranks: str, size: int) -> bool:
+    """Whether that many ranks, joined by spaces, are 1, 2, 3 and so on, or the same from 0."""
+    enough = _counting(int(not ranks.startswith("0")), 2 ** size.bit_length())  # few sizes, so few are kept
+    return enough.startswith(ranks + " ")
+
+
+def _check_ranks(source: _Source, group: _Group, scores: list[float], descending: bool) -> None:
     """TREC's rank column orders nothing, but one that disagrees with the scores suggests distances."""
     query, lines, _, _, ranks = group
-    if not _COUNTING.startswith(" ".join(ranks) + " ", 0 if ranks[0] == "0" else 2):
+    if not _counts_up(" ".join(ranks), len(ranks)):
         # A word here means that the columns have shifted, as after an id with a space in it.
         numbers = _numbers(source, lines, "rank", ranks)
         if not all(map(lt, numbers, numbers[1:])):
-            by_rank = [score for _, score in sorted(zip(numbers, map(neg, map(float, scores))))]
+            by_rank = [score for _, score in sorted(zip(numbers, map(neg, scores)))]
             descending = by_rank == sorted(by_rank)
     if source.order == "score" and not descending:
         template = (
@@ -380,13 +394,16 @@ def _check_rank_order(source: _Source, query: str, lines: Sequence[int], ranks: 
         source.tally(template, query, "ranks_start_late")
 
 
-def _ranked(source: _Source, group: _Group, by: str) -> list[str]:
+def _ranked(source: _Source, group: _Group, by: str) -> Any:
     """A query's documents, best first. A query that will be skipped is left as it is."""
     query, lines, docs, values, ranks = group
     if by == "file" or not docs or (source.wanted is not None and query not in source.wanted):
         return docs
-    if not (by == "score" and len(values) > 50 and _is_fixed_point(values)):
-        values = _numbers(source, lines, by, values)
+    if type(docs) is _Outline:
+        if docs.tied:
+            _note_ties(source, query)
+        return docs
+    values = _numbers(source, lines, by, values)
     if by == "rank":
         _check_rank_order(source, query, lines, values)
     descending = True
@@ -397,14 +414,53 @@ def _ranked(source: _Source, group: _Group, by: str) -> list[str]:
     return docs
 
 
-def _pair_records(source: _Source, stretches: Iterable[_Group], by: str) -> Iterator[_Record]:
+def _record(source: _Source, group: _Group, by: str, ranked: list[str] | None = None) -> _Record:
+    query, lines, docs, values, _ = group
+    if by == "grade":
+        return lines[0], {"query_id": query, "relevance": _grades(source, lines, docs, values)}, (docs, lines)
+    return lines[0], {"query_id": query, "doc_ids": ranked or _ranked(source, group, by)}, (docs, lines)
+
+
+def _batch_lists(source: _Source, batch: _Batch, by: str, cuts: list[slice]) -> list[list[str]]:
+    """The batch's lists, each best first; or [] unless all scores are sound and all ranks count up."""
+    ranks = batch.values if by == "rank" else batch.ranks
+    counting = map(_counting, repeat(int(ranks[0] != "0")), map(sub, batch.edges[1:], batch.edges))
+    if " ".join(ranks) != " ".join(counting):
+        return []
+    lists = list(map(batch.docs.__getitem__, cuts))
+    if by == "score":
+        if not (scores := _sound_numbers(batch.values)):
+            return []
+        falls = _falls(scores)
+        for place, cut in enumerate(cuts):
+            if 0 in falls[cut.start : cut.stop - 1]:
+                lists[place] = _ranked(source, batch.group(place), by)
+    return lists
+
+
+def _batch_records(source: _Source, batch: _Batch, by: str) -> Iterable[_Record]:
+    """Offer evaluate.py the whole batch. If either side has a doubt, it gets the records one by one."""
+    cuts = list(map(slice, batch.edges, batch.edges[1:]))
+    lists: list[list[str]] = []
+    if by != "grade":
+        lists = _batch_lists(source, batch, by, cuts)
+        if lists and source.take(batch.queries, lists):
+            return ()
+    elif _PLAIN_GRADES.keys() >= set(batch.values):
+        pairs = list(zip(batch.docs, map(_PLAIN_GRADES.__getitem__, batch.values)))
+        labels = list(map(dict, map(pairs.__getitem__, cuts)))
+        if sum(map(len, labels)) == len(pairs) and source.take(batch.queries, labels):
+            return ()
+    return (_record(source, group, by, ranked) for group, ranked in zip_longest(batch.groups(), lists))
+
+
+def _pair_records(source: _Source, stretches: Iterable[_Group | _Batch], by: str) -> Iterator[_Record]:
     """A record for each query. `by` is what the values are: grade, score, rank, distance, or file for none."""
-    for group in _groups(source, stretches):
-        query, lines, docs, values, _ = group
-        if by == "grade":
-            yield lines[0], {"query_id": query, "relevance": _grades(source, lines, docs, values)}, (docs, lines)
+    for group in (_held_groups if source.whole else _groups)(source, stretches):
+        if isinstance(group, _Batch):
+            yield from _batch_records(source, group, by)
         else:
-            yield lines[0], {"query_id": query, "doc_ids": _ranked(source, group, by)}, (docs, lines)
+            yield _record(source, group, by)
 
 
 def _stretches(rows: Iterable[tuple[str, int, str, Any, str]]) -> Iterator[_Group]:
@@ -514,6 +570,12 @@ def _is_damaged_row(cells: Sequence[str], good: Sequence[str]) -> bool:
     return re.sub(r"\d+", "0", cells[0]) == re.sub(r"\d+", "0", good[0])
 
 
+def _sole_space(text: str) -> str:
+    """The one character that separates columns in the text, a space or a tab; else ""."""
+    spaces = [space for space in _SPACE + "\0" if space in text]
+    return spaces[0] if spaces in ([" "], ["\t"]) else ""
+
+
 def _grid(text: str, joint: str, space: str, width: int) -> list[str] | None:
     """Split rows that `joint` separates, all in one call. None unless each has `width` cells.
 
@@ -528,52 +590,32 @@ def _grid(text: str, joint: str, space: str, width: int) -> list[str] | None:
     return tokens if regular and "\n" not in marked and all(tokens) else None
 
 
-def _long_lists(first: int, text: str, space: str) -> list[_Group] | None:
-    """A block of a deep TREC run. Its lines repeat all but three cells, so only those become objects."""
-    stretches: list[_Group] = []
-    start, window = 0, len(text)
-    while start < len(text):
-        cells = text[start : text.index("\n", start)].split(space)
-        if len(cells) < 6 or not all(cells) or cells[0][0] == "#":
-            return None
-        opening, ending = space.join([*cells[:2], ""]), space.join(["", *cells[5:]]) + "\n"
-        last = text.rfind("\n" + opening, start, start + window) + 1 or start
-        end = text.index("\n", last) + 1
-        tokens = _grid(text[start + len(opening) : end - len(ending)], ending + opening, space, 3)
-        short = start > 0 and end < len(text) and end - start < 1000  # then one split of the block is quicker
-        if not tokens or short or not text.endswith(ending, start, end):
-            return None
-        docs = tokens[::4]
-        stretches.append((cells[0], range(first, first + len(docs)), docs, tokens[2::4], tokens[1::4]))
-        first, start, window = first + len(docs), end, 2 * (end - start) + 8000
-    return stretches
-
-
-def _regular_block(first: int, text: str, layout: _Layout) -> list[_Group] | None:
+def _regular_block(first: int, text: str, layout: _Layout) -> Sequence[_Group | _Batch] | None:
     """The quick way through a block, if single spaces or tabs separate the columns and all lines end alike."""
-    spaces = [space for space in _SPACE + "\0" if space in text]
-    if spaces not in ([" "], ["\t"]):
+    space = _sole_space(text)
+    if not space:
         return None
-    scored = layout.by == "score"
-    if scored and (deep := _long_lists(first, text, spaces[0])):
-        return deep
-    cells = text[: text.index("\n")].split(spaces[0])
+    cells = text[: text.index("\n")].split(space)
     if not layout.fits(len(cells)) or not all(cells):
         return None
     width = layout.value + 1
-    ending = spaces[0].join(["", *cells[width:]]) + "\n"  # unused columns, such as the tag, are the same on every line
-    tokens = text.endswith(ending) and _grid(text[: -len(ending)], ending, spaces[0], width)
+    ending = space.join(["", *cells[width:]]) + "\n"  # unused columns, such as the tag, are the same on every line
+    tokens = text.endswith(ending) and _grid(text[: -len(ending)], ending, space, width)
     if not tokens:
         return None
     queries, docs, values = (tokens[column :: width + 1] for column in (0, layout.doc, layout.value))
-    ranks = tokens[3 :: width + 1] if scored else []
+    ranks = tokens[3 :: width + 1] if layout.by == "score" else []
     edges = [0, *compress(count(1), map(ne, queries, queries[1:])), len(queries)]
-    if "#" in text and any(queries[edge][0] == "#" for edge in edges[:-1]):
+    block = _Batch(first, list(map(queries.__getitem__, edges[:-1])), edges, docs, values, ranks)
+    if "#" in text and any(query[0] == "#" for query in block.queries):
         return None
-    return [
-        (queries[start], range(first + start, first + end), docs[start:end], values[start:end], ranks[start:end])
-        for start, end in zip(edges, edges[1:])
-    ]
+    if len(block.queries) < 4:
+        return list(block.groups())
+    # The first and the last query may have more rows in the blocks around this one.
+    start, end = edges[1], edges[-2]
+    columns = (column[start:end] for column in (docs, values, ranks))
+    inner = _Batch(first + start, block.queries[1:-1], [edge - start for edge in edges[1:-1]], *columns)
+    return [block.group(0), inner, block.group(len(block.queries) - 1)]
 
 
 def _irregular_rows(
@@ -602,11 +644,13 @@ def _blocks_from(source: _Source, start: int) -> Iterator[str]:
             yield text
 
 
-def _column_blocks(source: _Source, layout: _Layout, first: int) -> Iterator[Iterable[_Group]]:
-    for text in _blocks_from(source, first):
-        if stretches := _regular_block(first, text, layout):
+def _column_blocks(source: _Source, layout: _Layout, first: int) -> Iterator[Iterable[_Group | _Batch]]:
+    blocks, deep = _blocks_from(source, first), layout.by == "score" and not source.whole
+    misses: Counter[object] = Counter()
+    for text in _recut(blocks) if deep else blocks:
+        if stretches := (deep and _outlined(source, first, text, misses)) or _regular_block(first, text, layout):
             yield stretches
-            first = stretches[-1][1][-1] + 1
+            first = cast(_Group, stretches[-1])[1][-1] + 1
         else:
             yield () if text.isspace() else _stretches(_irregular_rows(source, first, text, layout))
             first += text.count("\n")
@@ -637,6 +681,308 @@ def _text_records(source: _Source) -> Iterator[_Record]:
             source.problem(number, cause, f"write an id, a tab and the text, or add a header with {' and '.join(keys)}")
         else:
             yield number, {keys[0]: cells[0], keys[1]: " ".join(cells[1:])}, None
+
+
+# ---- Deep TREC runs: outlines ------------------------------------------------------------------
+#
+# With a thousand results a query, most of the time goes into making an object of every cell, though
+# only the top and the labelled documents count. So a deep list is checked in bulk, as bytes, and
+# only its outline is kept. Nothing here reports a problem: a list with any doubt, or whose scores
+# rise anywhere, is read as rows like the rest.
+
+_DEEP = range(7_000, 250_000)  # characters in one query's lines; outside this, an outline saves nothing
+_FIRST_CELL = re.compile(r"\S{0,200}\s?")
+
+
+class _Outline(NamedTuple):
+    """What matters of a list with distinct documents, ranks that count up and scores that never rise."""
+
+    ranks: dict[str, int]  # in order, of at least the top and the labelled documents
+    length: int
+    tied: bool  # within the deepest cutoff
+    text: str
+
+
+# A list's documents as keys that are quick to make; an id's key; the ids of some keys, one on each
+# line; and the list's falls, as from _falls_near.
+_Keyed = tuple[
+    Sequence[bytes], Callable[[str], bytes], Callable[[Sequence[bytes]], bytes], Callable[[int, list[int]], bytes]
+]
+
+
+def _recut(blocks: Iterable[str]) -> Iterator[str]:
+    """The same lines, cut so that those of a deep list stand together and alone."""
+    held, usual = "", 0
+    for block in blocks:
+        text, start, held = held + block, 0, ""
+        while start < len(text):
+            query = _FIRST_CELL.match(text, start)
+            assert query  # the pattern matches the empty string
+            end, reach = start, usual + 500  # lists are much alike, so look where the last one ended
+            while text.startswith(query[0], end):
+                end = text.index("\n", text.rfind("\n" + query[0], end, end + reach) + 1 or end) + 1
+                reach *= 2
+            if end == len(text) and end - start < _DEEP.stop:
+                held = text[start:]
+                break
+            usual, end = end - start, end if end - start in _DEEP else len(text)
+            yield text[start:end]
+            start = end
+    if held:
+        yield held
+
+
+def _outlined(source: _Source, first: int, text: str, misses: Counter[object]) -> list[_Group]:
+    """One query's lines as a group with an _Outline, or [] unless they are many and wholly regular."""
+    space = _sole_space(text) if len(text) in _DEEP else ""
+    cells = text[: text.index("\n")].split(space) if space else []
+    if len(cells) < 6 or not all(cells) or cells[0][0] == "#":
+        return []
+    # Every line must repeat the first one's text before the document and after the score.
+    opening, ending = f"{cells[0]}{space}{cells[1]}{space}", f"{space}{space.join(cells[5:])}\n"
+    for read in (_keyed_by_table, _keyed_by_cells) if text.endswith(ending) else ():
+        misses[read] += 1
+        if misses[read] < 4 or misses[read] % 50 == 0:  # a way that keeps failing is tried only now and then
+            keyed = read(text[len(opening) : -len(ending)], ending + opening, space.encode())
+            if outline := keyed and _outline(source, cells[0], keyed, text):
+                misses[read] = 0
+                return [(cells[0], range(first, first + outline.length), outline, [], [])]
+    return []
+
+
+def _outline(source: _Source, query: str, keyed: _Keyed, text: str) -> _Outline | None:
+    keys, key_of, ids_of, falls_near = keyed
+    size, known = len(keys), set(keys)
+    if len(known) < size or key_of("") in known:
+        return None
+    found = {key: doc for doc in source.labelled(query) if (key := key_of(doc)) in known and "\0" not in doc}
+    places = sorted(map(keys.index, found) if len(found) < 4 else compress(count(), map(found.__contains__, keys)))
+    falls = falls_near(source.depth, places) if source.order == "score" else b"\1" * size
+    ranks: dict[str, int] = {}
+    end = 0
+    for place in [min(source.top, size) - 1, *places]:
+        if place < end:
+            continue
+        # From the top, or else from the first document that this one ties with, to the last such.
+        start, end = end and falls.rindex(1, 0, place) + 1, falls.index(1, place) + 1
+        if start and end == start + 1:
+            ranks[found[keys[place]]] = end
+        else:
+            docs = ids_of(keys[start:end]).decode("utf-8", "surrogatepass").split("\n")
+            ranks.update(zip(_untied(docs, falls[start:end]), count(start + 1)))
+    return _Outline(ranks, size, 0 in falls[: source.depth], text)
+
+
+def _unpacked(group: _Group) -> _Group:
+    """The group as plain rows, for an outlined query that turned out to have more of them."""
+    query, lines, outline, _, _ = group
+    if type(outline) is not _Outline:
+        return group
+    _, _, docs, ranks, scores, *_ = map(list, zip(*map(_tokens, outline.text[:-1].split("\n"))))
+    return query, lines, docs, scores, ranks
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+@lru_cache(maxsize=8)
+def _padder(width: int, rows: int) -> struct.Struct:
+    """Packs that many byte strings into a table, each cut or padded to the width."""
+    return struct.Struct(f"{width}s" * rows)
+
+
+# ---- Deep TREC runs: scores with any number of decimals ----------------------------------------
+
+_DIGITS = b"0123456789"
+_WHOLE_PART = re.compile(rb"(?P<sign>-?)\d{1,6}\.")
+
+
+def _keyed_by_cells(body: str, joint: str, space: bytes) -> _Keyed | None:
+    """Read "document rank score" rows between joints, without turning each score into a number."""
+    rows = _utf8(body).rsplit(_utf8(joint))  # in a long text, split prepares a costlier search for every row
+    marked = (b"\f" + space).join(rows) + b"\f"  # shows where the rows end, and float takes it for a space
+    cells = marked.split(space)
+    if len(cells) != 3 * len(rows) or b"\n" in marked:
+        return None
+    scores = cells[2::3]
+    if not (_counts_up(b" ".join(cells[1::3]).decode("latin-1"), len(rows)) and _never_rise(scores)):
+        return None
+    return cells[::3], _utf8, b"\n".join, partial(_falls_near, scores)
+
+
+def _never_rise(scores: list[bytes]) -> bool:
+    """Whether the scores are marked decimals like 10.5, 9.75, -0.125, and in such an order.
+
+    Among those with the same sign and the point in the same place, text order is number order.
+    """
+    heads, start = _padder(8, len(scores)).pack(*scores), 0
+    while start < len(scores):
+        whole = _WHOLE_PART.match(scores[start])
+        if not whole:
+            return False
+        points, firsts = heads[8 * start + whole.end() - 1 :: 8], heads[8 * start :: 8]
+        size = len(points) - max(len(points.lstrip(b".")), len(firsts.lstrip(whole["sign"] or _DIGITS)))
+        alike = scores[start : start + size]
+        if b"".join(alike).translate(None, _DIGITS) != (whole["sign"] + b".\f") * size:
+            return False
+        if sorted(alike, reverse=not whole["sign"]) != alike or (start and float(alike[0]) > float(scores[start - 1])):
+            return False
+        start += size
+    return True
+
+
+def _falls_near(scores: list[bytes], depth: int, places: Iterable[int]) -> bytes:
+    """_falls for scores that never rise, with the ties marked only down to `depth` and around the places."""
+    falls = bytearray(_falls(list(map(float, scores[:depth]))).ljust(len(scores), b"\1"))
+    end = 0
+    for place in sorted([min(depth, len(scores)) - 1, *places]):
+        if place >= end:
+            start, end, score = place, place + 1, float(scores[place])
+            while start and float(scores[start - 1]) == score:
+                start -= 1
+            while end < len(scores) and float(scores[end]) == score:
+                end += 1
+            falls[start : end - 1] = bytes(end - 1 - start)
+    return bytes(falls)
+
+
+# ---- Deep TREC runs: scores with a fixed number of decimals ------------------------------------
+#
+# Here ranks and scores need no objects at all. Each row is reversed, which puts its cells of known
+# width first, and padded:
+#
+#     q1 Q0 d307 9 10.25 tag          52.01 9 703d....
+#     q1 Q0 d8 10 9.75 tag     ->     57.9 01 8d......
+#
+# One slice of that table takes a character from every row, to be checked for all rows at once.
+
+_MAX_ROW = 400  # bytes; one very long id must not widen every row
+_RANK_ROOM = 6  # the digits of the deepest rank within _DEEP, and a space
+_SCORE_SPREAD = 3  # how many digits more than another a score may have
+# Down to the units digit. With _SCORE_SPREAD that makes 15 digits, so different scores are different doubles.
+_DECIMALS = re.compile(rb"(\d{1,11}\.)?\d")
+
+
+def _keyed_by_table(body: str, joint: str, space: bytes) -> _Keyed | None:
+    """Read "document rank score" rows between joints. A key is an id that is reversed and padded."""
+    data = bytearray(body, "utf-8", "surrogatepass")
+    data.reverse()  # twice as quick as a slice
+    padded = _table(bytes(data).rsplit(_utf8(joint)[::-1]))
+    scored = padded and _cut_scores(*padded, space)
+    if not (padded and scored):
+        return None
+    (_, width), (table, falls, cut) = padded, scored
+    room = width - cut - _RANK_ROOM
+    keys = _documents(table, width, room, space) if room > 0 else None
+    if not keys:
+        return None
+    return (
+        keys,
+        lambda doc: _utf8(doc)[::-1].ljust(room, b"\0"),
+        lambda some: b"\n".join(some[::-1]).translate(None, b"\0")[::-1],
+        lambda *_: falls,
+    )
+
+
+def _table(rows: list[bytes]) -> tuple[bytes, int] | None:
+    """The rows, last first, padded so that every id fits the room that _keyed_by_table allows; and their width."""
+    rows.reverse()
+    spare = _RANK_ROOM + _SCORE_SPREAD - 2  # a row has a digit of its rank and the space already
+    for sample in (rows[::64], rows):  # measure every row only if the sample's width is too small
+        width = max(map(len, sample)) + spare + 1
+        if width <= _MAX_ROW:
+            table = _padder(width, len(rows)).pack(*rows)
+            if table[width - spare :: width] == bytes(len(rows)):
+                return table, width
+    return None
+
+
+def _cut_scores(table: bytes, width: int, space: bytes) -> tuple[bytearray, bytes, int] | None:
+    """Shift scores like 10.25, 10.00, 9.75 off the rows. Gives the new table, the falls and the longest shift.
+
+    Each row then ends with the score of the next, in the place of some of its padding.
+    """
+    rows = size = len(table) // width
+    units = _DECIMALS.match(table)
+    if not units:
+        return None
+    cut = units.end()
+    columns = [table[at::width] for at in range(cut)]
+    if cut > 1 and columns.pop(-2) != b"." * size:
+        return None
+    pieces: list[bytes | memoryview] = []
+    while rows and cut <= units.end() + _SCORE_SPREAD:  # a further digit, which only the first rows have
+        column = table[cut : rows * width : width].rstrip(space)
+        cut += 1
+        if len(column) < rows:
+            pieces[:0] = memoryview(table)[len(column) * width + cut : rows * width], bytes(cut)
+        if rows := len(column):
+            columns.append(column.ljust(size, b"0"))
+    falls = not rows and b"".join(columns).isdigit() and _column_falls(reversed(columns), size)
+    return (bytearray().join(pieces), falls, cut) if falls else None
+
+
+@lru_cache(maxsize=8)
+def _top_bits(size: int) -> int:
+    return int.from_bytes(b"\x80" * size, "little")
+
+
+def _column_falls(columns: Iterable[bytes], size: int) -> bytes | None:
+    """_falls for numerals given as columns of digits, the most significant first; or None if they rise.
+
+    A column is one large integer with a byte for each row. Each byte of `drop` is 128 plus the digit
+    minus the next row's, so none borrows from a neighbour, and its top bit tells which is larger.
+    """
+    tied = top_bits = _top_bits(size)
+    twice = top_bits << 1
+    for column in columns:
+        digits = int.from_bytes(column, "little")
+        drop = top_bits + digits - (digits >> 8)
+        if tied & drop != tied:
+            return None
+        tied &= twice - drop
+    return ((tied ^ top_bits) >> 7).to_bytes(size, "little")
+
+
+class _RankPlan(NamedTuple):
+    """How to read a table whose rows start with ranks that count up. Most lists of a run share one."""
+
+    columns: Callable[[bytearray], tuple[bytearray, ...]]
+    expected: tuple[bytes, ...]
+    gaps: list[tuple[slice, bytes]]  # the spaces after the scores and the ranks, with padding to overwrite them
+    documents: struct.Struct
+
+
+@lru_cache(maxsize=8)
+def _rank_plan(size: int, width: int, room: int, first: int, space: bytes) -> _RankPlan:
+    columns, expected, gaps = [], [], [(slice(width - 1, None, width), bytes(size))]
+    layout, start, digits = "", 0, 0
+    while start < size:  # the ranks with one digit, then two, and so on
+        digits += 1
+        end = min(size, 10**digits - first)
+        ranks = _numerals(start + first, 10**digits)[: digits * (end - start)]
+        columns += [slice(start * width + at, end * width, width) for at in range(digits + 1)]
+        expected += [*(ranks[at::digits] for at in reversed(range(digits))), space * (end - start)]
+        gaps.append((columns[-1], bytes(end - start)))
+        layout += f"{digits + 1}x{room}s{width - room - digits - 1}x" * (end - start)
+        start = end
+    return _RankPlan(itemgetter(*columns), tuple(expected), gaps, struct.Struct(layout))
+
+
+@cache
+def _numerals(start: int, end: int) -> bytes:
+    return "".join(map(str, range(start, end))).encode()
+
+
+def _documents(table: bytearray, width: int, room: int, space: bytes) -> tuple[bytes, ...] | None:
+    """Each row's id in `room` bytes, if the row has just that after a rank that counts from 0 or 1."""
+    plan = _rank_plan(len(table) // width, width, room, int(table[:1] != b"0"), space)
+    if plan.columns(table) != plan.expected:
+        return None
+    for gap, padding in plan.gaps:
+        table[gap] = padding
+    return None if space in table or b"\n" in table else plan.documents.unpack(table)
 
 
 # ---- Tables with a header ----------------------------------------------------------------------

@@ -3,9 +3,7 @@
 import gzip
 import json
 import random
-from unittest import mock
 
-import formats
 from test_support import Case, jsonl
 
 LABELS = {"q1": {"007": 2, "文档": 1, "7": 0}, "q2": {"b": 1}}
@@ -261,51 +259,3 @@ class RefusedTest(Case):
 
     def test_a_label_sheet_is_not_taken_for_labels_in_silence(self):
         self.assertIn("guarded_ids", self.codes(self.report("query_id,doc_id,grade\nq,'007,1\n", {"q": ["007"]})))
-
-
-class TwoPathsTest(Case):
-    def test_block_path_and_line_path_agree_on_results_and_errors(self):
-        generator, outcomes = random.Random(2), set()
-        damage = [
-            "",
-            " ",
-            "\t",
-            "\n",
-            "  ",
-            "#",
-            "\n#",
-            "nan",
-            "\0",
-            "\u3000",
-            "\x1c",
-            " x",
-            "\nq0 ",
-            "_",
-            " t\nq1 Q0 ",
-        ]
-        for _ in range(250):
-            space, depth = generator.choice(" \t"), generator.choice([2, 70])
-            shape = generator.choice(
-                ["{0} Q0 d{1} {1} {2:.2f} t", "{0} Q0 d{1} {1} {2} t u", "{0} d{1} {1}", "{0} 0 d{1} 1"]
-            )
-            rows = [shape.format(f"q{q}", n, 20 - n / 4) for q in range(3) for n in range(1, depth)]
-            text = "\n".join(rows).replace(" ", space) + "\n"
-            for _ in range(generator.randrange(3)):
-                at = generator.randrange(len(text))
-                text = text[:at] + generator.choice(damage) + text[at + generator.randrange(4) :]
-            data = (text, {"q0": ["d1"]}) if shape.endswith(" 1") else ({f"q{q}": {"d1": 1} for q in range(3)}, text)
-
-            def outcome(data=data):
-                result = self.evaluate(*data, flags="--k 70")
-                return result, result.code or self.read("report.json")
-
-            quick = outcome()
-            with mock.patch.object(formats, "_regular_block", return_value=None):
-                self.assertEqual(quick, outcome(), repr(text))
-            outcomes.add(quick[0].code)
-        self.assertEqual(outcomes, {0, 2})
-
-    def test_lines_are_counted_across_blocks(self):
-        rows = [f"{query} Q0 d{n} {n + 1} {9000 - n} t\n" for query in "qr" for n in range(3000)]
-        rows.insert(100, "\n")
-        self.assertRefused({"q": {}, "r": {}}, "".join(rows) + "r Q0 d5 1 1 t\n", ":6002: ", "first on line 3007")

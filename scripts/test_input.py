@@ -184,8 +184,8 @@ class LimitTest(Case):
 
     def test_results_for_one_query(self):
         self.assertRefused(LABELS, {"q": [0] * 1_000_001}, "over the limit", flags="--dedupe")
-        with mock.patch.object(evaluate._Source, "max_results", 3000):
-            self.assertRefused(LABELS, "q Q0 a 1 1 t\n" * 9000, "over the limit", flags="--dedupe")
+        with mock.patch.object(evaluate._Source, "max_results", 30_000):
+            self.assertRefused(LABELS, "q Q0 a 1 1 t\n" * 60_000, "over the limit", flags="--dedupe")
 
     def test_running_out_of_memory(self):
         with mock.patch.object(evaluate, "_assess", side_effect=MemoryError):
