@@ -120,6 +120,10 @@ class MergeTest(LabelCase):
             self.merged(), [{"query_id": "c", "query": "why", "relevance": {"a": 1, "b": 2}, "keywords": ["k"]}]
         )
 
+    def test_keeps_the_order_of_trec_labels(self):
+        self.merge(HEADER + "5,b,2\n", "".join(f"{query} 0 a 1\n" for query in "519372"))
+        self.assertEqual([record["query_id"] for record in self.merged()], list("519372"))
+
     def test_conflicts(self):
         data = HEADER + "q,a,3\n", {"q": {"a": 1}}
         self.assertError(self.merge(*data), "graded.csv:2: conflict", "--on-conflict")

@@ -59,6 +59,11 @@ class ReportTest(Case):
         self.assertEqual([(q, row["top"]) for q, row in rows.items()], [("q9", ["文", 'a", "b']), ("q10", [])])
         self.assertIn("备注", self.read("report.json"))
 
+    def test_numbered_queries_come_in_order_with_their_ids_escaped(self):
+        for run in ({"10": [], "9": ['"a"']}, {"10": ["a\\b"], "9": ["c"]}, {"10": ["a\tb"], "9": ["文"]}):
+            rows = self.report({"10": {"a": 1}, "9": {"a": 1}}, run)["runs"]["a"]["per_query"]
+            self.assertEqual([(query, row["top"]) for query, row in rows.items()], [("9", run["9"]), ("10", run["10"])])
+
     def test_same_bytes_in_every_process(self):
         outputs = set()
         for seed in "12":

@@ -101,6 +101,43 @@ class QuickPathTest(Case):
         for way in ("_keyed_by_table", "_keyed_by_cells", 0, 2):
             self.assertGreater(self.used[way], 40, way)
 
+    def test_one_odd_line_in_a_deep_list(self):
+        odd_lines = [
+            "q Q0  {rank} {score} t",
+            "q Q0 my doc {rank} {score} t",
+            "q Q0 a\nb {rank} {score} t",
+            "q Q0 a {rank} {score} u",
+            "q Q0 a {rank} {score}9t",
+            "q Q0 a {rank} {score} 9 t",
+            "q Q0 a {rank} {whole},50 t",
+            "q Q0 a {rank} {whole}.5x t",
+            "q Q0 a {rank} {score}",
+            "q Q0 a t",
+            "q Q0 a{rank} t",
+        ]
+        for odd in odd_lines:
+            for place in (0, 301, 599):
+                lines = [f"q Q0 d{n} {n + 1} {600 - n}.50 t" for n in range(600)]
+                lines[place] = odd.format(rank=place + 1, score=f"{600 - place}.50", whole=600 - place)
+                self.assertPathsAgree({"q": {"a": 1}}, "\n".join(lines) + "\n", "--k 600")
+
+    def test_a_deep_list_that_is_odd_throughout(self):
+        for shape in ["#r Q0 d{0} {0} {1} t", "r  d{0} {0} {1} t", "r Q0 d{0} {0} {1} ", "r Q0 {0} {1} t"]:
+            rows = [each.format(n, 900 - n) + "\n" for each in ("q Q0 d{0} {0} {1} t", shape) for n in range(800)]
+            self.assertPathsAgree({"q": {"d1": 1}, "r": {"d1": 1}}, "".join(rows), "")
+
+    def test_the_longest_id_beside_the_shortest_score_is_whole(self):
+        for length in range(1, 16):
+            rows = [["q", "Q0", f"d{n}", n, 1000 if n == 0 else 0, "t"] for n in range(500)]
+            rows[5][2] = "z" * length
+            self.assertEqual(self.mean({"q": {"z" * length: 1}}, text_of(rows))["mrr@10"], 1 / 2)
+
+    def test_an_unknown_query_among_short_lists(self):
+        run = text_of([f"q{n}", "Q0", f"d{n}", 1, 1, "t"] for n in range(8))
+        labels = {f"q{n}": {f"d{n}": 1} for n in range(8) if n != 3}
+        self.assertRefused(labels, run, ":4: ", "not in the labels")
+        self.assertEqual(self.mean(labels, run, "--ignore-unknown-queries")["mrr@10"], 1)
+
     def test_short_lists(self, seed=2, cases=200):
         generator = random.Random(seed)
         for _ in range(cases):
@@ -134,8 +171,14 @@ class QuickPathTest(Case):
             for place in (0, 500):
                 scores = [f"{n}.5" for n in range(place, 0, -1)] + pair + [f"-{n}.5" for n in range(500)]
                 run = text_of(["q", "Q0", f"d{n:04}", n, score, "t"] for n, score in enumerate(scores))
-                mean = self.mean({"q": {f"d{place:04}": 1}}, run, flags="--k 1,2000")
-                self.assertEqual(mean["mrr@2000"], 1 / (place + 2))
+                self.assertEqual(self.mean({"q": {f"d{place:04}": 1}}, run, "--k 1,2000")["mrr@2000"], 1 / (place + 2))
+                labels, baseline = {"q": {f"d{place + 1:04}": 1}}, {"q": ["x", f"d{place + 1:04}"]}
+                if place:  # below every cutoff, where only the account of a regression shows the rank
+                    report = self.report(labels, baseline, run, flags="--k 2")
+                    self.assertEqual(report["comparisons"]["b"]["regressions"][0]["lost"]["candidate_rank"], place + 1)
+        scores = [f"0.{9000 - n}{'0' * 14}" for n in range(500)] + ["0.300000000000000000", "0.299999999999999999"]
+        run = text_of(["q", "Q0", f"d{n:04}", n, score, "t"] for n, score in enumerate(scores))
+        self.assertEqual(self.mean({"q": {"d0501": 1}}, run, "--k 600")["mrr@600"], 1 / 501)
 
     def test_a_label_is_not_taken_for_a_padded_id(self):
         run = text_of(["q", "Q0", f"d{n}", n, 9000 - n, "t"] for n in range(1000))
