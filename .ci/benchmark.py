@@ -1,6 +1,6 @@
 """Time whole processes side by side on synthetic data: ours against trec_eval, pytrec_eval and ir_measures.
 
-usage: .ci/run benchmark [--scale 0.1] [--repeats 5] [--only deep wide example evidence runner]
+usage: .ci/run benchmark [--scale 0.1] [--repeats 5] [--only deep unrounded wide example evidence runner]
 
 Ours runs with every check on and writes both reports. Each figure is the median of the repeats, and
 the commands take turns, so that a busy moment does not fall on one of them alone.
@@ -40,20 +40,20 @@ class Cost(NamedTuple):
     output: str
 
 
-def make_data(folder: Path, queries: int, depth: int, seed: int = 0, grades: int = 1) -> Path:
-    """Labels and a run shaped like MS MARCO's: seven-digit ids, few labels, scores with occasional ties."""
+def make_data(folder: Path, queries: int, depth: int, seed: int = 0, grades: int = 1, spelling: str = ".4f") -> Path:
+    """Labels and a run shaped like MS MARCO's: ids of up to seven digits, few labels, scores with occasional ties."""
     folder.mkdir()
     shared, own = random.Random(0), random.Random(seed)
     names = ("qrels.txt", "run.txt", "qrels.jsonl", "run.jsonl")
     qrels, run, native_qrels, native_run = files = [(folder / name).open("w") for name in names]
     for query in map(str, range(1_000_000, 1_000_000 + queries)):
-        docs = list(map(str, shared.sample(range(1_000_000, 8_841_823), depth + 10)))
+        docs = list(map(str, shared.sample(range(8_841_823), depth + 10)))
         labels = {doc: shared.randint(1, grades) for doc in shared.sample(docs[:15] + docs[-5:], shared.randint(1, 3))}
         if seed:
             docs[:15] = own.sample(docs[:15], 15)
         scores = sorted((own.uniform(5, 25) for _ in range(depth)), reverse=True)
         qrels.writelines(f"{query} 0 {doc} {grade}\n" for doc, grade in labels.items())
-        run.writelines(f"{query} Q0 {docs[n]} {n + 1} {score:.4f} bm25\n" for n, score in enumerate(scores))
+        run.writelines(f"{query} Q0 {docs[n]} {n + 1} {score:{spelling}} bm25\n" for n, score in enumerate(scores))
         print(json.dumps({"query_id": query, "query": f"query {query}", "relevance": labels}), file=native_qrels)
         print(json.dumps({"query_id": query, "doc_ids": docs[:depth]}), file=native_run)
     for file in files:
@@ -120,6 +120,18 @@ def deep(folder: Path, scale: float, repeats: int) -> None:
     target("native / TREC", costs["ours, native JSONL"].seconds / costs["ours"].seconds, 1)
 
 
+def unrounded(folder: Path, scale: float, repeats: int) -> None:
+    """Scores as Python prints them have no fixed width, and take another way through formats.py."""
+    data = make_data(folder / "data", int(6980 * scale), 1000, spelling="")
+    files = [data / "qrels.txt", data / "run.txt"]
+    commands: dict[str, Sequence[object]] = {
+        "ours": ours(folder, *files),
+        "trec_eval": ["trec_eval", *TREC_MEASURES, *files],
+    }
+    first, second = race(f"TREC run, {int(6980 * scale):,} queries x 1,000, unrounded", commands, repeats).values()
+    target("ours / trec_eval", first.seconds / second.seconds, 1 / 3)
+
+
 def wide(folder: Path, scale: float, repeats: int) -> None:
     costs = against_peers(folder, int(100_000 * scale), 10, repeats, trec_eval=False)
     target("ours / pytrec_eval", costs["ours"].seconds / costs["pytrec_eval"].seconds, 1.5)
@@ -164,7 +176,7 @@ def runner(folder: Path, scale: float, repeats: int) -> None:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (deep, wide, example, evidence, runner)}
+    jobs = {job.__name__: job for job in (deep, unrounded, wide, example, evidence, runner)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="share of the full number of queries")
     parser.add_argument("--repeats", type=int, default=5)
