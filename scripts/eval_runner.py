@@ -628,7 +628,7 @@ def _run(args: argparse.Namespace) -> int:
         evaluate._warn("interrupted. The answers so far are saved; add --resume to go on.")
         raise
     warnings = reader.unused_fields()
-    reader = evaluate._Reader(reader.options._replace(fields={}))  # --field is for the cases, not for our own files
+    reader.options.fields = {}  # --field is for the cases, not for our own files
     runs = [reader.run(recording.name, str(recording.path), labels) for recording in recordings]
     reader.finish()
     for recording, run in zip(recordings, runs):

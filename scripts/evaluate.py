@@ -40,7 +40,15 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from functools import lru_cache, partial
 from itertools import chain, compress, filterfalse, islice, repeat
 from operator import attrgetter, itemgetter
-from typing import IO, Any, NamedTuple, NoReturn, Optional
+
+TYPE_CHECKING = False  # importing typing, and making named tuples with it, would add a tenth to a small job
+if TYPE_CHECKING:
+    from typing import IO, Any, NoReturn
+
+    _Json = dict[str, Any]
+    # For a record put together from rows: its documents in the file's order, and the line of each.
+    _Rows = tuple[Sequence[str], Sequence[int]] | None
+    _Record = tuple[int, Any, _Rows]
 
 __all__ = ["InputError", "main"]
 
@@ -71,17 +79,12 @@ _MAX_PROBLEMS = 20
 _MAX_MARKDOWN = 65_536  # characters in a pull-request comment
 _BLOCK = 32 * 2**10  # bytes; small enough for a block's tokens to stay in the processor's cache
 
-_Json = dict[str, Any]
-# For a record put together from rows: its documents in the file's order, and the line of each.
-_Rows = Optional[tuple[Sequence[str], Sequence[int]]]
-_Record = tuple[int, Any, _Rows]
-
 
 class InputError(ValueError):
     """Input or usage that cannot be evaluated. The message has one line for each problem."""
 
 
-class _Options(NamedTuple):
+class _Options:
     k: tuple[int, ...] = (10,)
     gain: str = "exponential"
     min_grade: int = 1
@@ -94,21 +97,23 @@ class _Options(NamedTuple):
     fields: Mapping[str, str] = {}
     encodings: Mapping[str, str] = {}  # by path
 
+    def __init__(self, **given: object) -> None:
+        """Take the values that have an option's name, and leave the rest."""
+        vars(self).update(pair for pair in given.items() if hasattr(_Options, pair[0]))
 
-class _Message(NamedTuple):
+
+class _Message:
     """A sentence that is not yet in any language. With a code it is a warning."""
 
-    code: str
-    template: str
-    values: _Json
+    def __init__(self, code: str, template: str, values: _Json) -> None:
+        self.code, self.template, self.values = code, template, values
 
 
-class _Origin(NamedTuple):
+class _Origin:
     """How a file was read: its format, and what was skipped, changed or suspect."""
 
-    file: str
-    format: str
-    messages: list[_Message]
+    def __init__(self, file: str, format: str, messages: list[_Message]) -> None:
+        self.file, self.format, self.messages = file, format, messages
 
 
 @lru_cache(maxsize=2**10)  # sparse labels repeat a few patterns, which can then share one tuple
@@ -130,47 +135,44 @@ class _Query:
         return bool(self.ideal) and self.ideal[0] >= min_grade
 
 
-class _Answer(NamedTuple):
+class _Answer:
     """What is kept of a ranked list, however deep it was."""
 
-    top: list[str]  # down to the first cutoff
-    hits: list[tuple[int, int, str]]  # rank, grade and id of each result with a positive grade
-    length: int
-    unjudged: int  # in `top`
-    repeats: int = 0
-    latency: float | None = None
-    error: str = ""
-    filter: str | None = None
+    __slots__ = ("error", "filter", "hits", "latency", "length", "repeats", "top", "unjudged")
+
+    def __init__(self, top: list[str], hits: list[tuple[int, int, str]], length: int, unjudged: int) -> None:
+        self.top = top  # down to the first cutoff
+        self.hits = hits  # rank, grade and id of each result with a positive grade
+        self.length = length
+        self.unjudged = unjudged  # in `top`
+        self.repeats = 0
+        self.latency: float | None = None
+        self.error = ""
+        self.filter: str | None = None
 
 
 _NO_ANSWER = _Answer([], [], 0, 0)
-_new_answer = partial(tuple.__new__, _Answer)  # from all its fields, in half the time
 
 
-class _Labels(NamedTuple):
-    queries: dict[str, _Query]
-    origin: _Origin
+class _Labels:
+    def __init__(self, queries: dict[str, _Query], origin: _Origin) -> None:
+        self.queries, self.origin = queries, origin
 
 
-class _Run(NamedTuple):
-    name: str
-    answers: dict[str, _Answer]
-    ignored: int
-    origin: _Origin
+class _Run:
+    def __init__(self, name: str, answers: dict[str, _Answer], ignored: int, origin: _Origin) -> None:
+        self.name, self.answers, self.ignored, self.origin = name, answers, ignored, origin
 
     def answer(self, query_id: str) -> _Answer:
         """The one place where a query that the run lacks becomes an empty list."""
         return self.answers.get(query_id, _NO_ANSWER)
 
 
-class _Evaluation(NamedTuple):
+class _Evaluation:
     """The content of report.json, with what the readable reports need beside it."""
 
-    report: _Json
-    labels: _Labels
-    runs: list[_Run]
-    warnings: list[_Message]
-    options: _Options
+    def __init__(self, report: _Json, labels: _Labels, runs: list[_Run], warnings: list[_Message], options: _Options):
+        self.report, self.labels, self.runs, self.warnings, self.options = report, labels, runs, warnings, options
 
 
 def _show(value: object) -> str:
@@ -584,7 +586,7 @@ def _answer(k: int, docs: list[str], unique: set[str], query: _Query) -> _Answer
         hits = [(rank, grades[doc], doc) for rank, doc in enumerate(docs, 1) if doc in found and grades[doc]]
     top = docs if len(docs) <= k else docs[:k]
     unjudged = len(top) - len(found if top is docs else found.intersection(top))
-    return _new_answer((top, hits, len(docs), unjudged, 0, None, "", None))
+    return _Answer(top, hits, len(docs), unjudged)
 
 
 def _outlined_answer(k: int, ranks: dict[str, int], length: int, query: _Query) -> _Answer:
@@ -610,10 +612,14 @@ def _check_answer(source: _Source, line: int, query_id: str, record: _Json, rows
     if rows:
         _describe(source, line, record, query)
     if error:
-        return _Answer([], [], 0, 0, 0, latency, _as_text(error))
-    removed = record.get("repeats_removed")
-    repeats += removed if type(removed) is int and 0 < removed <= _MAX_RESULTS else 0
-    return _Answer(*answer[:4], repeats, latency, "", None if rule is None else _as_text(rule))
+        answer = _Answer([], [], 0, 0)
+        answer.error = _as_text(error)
+    else:
+        removed = record.get("repeats_removed")
+        answer.repeats = repeats + (removed if type(removed) is int and 0 < removed <= _MAX_RESULTS else 0)
+        answer.filter = None if rule is None else _as_text(rule)
+    answer.latency = latency
+    return answer
 
 
 class _Reader:
@@ -801,15 +807,13 @@ def _score_queries(labels: _Labels, run: _Run, options: _Options) -> dict[str, _
 
     rows, rank_and_grade = {}, itemgetter(0, 1)
     for (query_id, query), answer in zip(labels.queries.items(), map(run.answer, labels.queries)):
-        top, hits, length, unjudged, _, latency, error, _ = answer
-        if length > deepest:
-            hits = [hit for hit in hits if hit[0] <= deepest]
+        hits = answer.hits if answer.length <= deepest else [hit for hit in answer.hits if hit[0] <= deepest]
         row = rows[query_id] = measure(query.ideal, *map(rank_and_grade, hits)).copy()
-        row["latency_ms"], row["unjudged"], row["top"] = latency, unjudged, top
+        row["latency_ms"], row["unjudged"], row["top"] = answer.latency, answer.unjudged, answer.top
         if query.category:
             row["category"] = query.category
-        if error:
-            row["error"] = error
+        if answer.error:
+            row["error"] = answer.error
     return rows
 
 
@@ -1043,7 +1047,8 @@ def _about(name: str, messages: Iterable[_Message]) -> list[_Message]:
 
 def _add_evidence(evaluation: _Evaluation, scored: list[str]) -> None:
     """Give each comparison its `evidence`: tests for the sample of queries, a range for the labels."""
-    report, labels, (baseline, *candidates), warnings, options = evaluation
+    report, labels, warnings, options = evaluation.report, evaluation.labels, evaluation.warnings, evaluation.options
+    baseline, *candidates = evaluation.runs
     if not candidates:
         warnings.append(
             _Message("nothing_to_compare", "--significance needs a second run to compare with the first", {})
@@ -2012,12 +2017,11 @@ def _add_scoring_flags(parser: argparse.ArgumentParser, k: int, reports: bool = 
 
 
 def _options(args: argparse.Namespace, inputs: Sequence[str]) -> _Options:
-    given = {name: value for name, value in vars(args).items() if name in _Options._fields}
     if len(dict(args.field)) < len(set(args.field)):
         raise InputError(
             "--field gives one native key two sources. Fix: keep one, and rename the key in the other file."
         )
-    return _Options(**given, fields=dict(args.field), encodings=_assign_encodings(args.encoding, inputs))
+    return _Options(**vars(args), fields=dict(args.field), encodings=_assign_encodings(args.encoding, inputs))
 
 
 def _command(
@@ -2086,7 +2090,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
-    gc.disable()  # the data holds no cycles, and searching it for some would take a third of the time
+    gc.disable()  # next to nothing becomes garbage in a cycle, and searching for it would take a third of the time
     _exit_code = main()
     gc.freeze()  # nor need the interpreter search at exit
     sys.exit(_exit_code)
