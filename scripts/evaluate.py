@@ -29,7 +29,6 @@ import math
 import os
 import re
 import stat
-import string
 import sys
 import time
 import unicodedata
@@ -1235,7 +1234,17 @@ def _code(text: str, limit: int = 200) -> str:
     return f"{fence}{pad}{text}{pad}{fence}"
 
 
-class _Voice(string.Formatter):
+class _Spoken:
+    """A value in a template, which its voice spells."""
+
+    def __init__(self, voice: _Voice, value: object) -> None:
+        self.voice, self.value = voice, value
+
+    def __format__(self, spec: str) -> str:
+        return self.voice.show(self.value, spec)
+
+
+class _Voice:
     """Fills templates in one language, for Markdown (quote=_code) or for plain text (quote=_plain).
 
     The English template is the key into the catalogue. `{n:query|queries}` picks a plural form,
@@ -1255,29 +1264,25 @@ class _Voice(string.Formatter):
 
     def __call__(self, template: str, **values: object) -> _Own:
         template = self.catalogue.get(template, template)
-        return _Own(self.vformat(template if self.quote is _code else template.replace("**", ""), (), values))
+        spoken = {name: _Spoken(self, value) for name, value in values.items()}
+        return _Own((template if self.quote is _code else template.replace("**", "")).format_map(spoken))
 
     def tell(self, message: _Message) -> _Own:
         return self(message.template, **message.values)
 
     def show(self, value: object, spec: str = "") -> str:
-        return self.format_field(value, spec)
-
-    def format_field(self, value: Any, format_spec: str) -> str:
         if value is None:
             return self("n/a")
         if isinstance(value, _Message):
             return self.tell(value)
         if isinstance(value, str):
-            return value if isinstance(value, _Own) else self.quote(value, int(format_spec or self.limit))
+            return value if isinstance(value, _Own) else self.quote(value, int(spec or self.limit))
         if isinstance(value, list):
             shown = _Own(self(", ").join(self.show(item) for item in value[:8]))
             return shown if len(value) <= 8 else self("{shown} and {n} more", shown=shown, n=len(value) - 8)
-        if "|" in format_spec:
-            return format_spec.split("|")[0 if value == 1 else 1]
-        return format(
-            0.0 if isinstance(value, float) and abs(value) <= _TIE and "f" in format_spec else value, format_spec
-        )
+        if "|" in spec:
+            return spec.split("|")[0 if value == 1 else 1]
+        return format(0.0 if isinstance(value, float) and abs(value) <= _TIE and "f" in spec else value, spec)
 
 
 def _metric_name(key: str) -> _Own:
