@@ -9,22 +9,27 @@ from pathlib import Path
 import pytrec_eval
 from common import evaluate, require
 
-CUTOFFS = (1, 3, 10, 100)
+CUTOFFS = (1, 3, 10, 100, 1000)
 PEER_NAMES = {"precision": "P", "recall": "recall", "ndcg": "ndcg_cut", "hit": "success", "map": "map_cut"}
 
 
 def check(seed: int, folder: Path) -> int:
     generator = random.Random(seed)
-    docs = [*map(str, range(120)), "007", "D1", "d1", "文档", "é"]
+    # formats.py has two ways of its own through deep lists: for fixed decimals from 0 up, and for any others.
+    deep = {0: ((400, 1200), ".2f", [0]), 4: ((400, 1200), "", [0, -20])}
+    depths, spelling, lows = deep.get(seed % 8, ((1, 125), ".2f", [0, -20]))
+    docs = [*map(str, range(depths[1])), "007", "D1", "d1", "文档", "é"]
     threshold, gain = generator.randint(1, 3), generator.choice(["linear", "exponential"])
     qrels, run = {}, {}
     for query in map(str, range(60)):
         qrels[query] = {doc: generator.randint(-1, 4) for doc in generator.sample(docs, generator.randint(1, 40))}
         # Quarters are exact in the peer's 32-bit floats, so both sides see the same ties.
-        spread, low = generator.choice([5, 80, 4000]), generator.choice([0, -20])
-        scores = sorted((low + generator.randrange(spread) / 4 for _ in range(generator.randint(1, 125))), reverse=True)
+        spread, low = generator.choice([5, 80, 4000]), generator.choice(lows)
+        scores = sorted(
+            (low + generator.randrange(spread) / 4 for _ in range(generator.randint(*depths))), reverse=True
+        )
         run[query] = dict(zip(generator.sample(docs, len(scores)), scores))
-    lines = [f"{q} Q0 {doc} {n} {score:.2f} t\n" for q in run for n, (doc, score) in enumerate(run[q].items(), 1)]
+    lines = [f"{q} Q0 {doc} {n} {run[q][doc]:{spelling}} t\n" for q in run for n, doc in enumerate(run[q], 1)]
     if seed % 2:
         generator.shuffle(lines)
     (folder / "run").write_text("".join(lines), encoding="utf-8")

@@ -20,9 +20,11 @@ sys.path.insert(0, str(ROOT / "scripts"))
 
 with atheris.instrument_imports(include=["evaluate", "formats"]):
     import evaluate
+    import formats
 
     samples = importlib.import_module("test_formats")
 
+formats._DEEP = range(300, formats._DEEP.stop)  # so that inputs this small are read as outlines too
 FLAGS = ["--dedupe", "--ignore-unknown-queries", "--order=file", "--field=query_id=id", "--encoding=gbk", "--k=1,3"]
 
 
@@ -34,6 +36,7 @@ def main(kind: str, folder: Path) -> None:
     seeds = [*(samples.LABEL_FILES if kind == "labels" else samples.RUN_FILES).values(), native.read_text("utf-8")]
     seeds += [(native.parent / "eval_cases.json").read_text("utf-8"), "query_id,query,doc_id,rank,latency_ms,error\n"]
     seeds.append("".join(f"q1 Q0 d{n} {n} {12 - n // 2 / 9:.2f} t\n" for n in range(60)))
+    seeds.append("".join(f"q1 Q0 d{n} {n} {1 - n // 2 / 9} t\n" for n in range(30)))
     for number, text in enumerate(seeds):
         (folder / "corpus" / str(number)).write_bytes(b"\2" + text.encode())
 

@@ -21,7 +21,7 @@ from common import ROOT, require
 
 REFUSAL = re.compile(r"([\w.()'\"]+\.)?_?(problem|refuse\w*)\(|raise (InputError|_Failure|argparse\.)")
 TESTS = {  # the likeliest first, as a run stops at its first failure
-    "evaluate.py": ["test_input", "test_metrics", "test_output", "test_formats"],
+    "evaluate.py": ["test_input", "test_metrics", "test_output", "test_formats", "test_quick_paths"],
     "formats.py": ["test_formats.RefusedTest", "test_formats.SameResultTest", "test_input"],
     "evidence.py": ["test_evidence"],
     "eval_runner.py": ["test_runner"],

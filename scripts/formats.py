@@ -8,7 +8,10 @@ checks like any others. Three readers feed it:
 - JSON: nested objects, golden questions, and one object for each query and document
 
 Files with a row for each result arrive as stretches of rows, which are grouped by query and put
-in order in one place. Everything here is internal to the bundle.
+in order in one place. Regular files of columns have two quick ways, batches of short lists and
+outlines of deep ones; on any doubt, both leave the lines to be read one by one.
+
+Everything here is internal to the bundle.
 """
 
 from __future__ import annotations
