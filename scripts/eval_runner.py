@@ -540,7 +540,7 @@ def _guests() -> Iterator[None]:
     """While users' code runs, its output goes to stderr, and our modules do not hide its own or a library's."""
     folder, search_path = os.getcwd(), sys.path.copy()
     sys.path[:] = [folder, *(entry for entry in search_path if os.path.realpath(entry) != evaluate._HERE)]
-    ours = {name: sys.modules.pop(name, None) for name in ("evaluate", "formats", "evidence")}
+    ours = {name: sys.modules.pop(name, None) for name in ("evaluate", "formats")}
     evaluate._emit("", sys.stdout, end="")
     stdout = os.dup(1)
     os.dup2(2, 1)  # for C code and child processes too

@@ -1054,15 +1054,16 @@ def _add_evidence(evaluation: _Evaluation, scored: list[str]) -> None:
         )
         return
     try:
-        import evidence
+        import _label_range
+        import _sampling
     except ImportError:
-        raise InputError("--significance needs evidence.py. Fix: put it beside evaluate.py.") from None
+        raise InputError("--significance needs _sampling.py and _label_range.py. Fix: put them beside evaluate.py.") from None
     queries = [labels.queries[query_id] for query_id in scored]
     groups = [query.group or place for place, query in enumerate(queries)]  # a query without a group stands alone
     grouped = any(query.group for query in queries)
     method = options.significance if options.significance != "auto" else "permutation" if grouped else "t"
     sizes = list(Counter(groups).values())
-    if evidence._uneven(sizes):
+    if _sampling.uneven(sizes):
         template = (
             "The query groups are uneven (the largest holds {largest} of {n} queries), so the intervals and "
             "the t-test are too confident. Rely on the permutation test"
@@ -1070,19 +1071,19 @@ def _add_evidence(evaluation: _Evaluation, scored: list[str]) -> None:
         warnings.append(_Message("uneven_groups", template, {"largest": max(sizes), "n": len(scored)}))
     old, lead = report["runs"][baseline.name], f"ndcg@{options.k[0]}"
     tests = {
-        key: evidence._test_family(
+        key: _sampling.test_family(
             [_deltas(old, report["runs"][run.name], scored, key) for run in candidates], groups, method == "permutation"
         )
         for key in old["mean"]
     }
-    scale = evidence._Scale(*_gains_and_discounts(labels, options))
+    scale = _label_range.Ladder(*_gains_and_discounts(labels, options))
     for place, run in enumerate(candidates):
         comparison, lead_test = report["comparisons"][run.name], tests[lead][place]
         lists = [(baseline.answer(q).top, run.answer(q).top) for q in scored]
-        pools = [evidence._Pool(query.grades, *tops, scale) for query, tops in zip(queries, lists)]
-        bounds, reversal = evidence._label_doubt(pools, _TIE)
+        pools = [_label_range.Pool(query.grades, *tops, scale) for query, tops in zip(queries, lists)]
+        bounds, reversal = _label_range.label_doubt(pools, _TIE)
         flips = [{"query_id": scored[q], "doc_id": doc, "grade": grade} for q, doc, grade in reversal or ()]
-        verdict = evidence._verdict(comparison["delta"][lead], lead_test, len(sizes))
+        verdict = _sampling.verdict(comparison["delta"][lead], lead_test, len(sizes))
         comparison["evidence"] = {
             "verdict": verdict,
             "method": method,

@@ -21,8 +21,8 @@ from typing import Any
 
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
+import _label_range
 import evaluate
-import evidence
 import formats
 from evaluate import InputError, _show
 
@@ -96,7 +96,7 @@ def _pool(labels: evaluate._Labels, runs: Sequence[evaluate._Run], options: eval
     Queries without a relevant label lead, taking turns, since they are in no mean until they have
     one. The others follow by how much a label would shrink the label range of the comparisons.
     """
-    scale = evidence._Scale(*evaluate._gains_and_discounts(labels, options))
+    scale = _label_range.Ladder(*evaluate._gains_and_discounts(labels, options))
     ranked = []
     for query_id, query in labels.queries.items():
         tops = [run.answer(query_id).top for run in runs]
@@ -107,7 +107,7 @@ def _pool(labels: evaluate._Labels, runs: Sequence[evaluate._Run], options: eval
                     promise[doc] = promise.get(doc, 0.0) + discount
         docs = sorted(promise, key=lambda doc: (-promise[doc], doc))
         if query.is_scored(options.min_grade) and docs:
-            worths = [evidence._Pool(query.grades, tops[0], top, scale).worth() for top in tops[1:] or [[]]]
+            worths = [_label_range.Pool(query.grades, tops[0], top, scale).worth() for top in tops[1:] or [[]]]
             ranked += [(1, -sum(w.get(doc, 0) for w in worths), n, query_id, doc) for n, doc in enumerate(docs)]
         else:
             ranked += [(0, n, 0, query_id, doc) for n, doc in enumerate(docs)]

@@ -197,6 +197,6 @@ class ConsoleTest(Case):
         alone = shutil.copy(SCRIPTS / "evaluate.py", self.folder)
         self.assertEqual(self.spawn(alone, *EXAMPLE_FLAGS, "--output-md", "r.md", "--output-json", "r.json").code, 0)
         self.assertIn("Worst regressions", self.read("r.md"))
-        self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--significance"), "evidence.py")
+        self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--significance"), "_sampling.py")
         self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--lang", "zh"), "zh.json")
         self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--run", self.write("t", "q Q0 a 1 1 t")), "formats.py")

@@ -1,0 +1,62 @@
+"""Tests and intervals, against closed forms, brute force and seeded simulation."""
+
+import itertools
+import math
+import random
+
+import _sampling
+from test_support import Case
+
+
+def one_test(deltas, groups=None, permutation=False):
+    return _sampling.test_family([deltas], groups or range(len(deltas)), permutation)[0]
+
+
+class StatisticsTest(Case):
+    def test_t_distribution(self):
+        for t in (0.01, 0.7, 3, 200):
+            self.assertAlmostEqual(_sampling.t_tails(t, 1), 1 - 2 * math.atan(t) / math.pi, places=12)
+            self.assertAlmostEqual(_sampling.t_tails(-t, 2), 1 - t / math.sqrt(2 + t * t), places=12)
+        self.assertAlmostEqual(_sampling.t_critical(0.05, 10**6), 1.96, places=3)
+
+    def test_paired_t(self):
+        # Mean 0.3 and variance 0.07. With two degrees of freedom, t = c * sqrt(2 / (1 - c * c)) holds the share c.
+        error = math.sqrt(0.07 / 3)
+        t, critical, power = 0.3 / error, 0.95 * math.sqrt(2 / (1 - 0.95**2)), 0.6 * math.sqrt(2 / (1 - 0.6**2))
+        test = one_test([0.1, 0.2, 0.6])
+        self.assertAlmostEqual(test.p, 1 - t / math.sqrt(2 + t * t))
+        self.assertAlmostEqual(test.ci95[0], 0.3 - critical * error)
+        self.assertAlmostEqual(test.detectable, (critical + power) * error)
+
+    def test_cluster_robust_t(self):
+        # Mean 0.25; the groups' residuals are -0.2 and 0.2, so the error is sqrt(2 * 0.08) / 4 = 0.1.
+        self.assertAlmostEqual(one_test([0.1, 0.2, 0.3, 0.4], "aabb").p, 1 - 2 * math.atan(2.5) / math.pi)
+
+    def test_exact_sign_flip_matches_brute_force(self):
+        generator = random.Random(3)
+        for size in range(2, 11):
+            values = [generator.randint(-3, 5) for _ in range(size)]
+            sums = [abs(sum(signed)) for signed in itertools.product(*[(v, -v) for v in values])]
+            expected = sum(total >= abs(sum(values)) for total in sums) / len(sums)
+            self.assertAlmostEqual(one_test([v / 10 for v in values], permutation=True).p, expected)
+
+    def test_sampled_sign_flip_matches_the_binomial_and_is_never_zero(self):
+        expected = 2 * sum(math.comb(43, wins) for wins in range(26, 44)) / 2**43
+        self.assertAlmostEqual(one_test([1] * 26 + [-1] * 17, permutation=True).p, expected, delta=0.012)
+        self.assertEqual(one_test([0.5] * 60, permutation=True).p, 1 / 20_001)
+
+    def test_holm(self):
+        # Constant deltas take the sign-flip p. The raw values are 1, 2/64 and 2/64.
+        tests = _sampling.test_family([[0] * 6, [0.1] * 6, [-1] * 6], range(6), permutation=False)
+        self.assertEqual([test.p_adjusted for test in tests], [1, 6 / 64, 6 / 64])
+
+    def test_false_verdicts_stay_near_five_percent(self):
+        generator = random.Random(4)
+        for sizes in ([1] * 40, [4] * 12, [30, 5, 3, 2, 1, 1], [20, 9, 5, 3, 2, 2, 1, 1, 1, 1]):
+            groups, false = [group for group, size in enumerate(sizes) for _ in range(size)], 0
+            for _ in range(1000):
+                effects = [generator.gauss(0, 0.1) for _ in sizes]
+                false += (
+                    one_test([effects[g] + generator.gauss(0, 0.1) for g in groups], groups, max(sizes) > 1).p < 0.05
+                )
+            self.assertLess(false, 70, sizes)  # 5% and three standard errors
