@@ -24,6 +24,7 @@ class Test(NamedTuple):
     p_adjusted: float | None
     ci95: list[float] | None
     detectable: float | None  # the true delta that would be found with 80% power
+    differing: int  # how many units (groups, or queries that stand alone) have a delta
 
 
 def _beta(x: float, rest: float, a: float, b: float) -> float:
@@ -86,21 +87,24 @@ def _sign_flip(totals: Sequence[float]) -> float:
 def _test(deltas: Sequence[float], groups: Sequence[Hashable], permutation: bool, family: int) -> Test:
     """Test one mean delta. With every query in its own group, CR1 is exactly the paired t-test."""
     if not deltas:
-        return Test(None, None, None, None)
+        return Test(None, None, None, None, 0)
     totals: dict[Hashable, float] = dict.fromkeys(groups, 0.0)
     for group, delta in zip(groups, deltas):
         totals[group] += delta
     freedom = len(totals) - 1
+    differing = sum(abs(total) > _NOISE for total in totals.values())
     if not freedom:
-        return Test(1.0, None, None, None)
+        return Test(1.0, None, None, None, differing)
     mean = math.fsum(deltas) / len(deltas)
     squares = math.fsum((totals[group] - size * mean) ** 2 for group, size in Counter(groups).items())
     error = math.sqrt(squares * len(totals) / freedom) / len(deltas)
     steady = error <= _NOISE  # t would be 0/0 or infinite
     p = _sign_flip(list(totals.values())) if permutation or steady else t_tails(mean / error, freedom)
+    if differing < _MIN_UNITS <= len(totals) and p < _ALPHA:  # t takes the many zeros for evidence
+        p = _sign_flip(list(totals.values()))
     margin = t_critical(_ALPHA, freedom) * error
     detectable = (t_critical(_ALPHA / family, freedom) + t_critical(2 * (1 - _POWER), freedom)) * error
-    return Test(p, None, [mean - margin, mean + margin], None if steady else detectable)
+    return Test(p, None, [mean - margin, mean + margin], None if steady else detectable, differing)
 
 
 def test_family(candidates: Sequence[Sequence[float]], groups: Sequence[Hashable], permutation: bool) -> list[Test]:

@@ -45,6 +45,19 @@ class StatisticsTest(Case):
         self.assertAlmostEqual(one_test([1] * 26 + [-1] * 17, permutation=True).p, expected, delta=0.012)
         self.assertEqual(one_test([0.5] * 60, permutation=True).p, 1 / 20_001)
 
+    def test_under_six_differing_units_give_no_verdict(self):
+        # t is about the root of the number that differ, so p would be 0.045. Of 16 sign patterns, 2 are as extreme.
+        test = one_test([-0.01] * 4 + [0] * 996)
+        self.assertEqual((test.p, test.differing), (2 / 16, 4))
+        test = one_test([-0.01] * 10 + [0.1, -0.1] + [0] * 988, [n // 2 for n in range(1000)])
+        self.assertEqual((test.p, test.differing), (2 / 32, 5))
+
+    def test_t_stands_when_six_differ_or_it_finds_nothing(self):
+        # With m equal deltas among n, t * t = m * (n - 1) / (n - m).
+        for m, n in ((6, 1000), (3, 1000), (4, 5)):
+            t = math.sqrt(m * (n - 1) / (n - m))
+            self.assertAlmostEqual(one_test([0.1] * m + [0] * (n - m)).p, _sampling.t_tails(t, n - 1))
+
     def test_holm(self):
         # Constant deltas take the sign-flip p. The raw values are 1, 2/64 and 2/64.
         tests = _sampling.test_family([[0] * 6, [0.1] * 6, [-1] * 6], range(6), permutation=False)
