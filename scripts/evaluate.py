@@ -42,7 +42,7 @@ from operator import attrgetter, itemgetter
 
 TYPE_CHECKING = False  # importing typing, and making named tuples with it, would add a tenth to a small job
 if TYPE_CHECKING:
-    from typing import IO, Any, NoReturn
+    from typing import IO, Any, NoReturn, TextIO
 
     _Json = dict[str, Any]
     # For a record put together from rows: its documents in the file's order, and the line of each.
@@ -63,6 +63,8 @@ _GAINS = {"exponential": (0, 1, 3, 7, 15), "linear": (0, 1, 2, 3, 4)}  # indexed
 _GRADES = frozenset(range(5))
 _TIE = 1e-12
 _NO_CATEGORY = "(none)"
+_FLOAT_IDS = "write ids as text; pandas turns 12 into 12.0 in a column with a gap, unless it has dtype=str"
+_NO_ERROR = ("", "nan", "na", "n/a", "<na>", "none", "null", "false", "0", "0.0")
 _FIELDS = (
     "query_id", "query", "category", "group", "relevance", "doc_ids", "latency_ms", "filter", "error",
     "doc_id", "grade", "rank", "score", "distance", "title", "text",
@@ -256,6 +258,11 @@ def _json_trouble(error: Exception) -> tuple[str, str]:
     return "a JSON number has too many digits", "put it in quotes"
 
 
+def _is_error(value: object) -> bool:
+    """Whether an `error` says that a query failed. pandas and spreadsheets have many ways to say that it did not."""
+    return bool(value) and str(value).strip().casefold() not in _NO_ERROR
+
+
 class _Source:
     """One open input file. `formats` reads through it too, so limits and errors exist once.
 
@@ -267,6 +274,7 @@ class _Source:
     json_errors = _JSON_ERRORS
     scan = staticmethod(_scan_json)
     show = staticmethod(_show)
+    is_error = staticmethod(_is_error)
 
     def __init__(self, reader: _Reader, path: str, kind: str) -> None:
         self.reader, self.path, self.kind = reader, path, kind
@@ -278,7 +286,7 @@ class _Source:
         # Accepts many queries with their grades or lists at once, or none if any needs a closer look.
         self.take: Callable[[list[str], list[Any]], bool] = lambda *_: False
         self.format = "native JSONL"
-        self.whole = False
+        self.whole = self.mixed = self.marked = False
         self.head: list[tuple[int, str]] = []
         self.problems: list[tuple[int, str]] = []
         self.messages: dict[str, _Message] = {}
@@ -298,7 +306,9 @@ class _Source:
             self.check_size()
         self._size, self._stream = self._file.seek(0, os.SEEK_END) or 1, self._file
         self._file.seek(0)
-        if self._file.read(2) == b"\x1f\x8b":
+        start = self._file.read(3)
+        self.marked = start == codecs.BOM_UTF8
+        if start[:2] == b"\x1f\x8b":
             import gzip
 
             self._file.seek(0)
@@ -412,7 +422,8 @@ class _Source:
         if type(value) is int or (type(value) is str and value):
             return str(value)
         state = "missing or empty" if value is None or value == "" else _show(value)
-        self.problem(line, f"{what} is {state}", "give it as non-empty text or a whole number")
+        fix = _FLOAT_IDS if type(value) is float else "give it as non-empty text or a whole number"
+        self.problem(line, f"{what} is {state}", fix)
         return ""
 
     def problem(self, line: int, cause: str, fix: str) -> None:
@@ -442,7 +453,27 @@ class _Source:
         return _Origin(_from_argv(os.path.basename(self.path)), self.format, list(self.messages.values()))
 
 
+_DETAILS = {
+    "labels": ("query", "category", "group"),
+    "queries": ("category", "group"),
+    "run": ("query", "category", "latency_ms", "filter", "error"),
+}
 _NATIVE_KEYS: dict[str, tuple[str, type]] = {"labels": ("relevance", dict), "run": ("doc_ids", list)}
+
+
+def _native_records(source: _Source, key: str, shape: type) -> Iterator[_Record]:
+    """A file is native only if all its records are, so that the order of its lines changes nothing."""
+    fields = [(n, theirs) for n, theirs in source.fields.items() if n in ("query_id", key, *_DETAILS[source.kind])]
+    for line, record in source.json_lines():
+        if type(record) is dict:
+            found = {native: theirs for native, theirs in fields if theirs in record}
+            record.update({native: record[theirs] for native, theirs in found.items()})
+            for pair in found.items():
+                source.use_field(*pair)
+            if type(record.get(key)) in (dict, list) and type(record[key]) is not shape:
+                source.mixed = True
+                source.start_over()
+        yield line, record, None
 
 
 def _records(source: _Source) -> Iterator[_Record]:
@@ -455,14 +486,14 @@ def _records(source: _Source) -> Iterator[_Record]:
     except _JSON_ERRORS as error:
         first, cause = None, _json_trouble(error)[0]
     native = isinstance(first, dict) and "query_id" in first and isinstance(first.get(key), shape)
-    if native and not source.fields and source.kind != "docs":
-        return ((number, record, None) for number, record in source.json_lines())
+    native = native and not source.mixed
+    if native and source.kind != "docs":
+        return _native_records(source, key, shape)
     try:
         import formats
     except ImportError:
-        cause = "--field needs formats.py" if native else cause
         source.refuse(line, cause, "use native JSONL, or put formats.py beside evaluate.py to read other files")
-    return formats._records(source, native)
+    return formats._records(source)
 
 
 # ---- 3. Check ----------------------------------------------------------------------------------
@@ -610,7 +641,7 @@ def _check_answer(source: _Source, line: int, query_id: str, record: _Json, rows
         )
     if rows:
         _describe(source, line, record, query)
-    if error:
+    if _is_error(error):
         answer = _Answer([], [], 0, 0)
         answer.error = _as_text(error)
     else:
@@ -725,7 +756,9 @@ class _Reader:
                     source.problem(
                         line,
                         f"query {_show(query_id)} is not in the labels, which have ids like {sample}",
-                        "use the same query ids in both files, or pass --ignore-unknown-queries to skip such queries",
+                        _FLOAT_IDS
+                        if query_id.removesuffix(".0") in queries or query_id + ".0" in queries
+                        else "use the same query ids in both files, or skip such queries with --ignore-unknown-queries",
                     )
             if unknown and self.options.ignore_unknown_queries:
                 if not answers:
@@ -951,7 +984,7 @@ def _mismatched_ids(labels: _Labels, run: _Run, coverage: _Json) -> tuple[str, s
     """A returned id and a labelled one that suggest two ways of writing ids."""
 
     def loose(doc: str) -> str:
-        return doc.strip().casefold().replace("\\", "/").removeprefix("./")
+        return doc.strip().casefold().replace("\\", "/").removeprefix("./").removesuffix(".0")
 
     pairs = ((query.grades, run.answer(query_id).top) for query_id, query in labels.queries.items())
     sample = list(islice((pair for pair in pairs if all(pair)), 500))  # a habit shows in a sample
@@ -983,6 +1016,11 @@ def _run_warnings(labels: _Labels, run: _Run, coverage: _Json, options: _Options
             "document ids do not match the labels: the run has {ours} where the labels have {theirs}. "
             "Check for chunk ids, letter case and path separators (eval_runner.py has --id-field)"
         )
+        if ids[0].endswith(".0") != ids[1].endswith(".0"):
+            template = (
+                "document ids do not match the labels: the run has {ours} where the labels have {theirs}. "
+                "pandas writes whole numbers as floats in a column with a gap; read the ids with dtype=str"
+            )
         yield _Message("id_mismatch", template, {"ours": _show(ids[0]), "theirs": _show(ids[1])})
     if coverage["repeats_removed"]:
         template = "removed {n} repeated {n:result|results}; each document keeps its first place"
@@ -1057,7 +1095,9 @@ def _add_evidence(evaluation: _Evaluation, scored: list[str]) -> None:
         import _label_range
         import _sampling
     except ImportError:
-        raise InputError("--significance needs _sampling.py and _label_range.py. Fix: put them beside evaluate.py.") from None
+        raise InputError(
+            "--significance needs _sampling.py and _label_range.py. Fix: put them beside evaluate.py."
+        ) from None
     queries = [labels.queries[query_id] for query_id in scored]
     groups = [query.group or place for place, query in enumerate(queries)]  # a query without a group stands alone
     grouped = any(query.group for query in queries)
@@ -1084,6 +1124,8 @@ def _add_evidence(evaluation: _Evaluation, scored: list[str]) -> None:
         bounds, reversal = _label_range.label_doubt(pools, _TIE)
         flips = [{"query_id": scored[q], "doc_id": doc, "grade": grade} for q, doc, grade in reversal or ()]
         verdict = _sampling.verdict(comparison["delta"][lead], lead_test, len(sizes))
+        if {*_unanswered(old["coverage"])}.issuperset(scored):
+            verdict = "too_few_queries"
         comparison["evidence"] = {
             "verdict": verdict,
             "method": method,
@@ -1346,6 +1388,27 @@ def _change(say: _Voice, report: _Json, name: str) -> Iterator[str]:
         )
 
 
+def _answered_none(report: _Json, name: str) -> bool:
+    unscored = {*_unanswered(report["runs"][name]["coverage"]), *report["qrels"]["no_positive_queries"]}
+    return bool(len(unscored) == report["qrels"]["queries"])
+
+
+def _disagreement(say: _Voice, report: _Json, comparison: _Json) -> Iterator[str]:
+    """Why the interval seems to say otherwise than the verdict, if it does."""
+    evidence = comparison["evidence"]
+    test, decided = evidence["tests"][_lead(report)], evidence["verdict"] in ("better", "worse")
+    if evidence["verdict"] == "too_few_queries" or decided == (test["ci95"][0] > 0 or test["ci95"][1] < 0):
+        return
+    if not decided and test["p"] < 0.05:
+        template = "The interval is for this pair alone; p also allows for trying {n} candidates, and it decides."
+        yield say(template, n=len(report["comparisons"]))
+    else:
+        template = (
+            "The interval is approximate; p is from flipping the signs of the {n} queries that differ, and it decides."
+        )
+        yield say(template, n=comparison["wins"] + comparison["losses"])
+
+
 def _trust(say: _Voice, report: _Json, name: str) -> Iterator[str]:
     """The verdict, which is about the sample of queries, and then the doubt about the labels."""
     lead, comparison = _lead(report), report["comparisons"][name]
@@ -1353,7 +1416,9 @@ def _trust(say: _Voice, report: _Json, name: str) -> Iterator[str]:
         return
     evidence, delta = comparison["evidence"], comparison["delta"][lead]
     test = evidence["tests"][lead]
-    if evidence["verdict"] == "too_few_queries":
+    if evidence["verdict"] == "too_few_queries" and _answered_none(report, comparison["baseline"]):
+        verdict = say("**No verdict**: the baseline answered none of the scored queries")
+    elif evidence["verdict"] == "too_few_queries":
         verdict = say("**Verdict: too few queries**; a test needs at least six queries or groups")
     else:
         word = {"better": say("better"), "worse": say("worse"), "inconclusive": say("inconclusive")}[
@@ -1367,6 +1432,7 @@ def _trust(say: _Voice, report: _Json, name: str) -> Iterator[str]:
         yield say(template, verdict=verdict, loser=loser, winner=winner)
     else:
         yield say("{verdict}.", verdict=verdict)
+    yield from _disagreement(say, report, comparison)
     if evidence["verdict"] == "inconclusive" and evidence["detectable_delta"]:
         yield say(
             "The smallest delta that this set could detect is about {size:.4f}.", size=evidence["detectable_delta"]
@@ -1727,10 +1793,9 @@ def _width(text: str) -> int:
 
 
 def _aligned(table: _Table, text_columns: int = 1) -> str:
-    rows = [[_printable(cell, sys.stdout) for cell in row] for row in table]
-    widths = [max(map(_width, column)) for column in zip(*rows)]
+    widths = [max(map(_width, column)) for column in zip(*table)]
     lines = []
-    for row in rows:
+    for row in table:
         pads = [" " * (width - _width(cell)) for cell, width in zip(row, widths)]
         lines.append("  ".join(c + pad if n < text_columns else pad + c for n, (c, pad) in enumerate(zip(row, pads))))
     return "\n".join(lines)
@@ -1771,18 +1836,16 @@ def _scorecard(evaluation: _Evaluation, paths: Iterable[str] = ()) -> str:
 # ---- 7. Command --------------------------------------------------------------------------------
 
 
-def _printable(text: str, stream: IO[str]) -> str:
-    """Escape what the console's encoding lacks, rather than fail on it."""
-    encoding = getattr(stream, "encoding", None) or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
-
-
-def _emit(text: str, stream: IO[str], end: str = "\n") -> None:
+def _emit(text: str, stream: TextIO, end: str = "\n") -> None:
     """Print. A reader that has gone away changes neither the work nor the exit code."""
     if stream is None:  # started with this stream closed
         return
     try:
-        stream.write(_printable(text, stream) + end)
+        try:
+            stream.write(text + end)
+        except UnicodeEncodeError:  # as in a pipe under cp1252, whose reader can do nothing with escapes
+            stream.flush()
+            stream.buffer.write((text + end).encode("utf-8", "replace"))
         stream.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
@@ -1820,6 +1883,13 @@ def _same_file(path: str, other: str) -> bool:
     return os.path.normcase(os.path.realpath(path)) == os.path.normcase(os.path.realpath(other))
 
 
+# How gzip, a record or header that names queries, and rows of columns begin. No report begins so.
+_DATA = re.compile(
+    rb'(?si)(?![#<]|.*"(schema_version|comparisons)")(\x1f\x8b|.*?(\b|_)(qid|query|question)|(\S+[ \t]+){2,4}-?\d'
+    rb'|\s*\{\s*"[^"]+":\s*[\[{]\s*")'
+)
+
+
 def _check_outputs(outputs: Sequence[str], inputs: Sequence[str]) -> None:
     for place, path in enumerate(outputs):
         if os.path.isdir(path) or not os.path.basename(path):
@@ -1828,6 +1898,14 @@ def _check_outputs(outputs: Sequence[str], inputs: Sequence[str]) -> None:
             raise InputError(f"{path}: the output is also an input. Fix: choose another output path.")
         if any(_same_file(path, other) for other in outputs[:place]):
             raise InputError(f"{path}: two outputs have this path. Fix: give each its own.")
+
+
+def _spare_data(outputs: Iterable[str]) -> None:
+    """A mistyped path must not put a report in the place of labels, a run or a sheet."""
+    for path in filter(os.path.isfile, outputs):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if _DATA.match(file.read(2000)):
+                raise InputError(f"{path} is not overwritten: it holds labels or a run. Fix: choose another path.")
 
 
 def _write_files(contents: Mapping[str, Iterable[str]]) -> None:
@@ -2057,6 +2135,7 @@ def _evaluate_files(args: argparse.Namespace) -> int:
     inputs = [args.qrels, *(path for _, path in args.run), *filter(None, [args.queries])]
     _check_names(name for name, _ in args.run)
     _check_outputs([path for path in (args.output_json, args.output_md) if path is not None], inputs)
+    _spare_data(filter(None, (args.output_json, args.output_md)))
     reader = _Reader(_options(args, inputs))
     labels = reader.labels(args.qrels)
     if args.queries:

@@ -62,6 +62,7 @@ class _Source(Protocol):
     def text(self) -> str: ...
     def scan(self, text: str, start: int) -> tuple[Any, int]: ...
     def show(self, value: object) -> str: ...
+    def is_error(self, value: object) -> bool: ...
     def identifier(self, line: int, what: str, value: object) -> str: ...
     def problem(self, line: int, cause: str, fix: str) -> None: ...
     def refuse(self, line: int, cause: str, fix: str) -> NoReturn: ...
@@ -71,11 +72,9 @@ class _Source(Protocol):
     def use_field(self, native: str, theirs: str) -> None: ...
 
 
-def _records(source: _Source, native: bool) -> Iterator[_Record]:
-    """The file's records. A `native` file comes here only to have --field applied."""
+def _records(source: _Source) -> Iterator[_Record]:
+    """The file's records."""
     first = source.head[0][1].lstrip()
-    if native and source.kind != "docs":
-        return _renamed_native(source)
     if first.startswith("{") or re.match(r'\[\s*($|[\[\]{"])', first):
         return _json_records(source)
     if header := _find_header(source):
@@ -163,9 +162,12 @@ def _match_keys(source: _Source, line: int, keys: Sequence[str], pairs: bool) ->
     natives = (_PAIR_KEYS if pairs else _RECORD_KEYS)[source.kind]
     options = {native: found for native in natives if (found := _candidates(source, keys, native, pairs))}
     orders = [native for native in ("rank", "score", "distance") if native in options]
-    chosen = ["rank"] if "rank" in orders else [native for native in orders if native in source.fields] or orders
+    named = [native for native in orders if native in source.fields]
+    chosen = ["rank"] if "rank" in orders else named or orders
     if len(chosen) > 1:
         refuse("both a score and a distance could give the order", "score", " or --field distance=KEY")
+    witnesses = [n for n in named or orders if chosen == ["rank"] != [n] and len(options[n]) == 1]
+    witness = {"witness_" + native: options[native][0] for native in witnesses[:1]}
     options = {native: found for native, found in options.items() if native in chosen or native not in orders}
     for native, found in options.items():
         if len(found) > 1:
@@ -184,18 +186,7 @@ def _match_keys(source: _Source, line: int, keys: Sequence[str], pairs: bool) ->
     for native, key in matched.items():
         if key != native or source.fields.get(native) == key:
             source.use_field(native, key)
-    return matched
-
-
-def _renamed_native(source: _Source) -> Iterator[_Record]:
-    fields = [(native, theirs) for native, theirs in source.fields.items() if native in _RECORD_KEYS[source.kind]]
-    for line, record in source.json_lines():
-        if isinstance(record, dict):
-            found = {native: theirs for native, theirs in fields if theirs in record}
-            record.update({native: record[theirs] for native, theirs in found.items()})
-            for pair in found.items():
-                source.use_field(*pair)
-        yield line, record, None
+    return {**matched, **witness}
 
 
 # ---- Rows to records ---------------------------------------------------------------------------
@@ -307,7 +298,7 @@ _PLAIN_GRADES = {str(grade): grade for grade in range(5)}
 
 
 def _grades(source: _Source, lines: Iterable[int], docs: list[str], values: list[Any]) -> _Json:
-    """A negative whole grade is a judged miss, as in trec_eval. The range is for evaluate to check."""
+    """A negative whole grade is a judged miss, where trec_eval has it unjudged. The range is for evaluate to check."""
     try:
         return dict(zip(docs, map(_PLAIN_GRADES.__getitem__, values)))
     except (KeyError, TypeError):
@@ -395,6 +386,22 @@ def _check_rank_order(source: _Source, query: str, lines: Sequence[int], ranks: 
     elif min(ranks) > 1:
         template = "the ranks start above 1 in {n} {n:query|queries}, such as {example}; check that they are not scores"
         source.tally(template, query, "ranks_start_late")
+    elif max(ranks) > len(ranks) > 1 and ranks[0] > ranks[-1] and ranks == sorted(ranks, reverse=True):
+        template = (
+            "the ranks fall, with gaps, in {n} {n:query|queries}, such as {example}; check that they are not scores"
+        )
+        source.tally(template, query, "ranks_fall")
+
+
+def _check_scores(source: _Source, query: str, ranks: list[float], scores: list[Any]) -> None:
+    """In a table the rank gives the order, but a score that disagrees suggests that one of them is upside down."""
+    by_rank = [score for _, score in sorted(zip(ranks, map(neg, scores)))]
+    if source.order == "score" and by_rank != sorted(by_rank):
+        template = (
+            "the ranks contradict the scores in {n} {n:query|queries}, such as {example}; the lowest rank "
+            "was put first. To go by the scores, remove the rank column"
+        )
+        source.tally(template, query, "rank_contradicts_score")
 
 
 def _ranked(source: _Source, group: _Group, by: str) -> Any:
@@ -409,10 +416,12 @@ def _ranked(source: _Source, group: _Group, by: str) -> Any:
     values = _numbers(source, lines, by, values)
     if by == "rank":
         _check_rank_order(source, query, lines, values)
+        if len(ranks) == len(values) and None not in ranks:
+            _check_scores(source, query, values, ranks)
     descending = True
     if source.order == "score":
         docs, descending = _by_score(source, query, docs, values if by == "score" else list(map(neg, values)))
-    if ranks:
+    if ranks and by == "score":
         _check_ranks(source, group, values, descending)
     return docs
 
@@ -471,7 +480,7 @@ def _stretches(rows: Iterable[tuple[str, int, str, Any, str]]) -> Iterator[_Grou
     for query, neighbours in groupby(rows, itemgetter(0)):
         while batch := list(islice(neighbours, 1000)):
             _, lines, docs, values, ranks = map(list, zip(*batch))
-            yield query, lines, docs, values, ranks if ranks[0] else []
+            yield query, lines, docs, values, ranks if ranks[0] != "" else []
 
 
 # ---- Columns without a header ------------------------------------------------------------------
@@ -539,10 +548,13 @@ def _find_layout(source: _Source) -> tuple[_Layout, int]:
     rows = [(number, line) for number, line in source.head if not _is_comment(line)]
     if not rows:  # a long comment fills the head
         rows = list(islice(((n, line) for n, line in source.lines() if not _is_comment(line)), 1))
+    own = (_TREC_RUN, _RANK_COLUMNS) if source.kind == "run" else (_TREC_QRELS, _GRADE_COLUMNS)
     fits = [_layout_of(line, source.kind) for _, line in rows]
     if not any(fits):
         fits = [_layout_of(line, source.kind, strict=False) for _, line in rows]
-    own = (_TREC_RUN, _RANK_COLUMNS) if source.kind == "run" else (_TREC_QRELS, _GRADE_COLUMNS)
+    tabbed = [_is_tabbed(line) for _, line in rows]
+    if any(tabs and _tokens(line)[1].upper() not in ("0", "Q0") for tabs, (_, line) in zip(tabbed, rows)):
+        fits = [own[1] if tabs else fit for tabs, fit in zip(tabbed, fits)]  # "iphone 15 case" is one query, not TREC
     if not any(fits):
         number, line = (rows or source.head)[0]
         source.refuse(
@@ -560,17 +572,31 @@ def _find_layout(source: _Source) -> tuple[_Layout, int]:
             rows[first][0], cause, f"check that --qrels and --run are not swapped; it needs '{own[0].columns}'"
         )
     for fit, (number, line) in zip(fits[:first], rows):
-        if (fit and fit.name == layout.name) or _is_damaged_row(_tokens(line), _tokens(rows[first][1])):
+        if (fit and fit.name == layout.name) or _is_damaged_row(line, rows[first][1]):
             return layout, number  # to be refused with its cause, not skipped
         source.tally(_TITLE_NOTE, line)
     return layout, rows[first][0]
 
 
-def _is_damaged_row(cells: Sequence[str], good: Sequence[str]) -> bool:
-    """Whether a line starts as a good row does, apart from digits. A title or a header does not."""
-    if len(good) > 3 and cells[1:2] == good[1:2] and any(map(str.isdigit, "".join([cells[0], *cells[2:]]))):
+def _is_tabbed(line: str) -> bool:
+    """Whether tabs alone make three columns of a line, the last a number."""
+    cells = [cell.strip(_SPACE) for cell in line.strip(_SPACE).split("\t")]
+    return len(cells) == 3 and all(cells) and _is_numeral(cells[2])
+
+
+def _is_damaged_row(line: str, good: str) -> bool:
+    """Whether a line is built as a good row is, apart from digits. A title or a header is not."""
+    cells, good_cells = _tokens(line), _tokens(good)
+    if len(good_cells) > 3 and cells[1:2] == good_cells[1:2] and re.search(r"\d", "".join([cells[0], *cells[2:]])):
         return True
-    return re.sub(r"\d+", "0", cells[0]) == re.sub(r"\d+", "0", good[0])
+    if "\t" in good and any(map(_is_numeral, line.split("\t")[1:])):
+        return True
+    return re.sub(r"\d+", "0", cells[0]) == re.sub(r"\d+", "0", good_cells[0])
+
+
+def _may_be_shifted(cells: Sequence[str], layout: _Layout) -> bool:
+    """Whether a line would also fit if its document id held a space, as "q1 0 Chapter 3 1" does."""
+    return len(cells) > layout.width > 3 and _is_numeral(cells[layout.value - layout.width])
 
 
 def _sole_space(text: str) -> str:
@@ -599,7 +625,7 @@ def _regular_block(first: int, text: str, layout: _Layout) -> Sequence[_Group | 
     if not space:
         return None
     cells = text[: text.index("\n")].split(space)
-    if not layout.fits(len(cells)) or not all(cells):
+    if not layout.fits(len(cells)) or not all(cells) or _may_be_shifted(cells, layout):
         return None
     width = layout.value + 1
     ending = space.join(["", *cells[width:]]) + "\n"  # unused columns, such as the tag, are the same on every line
@@ -635,6 +661,12 @@ def _irregular_rows(
                 number, f"the line has {len(cells)} columns, not {layout.width}", f"write '{layout.columns}'"
             )
         else:
+            if _may_be_shifted(cells, layout):
+                template = (
+                    "{n} {n:line has|lines have} a number in an extra column, such as line {example}. If a document "
+                    "id holds a space there, it was cut short: use a table with a header"
+                )
+                source.tally(template, number, "extra_columns")
             yield cells[0], number, cells[layout.doc], cells[layout.value], cells[3] if layout.by == "score" else ""
 
 
@@ -672,12 +704,12 @@ def _text_records(source: _Source) -> Iterator[_Record]:
     """An id, a tab and the text, as in TREC topics and MS MARCO's collection."""
     source.format = "TSV"
     keys = ("doc_id", "text") if source.kind == "docs" else ("query_id", "query")
-    start = next((number for number, line in source.head if "\t" in line.strip()), 0)
+    start, good = next(((number, line) for number, line in source.head if "\t" in line.strip()), (0, ""))
     for number, line in source.lines():
         cells = [cell.strip() for cell in line.strip(" ").split("\t")]
         if len(cells[0]) > 2 and all(re.fullmatch('".*"', cell) for cell in cells):  # saved with every cell quoted
             cells = [cell[1:-1].replace('""', '"') for cell in cells]
-        if number < start:
+        if number < start and not _is_damaged_row(line, good):
             source.tally(_TITLE_NOTE, line)
         elif len(cells) < 2 or (source.kind == "queries" and any(cells[2:])):
             cause = "the line has no tab" if len(cells) < 2 else "the line has more than two columns"
@@ -739,7 +771,7 @@ def _outlined(source: _Source, first: int, text: str, misses: Counter[object]) -
     """One query's lines as a group with an _Outline, or [] unless they are many and wholly regular."""
     space = _sole_space(text) if len(text) in _DEEP else ""
     cells = text[: text.index("\n")].split(space) if space else []
-    if len(cells) < 6 or not all(cells) or cells[0][0] == "#":
+    if len(cells) < 6 or not all(cells) or cells[0][0] == "#" or _may_be_shifted(cells, _TREC_RUN):
         return []
     # Every line must repeat the first one's text before the document and after the score.
     opening, ending = f"{cells[0]}{space}{cells[1]}{space}", f"{space}{space.join(cells[5:])}\n"
@@ -992,6 +1024,7 @@ def _documents(table: bytearray, width: int, room: int, space: bytes) -> tuple[b
 
 _NUMERIC = ("grade", "rank", "score", "distance", "latency_ms")
 _NULLS = ("", "NULL", "null", "\\N")  # as SQL clients write an absent value
+_NOT_MEASURED = ("nan", "na", "<na>", "none")  # and as pandas does
 
 
 def _find_header(source: _Source) -> tuple[int, str] | None:
@@ -1013,13 +1046,33 @@ def _find_header(source: _Source) -> tuple[int, str] | None:
                 best, header = names, (number, separator)
     if best == 1 and any(_layout_of(line, source.kind) for _, line in source.head) and header and header[1] != "\t":
         return None  # a title above columns
-    return header
+    return header or (_spaced_header(source) if pairs else None)
+
+
+def _spaced_header(source: _Source) -> tuple[int, str] | None:
+    """A header with spaces between its names, unless the columns are where they would be without one."""
+    for (number, line), (_, below) in zip(source.head, source.head[1:]):
+        names = _tokens(line)
+        found = {n: keys[0] for n in _PAIR_KEYS[source.kind] if (keys := _candidates(source, names, n, True))}
+        places = {native: names.index(key) for native, key in found.items()}
+        if len(names) != len(_tokens(below)) or any(map(_is_numeral, names[:1] + names[2:])) or _is_comment(line):
+            continue
+        if len(found) > 1 or found.keys() & _NUMERIC:
+            layout = _layout_of(below, source.kind, strict=False)
+            usual = {"query_id": 0, "query": 0, "doc_id": layout.doc, layout.by: layout.value} if layout else {}
+            if layout and layout.by == "score":
+                usual["rank"] = 3
+            if not layout or any(usual.get(native) != at for native, at in places.items() if at < layout.width):
+                return number, " "
+    return None
 
 
 def _table_rows(source: _Source, start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
     """The header, and then the rows that hold data, each as wide as the header."""
     csv.field_size_limit(source.max_line)
     lines = (line + "\n" for text in _blocks_from(source, start) for line in text[:-1].split("\n"))
+    if separator == " ":
+        lines = (line.replace("\t", " ") for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     header: list[str] = []
     number = start
@@ -1082,19 +1135,29 @@ class _NumberColumn:
 def _table_objects(source: _Source, start: int, separator: str) -> tuple[Iterator[tuple[int, _Json]], Container[str]]:
     """The rows under native keys, with None for an empty cell; and which keys the table has."""
     source.format = "TSV" if separator == "\t" else "CSV"
-    for number, line in source.head:
-        if number < start and line.strip(separator + " "):
-            source.tally(_TITLE_NOTE, line)
+    above = [(number, line) for number, line in source.head if number < start and line.strip(separator + " ")]
+    for _, line in above:
+        source.tally(_TITLE_NOTE, line)
     rows = _table_rows(source, start, separator)
     _, header = next(rows, (start, [""]))
     columns = {n: header.index(key) for n, key in _match_keys(source, start, header, source.kind in _PAIR_KEYS).items()}
+    for number, line in above:
+        cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
+        held = {native: cells[column].strip() for native, column in columns.items() if column < len(cells)}
+        needed = [native for native in columns if native in ("query_id", "doc_id", *_NUMERIC[:-1])]
+        sound = all(_is_numeral(held.get(n, "")) if n in _NUMERIC else held.get(n) for n in needed)
+        if sound and len(needed) > 1 and len(cells) <= len(header) and not _is_comment(line):
+            source.refuse(
+                number, f"a row of data stands above the header on line {start}", "move the header to the top"
+            )
     numbers = {native: _NumberColumn(source, native, separator) for native in columns if native in _NUMERIC}
 
     def objects() -> Iterator[tuple[int, _Json]]:
         for line, cells in rows:
             row: _Json = {native: cells[column] for native, column in columns.items()}
             for native, cell in row.items():
-                if cell in _NULLS and (not cell or native not in ("query_id", "doc_id", "query")):
+                absent = cell in _NULLS and (not cell or native not in ("query_id", "doc_id", "query"))
+                if absent or (native == "latency_ms" and cell.casefold() in _NOT_MEASURED):
                     row[native] = None
                 elif native in numbers:
                     row[native] = numbers[native].read(line, cell)
@@ -1107,7 +1170,7 @@ def _table_objects(source: _Source, start: int, separator: str) -> tuple[Iterato
 
 def _pair_rows(
     source: _Source, rows: Iterable[tuple[int, _Json]], by: str, details: dict[str, _Json]
-) -> Iterator[tuple[str, int, str, Any, str]]:
+) -> Iterator[tuple[str, int, str, Any, Any]]:
     """The rows that name a pair. What any row says of its query as a whole goes into `details`."""
     for line, row in rows:
         query = source.identifier(line, "query_id", row.get("query_id"))
@@ -1121,13 +1184,21 @@ def _pair_rows(
         elif value is None and (doc is None or doc in _NULLS):
             source.tally("{n} {n:row names|rows name} no document, for a query without results")
         elif doc := source.identifier(line, "doc_id", doc):
-            yield query, line, doc, value, ""
+            yield query, line, doc, value, _witness(row) if by == "rank" else ""
+
+
+def _witness(row: _Json) -> float | None:
+    """The score that stands beside a rank, higher being better, if there is one."""
+    for key, sign in (("witness_score", 1), ("witness_distance", -1)):
+        if _is_numeral(cell := str(row.get(key))):
+            return sign * float(cell.replace(",", "."))
+    return None
 
 
 def _note_details(source: _Source, line: int, row: _Json, known: _Json, query: str) -> None:
     for key in _DETAILS[source.kind]:
         value = row.get(key)
-        if value is None:
+        if value is None or (key == "error" and not source.is_error(value)):
             continue
         if key == "latency_ms":
             value = _number(source, line, key, value)

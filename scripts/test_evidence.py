@@ -67,6 +67,18 @@ class VerdictTest(Case):
         result = self.evaluate(labels, old, {n: ["x", "a"] for n in range(8)}, flags="--significance")
         self.assertRegex(result.out, "Verdict: worse .* b is far less judged than a")
 
+    def test_no_verdict_on_a_baseline_that_never_answered(self):
+        labels, _, new = outcomes(8, 0)
+        failed = [{"query_id": n, "doc_ids": [], "error": "down"} for n in range(8)]
+        self.assertEqual(self.evidence(labels, failed, new)["verdict"], "too_few_queries")
+        self.assertIn("the baseline answered none", self.read("report.md"))
+
+    def test_an_interval_that_seems_to_contradict_the_verdict_is_explained(self):
+        labels, old, new = outcomes(6, 0)
+        self.assertIn(
+            "allows for trying 2 candidates", self.evaluate(labels, old, new, old, flags="--significance").out
+        )
+
     def test_one_run(self):
         self.assertIn("nothing_to_compare", self.codes(self.report(*outcomes(1, 0)[:2], flags="--significance")))
 
@@ -105,3 +117,11 @@ class LabelRangeTest(Case):
                 self.assertLess(after * delta, 0)
                 reversed_cases += 1
         self.assertGreater(reversed_cases, 20)
+
+
+class FewDifferTest(Case):
+    def test_four_losses_in_a_thousand_are_no_verdict(self):
+        labels = {n: {"a": 1} for n in range(1000)}
+        old, new = ({n: ["x", "a"] if n < worse else ["a"] for n in labels} for worse in (0, 4))
+        evidence = self.report(labels, old, new, flags="--significance")["comparisons"]["b"]["evidence"]
+        self.assertEqual((evidence["verdict"], evidence["tests"]["ndcg@10"]["p"]), ("inconclusive", 2 / 2**4))

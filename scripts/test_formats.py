@@ -259,3 +259,51 @@ class RefusedTest(Case):
 
     def test_a_label_sheet_is_not_taken_for_labels_in_silence(self):
         self.assertIn("guarded_ids", self.codes(self.report("query_id,doc_id,grade\nq,'007,1\n", {"q": ["007"]})))
+
+
+class MisreadTest(Case):
+    def test_a_first_query_with_a_number_is_no_title(self):
+        for first in ("iphone 15 case", "iphone 15", "size 0 dress"):
+            rows = f"{first}\t13\t1\nreset password\t14\t1\n"
+            report = self.report(rows, rows)
+            self.assertEqual((report["qrels"]["queries"], report["runs"]["a"]["mean"]["hit@10"]), (2, 1))
+
+    def test_data_above_the_first_good_row_is_refused(self):
+        self.assertRefused("red shoes\t13\tx\nreset password\t14\t1\n", {"q": []}, ":1: ")
+        self.assertRefused("p,a,1\nquery_id,doc_id,grade\nq,a,1\n", {"q": []}, ":1: ", "above the header")
+        self.assertRefused(ONE, {"q": []}, ":1: ", flags=["--queries", self.write("topics", "q1 why\nq2\thow\n")])
+
+    def test_an_id_with_a_space_in_trec_columns(self):
+        for labels, run in [("q0 0 a 1\nq1 0 Chapter 3 1\n", {"q0": []}), (ONE, "q Q0 a 1 9 t\nq Q0 Part 3 2 8 t\n")]:
+            warnings = {each["code"]: each["message"] for each in self.report(labels, run)["warnings"]}
+            self.assertIn("line 2", warnings["extra_columns"])
+
+    def test_a_header_with_spaces_names_the_columns(self):
+        for run in (
+            "query_id doc_id score\nq a 9\nq x 1\n",
+            "qid pid rank score\nq x 2 0.1\nq a 1 0.9\n",
+            "docid qid rank\na q 1\nx q 2\n",
+            "qid Q0 docid score rank tag\nq Q0 a 9 1 t\nq Q0 x 1 2 t\n",
+        ):
+            self.assertEqual(self.mean(ONE, run)["mrr@10"], 1, run)
+        self.assertIn("ranks_fall", self.codes(self.report(ONE, "q a 9\nq x 1\n")))
+
+    def test_a_score_that_contradicts_the_rank(self):
+        for column, warned in (("score", True), ("distance", False)):
+            report = self.report(ONE, f"query_id,doc_id,rank,{column}\nq,a,2,0.9\nq,x,1,0.1\n")
+            self.assertEqual("rank_contradicts_score" in self.codes(report), warned)
+            self.assertEqual(report["runs"]["a"]["mean"]["mrr@10"], 0.5)
+
+    def test_how_pandas_writes_no_error(self):
+        runs = [f"query_id,doc_id,rank,error\nq,a,1,{cell}\nq,b,2,nan\n" for cell in "NaN NA None False <NA>".split()]
+        for run in (*runs, '{"query_id": "q", "doc_ids": ["a"], "error": NaN}'):
+            self.assertEqual(self.mean(ONE, run)["mrr@10"], 1, run)
+
+    def test_ids_that_pandas_made_floats(self):
+        self.assertIn("dtype=str", self.evaluate({"q": {"12": 1}}, "query_id,doc_id,rank\nq,12.0,1\n").err)
+        self.assertRefused({"q": {"12": 1}}, {"q": [12.0]}, "dtype=str")
+        self.assertRefused({"12": {"a": 1}}, "query_id,doc_id,rank\n12.0,a,1\n", "dtype=str")
+
+    def test_line_order_changes_nothing(self):
+        records = [{"query_id": "q", "relevance": {"a": 2, "b": -1}}, {"query_id": "r", "relevance": ["a"]}]
+        self.assertEqual(self.report(records, {"q": ["a"]}), self.report(records[::-1], {"q": ["a"]}))

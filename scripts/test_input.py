@@ -77,7 +77,6 @@ class RefusedTest(Case):
             ('{"query_id": "r", "relevance": {"a": 1},}', "not valid JSON"),
             ('{"query_id": "r", "relevance": {}} x', "more text after"),
             ('{"query_id": "r"}', "relevance is missing"),
-            ('{"query_id": "r", "relevance": ["a"]}', "not an object"),
             ('{"query_id": "r", "relevance": {"": 1}}', "a document id is missing or empty"),
             ('{"query_id": "r", "relevance": {}, "category": ["x"]}', "category is a list"),
             ('{"query_id": 1.5, "relevance": {}}', "query_id is 1.5"),

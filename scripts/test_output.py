@@ -125,6 +125,11 @@ class WritingTest(Case):
             self.assertRefused(LABELS, RUN, phrase, flags=["--output-md", path])
         self.assertEqual(sorted(os.listdir(self.folder)), ["a.run", "labels"])
 
+    def test_a_report_never_replaces_other_labels_or_runs(self):
+        for content in ('{"query_id": "q"}', "\ufeffquery_id,doc_id,grade", "q 0 a 1", "q Q0 a 1 1 t", '{"q": ["a"]}'):
+            self.assertRefused(LABELS, RUN, "not overwritten", flags=["--output-md", self.write("other", content)])
+            self.assertEqual(self.read("other"), content)
+
     def test_full_disk_leaves_both_earlier_reports_whole(self):
         self.report(LABELS, RUN)
         before = self.read("report.md"), self.read("report.json"), sorted(os.listdir(self.folder))
@@ -149,12 +154,12 @@ class WritingTest(Case):
 
 class ConsoleTest(Case):
     def test_narrow_encodings(self):
-        for encoding in ("gbk", "ascii"):
+        for encoding in ("gbk", "ascii", "cp1252"):
             result = self.spawn(
                 "evaluate.py", *EXAMPLE_FLAGS, "--lang", "zh", env={**os.environ, "PYTHONIOENCODING": encoding}
             )
             self.assertEqual(result.code, 0, result.err)
-            self.assertIn("nDCG@10", result.out)
+            self.assertIn("nDCG@10" if encoding == "gbk" else "标注版本", result.out)
 
     def test_closed_pipe_ends_quietly(self):
         for flags in (EXAMPLE_FLAGS[:4], ["--help"]):
