@@ -125,10 +125,29 @@ def _label_caveat(old: _Part, new: _Part, delta: float) -> str:
     return f"; on these labels only: {_title(loser, new.file)} is far less judged than {_title(winner, new.file)}"
 
 
+def _baseline_gaps(old: _Part, new: _Part, metric: str) -> str:
+    """Name the baseline's unanswered queries, which make a drop look smaller. With no others, no drop can show."""
+    scored = _query_values(old, metric)
+    gaps = [
+        str(query) for key in ("failed_queries", "missing_queries") for query in old.at("coverage", key).of_type(list)
+    ]
+    answered = scored.keys() - gaps
+    if not any(old.at("per_query", query, "top").of_type(list) for query in answered):
+        old.refuse("has no result for any scored query, so no drop can show", "collect that run again")
+    if all(
+        run.at("coverage", "unjudged").number() == run.at("coverage", "returned").number() for run in (old, new)
+    ) and not (old.at("mean", metric).number() or new.at("mean", metric).number()):
+        old.refuse(
+            f"and {_show(new.name)} have no judged result, so no drop can show", "check that their ids match the labels"
+        )
+    ids = _listed([(None, query) for query in gaps])
+    return f"; {_title(old, new.file)} failed or lacks {len(gaps)} of the queries: {ids}" if gaps else ""
+
+
 def _drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcome:
     before, after = (run.at("mean", metric).number() for run in (old, new))
     line = f"{after:.4f} against {before:.4f} for {_title(old, new.file)} ({after - before:+.4f})"
-    line += _label_caveat(old, new, after - before) + _fell_most(old, new, metric)
+    line += _baseline_gaps(old, new, metric) + _label_caveat(old, new, after - before) + _fell_most(old, new, metric)
     return before - after <= limit + _TIE, f"max-drop {metric}={limit:g}: {line}"
 
 
@@ -148,7 +167,11 @@ def _category_drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcom
     over = [(change, name) for change, name in changes if -change > limit + _TIE]
     line = _listed(over or changes[:1])
     line = f"{len(over)} of {len(changes)} categories over the limit against {_title(old, new.file)}; worst: {line}"
-    line += _label_caveat(old, new, changes[0][0]) + _fell_most(old, new, metric, changes[0][1])
+    line += (
+        _baseline_gaps(old, new, metric)
+        + _label_caveat(old, new, changes[0][0])
+        + _fell_most(old, new, metric, changes[0][1])
+    )
     return not over, f"max-category-drop {metric}={limit:g}: {line}"
 
 

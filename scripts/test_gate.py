@@ -96,3 +96,14 @@ class GateTest(Case):
     def test_says_when_the_loser_is_far_less_judged(self):
         self.report({"q": {"a": 1}}, {"q": ["a"]}, {"q": ["x", "a"]})
         self.assertIn("`b` is far less judged than `a`", self.gate("--max-drop ndcg@10=0.01").out)
+
+    def test_never_passes_on_nothing(self):
+        failed = [{"query_id": query, "doc_ids": [], "error": "down"} for query in "qrstu"]
+        for old in (failed, dict.fromkeys("qrst", []), {"u": ["a"]}, dict.fromkeys("qrst", ["a#1"])):
+            self.report(LABELS, old, dict.fromkeys("qrst", ["x"]))
+            for rule in ("--max-drop", "--max-category-drop"):
+                self.assertError(self.gate(f"{rule} hit@10=0.01"), "no drop can show")
+
+    def test_the_baselines_failures_show(self):
+        self.report(LABELS, NEW, OLD)
+        self.assertIn("`a` failed or lacks 2 of the queries: `r`, `q`", self.gate("--max-drop hit@10=0").out)
