@@ -8,9 +8,8 @@ labels. Neither invents a grade. `main` is public.
 from __future__ import annotations
 
 import argparse
-import csv
+import contextlib
 import hashlib
-import io
 import json
 import os
 import re
@@ -22,6 +21,7 @@ from typing import Any
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
 import _label_range
+import _lock
 import evaluate
 import formats
 from evaluate import InputError, _show
@@ -40,6 +40,10 @@ _CONVERTED = re.compile(
     r"|[一二三四五六七八九十〇]+[年月].*"
 )
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d+")  # what a spreadsheet makes of a long number
+# Where semicolons separate cells, a spreadsheet splits at one even inside our quotes, and would run what follows.
+_SPLIT_FORMULA = r'(?=[\s"]*[-+=@\'])'
+# What a code page makes of letters that it lacks: a ? that neither ends a question nor starts a URL's query.
+_LOST_LETTERS = re.compile(r"\ufffd|\?\?|^\?|\?(?![\w%.-]+=|\s|$|[\"')])")
 
 
 def _guard(text: str) -> str:
@@ -49,12 +53,25 @@ def _guard(text: str) -> str:
 
 def _guard_id(text: str) -> str:
     """An id that no cell could hold exactly is written as a JSON string."""
-    return "'" + json.dumps(text) if text != text.strip() or not text.isprintable() or text[0] == '"' else _guard(text)
+    fragile = re.search(";" + _SPLIT_FORMULA, text) or _LOST_LETTERS.search(text)
+    if fragile or text != text.strip() or not text.isprintable() or text[0] == '"':
+        return "'" + json.dumps(text).replace(";", r"\u003b").replace("?", r"\u003f")
+    return _guard(text)
 
 
 def _guard_text(text: str, limit: int) -> str:
     text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", evaluate._shorten(text, limit)).strip()
+    text = re.sub(";" + _SPLIT_FORMULA, ";'", text)
     return text if text[:1] in ("", '"') else _guard(text)
+
+
+def _csv(rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    """Unlike the csv module, this also quotes a cell for the separators of other countries."""
+    yield "\ufeff"
+    for row in rows:
+        yield (
+            ",".join('"' + cell.replace('"', '""') + '"' if re.search('[",;]', cell) else cell for cell in row) + "\r\n"
+        )
 
 
 def _unguard(cell: str) -> str:
@@ -177,9 +194,7 @@ def _queue(args: argparse.Namespace) -> int:
         columns["query"] = [_guard_text(labels.queries[query_id].query, 30_000) for query_id, _ in pairs]
     if args.docs:
         columns["doc_text"] = [texts.get(doc, "") for _, doc in pairs]
-    sheet = io.StringIO()
-    csv.writer(sheet).writerows([list(columns), *zip(*columns.values())])
-    evaluate._write_files({args.output: ["\ufeff", sheet.getvalue()]})
+    evaluate._write_files({args.output: _csv([list(columns), *zip(*columns.values())])})
     _pass_on(reader, [labels.origin, *(run.origin for run in runs)])
     if known and (new := list(labels.queries)[known:]):
         evaluate._warn(f"the labels lack {len(new)} of the runs' queries, such as {_show(new[0])}; they are queued too")
@@ -200,8 +215,16 @@ def _queue(args: argparse.Namespace) -> int:
 # ---- merge -------------------------------------------------------------------------------------
 
 
-def _sheet_id(source: evaluate._Source, line: int, row: _Json, key: str) -> str:
+def _sheet_id(source: evaluate._Source, line: int, row: _Json, key: str, known: Container[str]) -> str:
     cell = row[key] or ""
+    if _LOST_LETTERS.search(cell) and _unguard(cell) not in known:
+        cause = f"the {key} {_show(cell)} looks as if saving turned some of its letters into ?"
+        if source.marked:  # then the last save was in UTF-8, and the id may be sound
+            source.tally("{n} of the ids may have lost letters to ?, such as {example}", cell, "lost_letters")
+        else:
+            source.problem(
+                line, cause, "save the sheet as CSV UTF-8; if the letters are gone, copy the ids from a new queue"
+            )
     if _ROUNDED.fullmatch(cell):
         cause = f"the {key} {_show(cell)} looks like a long id that a spreadsheet has rounded"
         source.problem(line, cause, "copy the id back from the original sheet, with its leading apostrophe")
@@ -211,11 +234,16 @@ def _sheet_id(source: evaluate._Source, line: int, row: _Json, key: str) -> str:
 def _merge_sheet(source: evaluate._Source, labels: evaluate._Labels, on_conflict: str, counts: Counter[str]) -> None:
     graded: dict[tuple[str, str], tuple[int, int]] = {}
     for line, row in _sheet_rows(source):
-        query_id, doc = (_sheet_id(source, line, row, key) for key in ("query_id", "doc_id"))
+        query_id = _sheet_id(source, line, row, "query_id", labels.queries)
+        doc = _sheet_id(
+            source, line, row, "doc_id", labels.queries[query_id].grades if query_id in labels.queries else ()
+        )
         if not (query_id and doc):
             continue
         query = labels.queries.setdefault(query_id, evaluate._Query({}))
-        evaluate._describe(source, line, {**row, "query": _unguard(row.get("query") or "")}, query)
+        evaluate._describe(
+            source, line, {**row, "query": re.sub(";'" + _SPLIT_FORMULA, ";", _unguard(row.get("query") or ""))}, query
+        )
         if row["grade"] is None:
             counts["empty"] += 1
             continue
@@ -252,11 +280,52 @@ def _merged_lines(labels: evaluate._Labels, records: dict[str, _Json]) -> Iterat
         yield json.dumps({**record, "relevance": query.grades}, ensure_ascii=False) + "\n"
 
 
+def _add_stored(reader: evaluate._Reader, args: argparse.Namespace, labels: evaluate._Labels, records: _Json) -> None:
+    """Take in what the output already holds, so that writing it again loses nothing."""
+    own, stored_records = evaluate._Reader(evaluate._Options()), dict[str, _Json]()
+    stored = own.labels(args.output, keep=stored_records)
+    with open(args.output, "rb") as file:
+        if own.problems or stored.origin.format != "native JSONL" or file.read(2) == b"\x1f\x8b":
+            fix = "to add to it, give it as --qrels and choose a new --output"
+            raise InputError(f"{args.output} is not overwritten: it is not plain native labels. Fix: {fix}.")
+    for query_id, query in stored.queries.items():
+        given = labels.queries.get(query_id, query).grades
+        for doc in given.keys() & query.grades.keys() if args.on_conflict == "stop" else ():
+            if given[doc] != query.grades[doc]:
+                raise InputError(
+                    f"{args.output}: conflict: query {_show(query_id)}, document {_show(doc)} has the grade "
+                    f"{query.grades[doc]} here and {given[doc]} in {args.qrels}. Fix: leave out --qrels, or pass "
+                    "--on-conflict keep (the output's grade) or --on-conflict replace."
+                )
+        query.grades = {**query.grades, **given} if args.on_conflict == "replace" else {**given, **query.grades}
+        labels.queries[query_id] = query
+    for query_id, record in stored_records.items():
+        records[query_id] = {**records.get(query_id, {}), **record}
+
+
 def _merge(args: argparse.Namespace) -> int:
+    evaluate._check_outputs([args.output], [args.sheet, *filter(None, [args.queries])])
+    with contextlib.ExitStack() as stack:
+        if os.path.isfile(args.output) or not os.path.exists(args.output):
+            folder, name = os.path.split(os.path.realpath(args.output))
+            try:
+                os.makedirs(folder, exist_ok=True)
+                stack.enter_context(_lock.alone(os.path.join(folder, f".{name}.lock")))
+            except BlockingIOError:
+                raise InputError(f"{args.output}: another merge is writing it. Fix: run this again.") from None
+            except OSError as error:
+                raise InputError(
+                    f"{args.output}: cannot be written: {error.strerror}. Fix: choose another path."
+                ) from None
+        return _merge_alone(args)
+
+
+def _merge_alone(args: argparse.Namespace) -> int:
     inputs = [args.sheet, *filter(None, [args.qrels, args.queries])]
-    evaluate._check_outputs([args.output], inputs)
     reader, records, counts = evaluate._Reader(evaluate._options(args, inputs)), dict[str, _Json](), Counter[str]()
     labels = _labels(reader, args.qrels, records)
+    if os.path.isfile(args.output) and os.path.getsize(args.output):
+        _add_stored(reader, args, labels, records)
     sheet = reader.read(args.sheet, "labels", lambda source: _merge_sheet(source, labels, args.on_conflict, counts))
     if args.queries:
         reader.describe(args.queries, labels)
@@ -277,7 +346,7 @@ def _merge(args: argparse.Namespace) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit code."""
     queue_example = "label.py queue --run old.jsonl --run new.jsonl --qrels qrels.jsonl --budget 100 --output sheet.csv"
-    merge_example = "label.py merge --qrels qrels.jsonl --sheet sheet.csv --output qrels-2.jsonl"
+    merge_example = "label.py merge --sheet sheet.csv --output labels.jsonl"
     parser = evaluate._parser(
         "Choose what to label next, and merge the grades back.", f"{queue_example}\n  {merge_example}"
     )
@@ -302,8 +371,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         default="stop",
         help="when the sheet differs from a label: stop (default), keep the label, or replace it",
     )
-    for command, job, output in ((queue, _queue, "the sheet"), (merge, _merge, "the new labels, as native JSONL")):
-        command.add_argument("--qrels", metavar="FILE", help="the labels so far, if any; never changed")
+    for command, job, output in (
+        (queue, _queue, "the sheet"),
+        (merge, _merge, "native JSONL labels; if the file exists, the sheet is added to it"),
+    ):
+        command.add_argument("--qrels", metavar="FILE", help="the labels so far, if any")
         command.add_argument("--output", required=True, metavar="FILE", help=output)
         evaluate._add_reading_flags(command, runs=command is queue)
         command.set_defaults(job=job)

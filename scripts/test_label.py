@@ -5,12 +5,13 @@ import io
 import json
 import re
 
+import _lock
 import label
 from test_support import Case, jsonl
 
 HEADER = "query_id,doc_id,grade\n"
 AWKWARD = ["007", "1E5", "1234567890123456789", "=1+1", "+1", "-1", "@a", "1-2", "1.10", "TRUE", "MARCH1"]
-AWKWARD += ["'a", '"a"', " a", "a\nb", "NULL", "１２", "文档", "a,b", "42"]
+AWKWARD += ["'a", '"a"', " a", "a\nb", "NULL", "１２", "文档", "a,b", "42", "a;=1+1", "??", "a?b=1"]
 
 
 def spreadsheet(cell):
@@ -103,6 +104,7 @@ class MergeTest(LabelCase):
             csv.writer(saved, delimiter=separator).writerows(
                 [header, *([*map(spreadsheet, row[:2]), "2"] for row in rows)]
             )
+            (self.folder / "merged.jsonl").unlink(missing_ok=True)
             result = self.merge(saved.getvalue().encode(encoding), flags=["--encoding", encoding])
             self.assertEqual(self.merged(), [{"query_id": "010", "relevance": dict.fromkeys(AWKWARD, 2)}], result.err)
 
@@ -128,6 +130,7 @@ class MergeTest(LabelCase):
         data = HEADER + "q,a,3\n", {"q": {"a": 1}}
         self.assertError(self.merge(*data), "graded.csv:2: conflict", "--on-conflict")
         for choice, grade in (("keep", 1), ("replace", 3)):
+            (self.folder / "merged.jsonl").unlink(missing_ok=True)
             self.assertIn("conflict", self.merge(*data, flags=["--on-conflict", choice]).err)
             self.assertEqual(self.merged()[0]["relevance"], {"a": grade})
 
@@ -145,5 +148,46 @@ class MergeTest(LabelCase):
             self.assertError(self.merge(sheet), phrase)
             self.assertFalse((self.folder / "merged.jsonl").exists())
         self.assertError(
-            self.merge(HEADER + "q,a,1\n", {"q": {}}, ["--output", self.folder / "labels"]), "also an input"
+            self.merge(HEADER + "q,a,1\n", flags=["--output", self.folder / "graded.csv"]), "also an input"
         )
+
+    def test_ids_that_a_code_page_destroyed(self):
+        for doc in ("密码.md", "图1.md", "faq/图.md"):
+            self.assertError(self.merge((HEADER + f"q,{doc},1\n").encode("cp1252", "replace")), ":2: ", "CSV UTF-8")
+        self.assertEqual(self.merge(HEADER + "why?,https://e.example/a?id=1,1\n").code, 0)
+        self.assertIn("lost letters", self.merge("\ufeff" + HEADER + "what??,a,1\n").err)
+
+    def test_no_formula_where_semicolons_separate(self):
+        self.queue({"q": ["a;=1+1", "b;c"]}, flags=["--queries", self.write("topics", "q\tx; =2+2\n")])
+        self.assertNotRegex(self.read("sheet.csv"), r';[ "]*=')
+        self.assertIn('"b;c"', self.read("sheet.csv"))
+        self.merge(self.folder / "sheet.csv")
+        self.assertEqual(self.merged()[0]["query"], "x; =2+2")
+
+
+class RoundsTest(LabelCase):
+    def test_each_sheet_is_added(self):
+        for labels in (None, self.folder / "merged.jsonl", {"r": {"z": 1}}):
+            (self.folder / "merged.jsonl").unlink(missing_ok=True)
+            self.merge(HEADER + "q,a,1\n")
+            for _ in range(2):
+                self.assertEqual(self.merge(HEADER + "q,b,2\n", labels).code, 0)
+            self.assertIn({"query_id": "q", "relevance": {"a": 1, "b": 2}}, self.merged())
+
+    def test_a_stored_grade_changes_only_on_request(self):
+        self.merge(HEADER + "q,a,1\n")
+        self.assertError(self.merge(HEADER + "q,a,2\n"), "conflict")
+        self.assertError(self.merge(HEADER + "q,b,2\n", {"q": {"a": 3}}), "conflict")
+        self.assertEqual(self.merged()[0]["relevance"], {"a": 1})
+
+    def test_an_output_that_is_something_else_stays(self):
+        for content in ("q 0 a 1\n", '{"query_id": "q", "doc_ids": []}\n', "notes"):
+            self.write("merged.jsonl", content)
+            self.assertError(self.merge(HEADER + "q,a,1\n"), "not overwritten")
+            self.assertEqual(self.read("merged.jsonl"), content)
+
+    def test_two_at_once(self):
+        with _lock.alone(str(self.folder / ".merged.jsonl.lock")):
+            self.assertError(self.merge(HEADER + "q,a,1\n"), "another merge")
+        self.write(".merged.jsonl.lock", "")  # as a killed merge leaves it
+        self.assertEqual(self.merge(HEADER + "q,a,1\n").code, 0)
