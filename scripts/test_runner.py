@@ -1,5 +1,7 @@
 """eval_runner.py, with retrievers and commands that the tests write."""
 
+import argparse
+import asyncio
 import collections
 import contextlib
 import io
@@ -16,6 +18,7 @@ import uuid
 from pathlib import Path
 from unittest import mock
 
+import eval_runner
 import evaluate
 from eval_runner import EvalCase, EvalRunner, InputError
 from test_support import EXAMPLE, SCRIPTS, Case
@@ -43,7 +46,8 @@ for request in map(json.loads, sys.stdin):
 class LibraryTest(Case):
     def row(self, reply, **options):
         cases = [EvalCase("c", "", "q", ["a"]), EvalCase("d", "", "other", ["a"])]
-        summary = EvalRunner(cases, lambda query, _: reply if query == "q" else []).run(**options)
+        with contextlib.redirect_stderr(io.StringIO()) as self.err:
+            summary = EvalRunner(cases, lambda query, _: reply if query == "q" else []).run(**options)
         return summary.report["runs"]["search"]["per_query"]["c"]
 
     def test_one_hit_and_one_miss(self):
@@ -62,6 +66,41 @@ class LibraryTest(Case):
         with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()):
             EvalRunner.print_report(summary)
         self.assertRegex(out.getvalue(), r"\(all\) +search +2 +0.5000")
+
+    def test_print_report_takes_k(self):
+        summary = EvalRunner(CASES, lambda query, _: [query]).run(k=5)
+        for k in (5, 3):
+            with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()) as err:
+                EvalRunner.print_report(summary, k=k)
+            self.assertIn("Hit@5", out.getvalue())
+            self.assertEqual("call run(k=3)" in err.getvalue(), k == 3)
+
+    def test_run_tells_of_failed_queries(self):
+        self.row(["a"])
+        self.assertEqual(self.err.getvalue(), "")
+        self.row({"error": "busy"})
+        self.assertRegex(self.err.getvalue(), "1 of 2 queries failed.*c: busy")
+
+    def test_async_functions_share_one_loop(self):
+        loops = set()
+
+        async def search(query, depth):
+            loops.add(asyncio.get_running_loop())
+            return [query]
+
+        async def endless(query, depth):
+            loops.add(asyncio.get_running_loop())
+            yield "x"
+            while True:
+                yield query
+
+        async def notebook():
+            return await asyncio.to_thread(EvalRunner(CASES, search).run)
+
+        self.assertEqual(EvalRunner(CASES, search).run().avg_mrr, 1)
+        self.assertEqual(EvalRunner(CASES, endless).run().avg_mrr, 0.5)
+        self.assertEqual(asyncio.run(notebook()).avg_mrr, 1)
+        self.assertEqual(len(loops), 1)
 
     def test_reply_shapes(self):
         database = sqlite3.connect(":memory:")
@@ -147,6 +186,20 @@ class CommandLineCase(Case):
 
     def calls(self):
         return self.read("calls").split()
+
+    def command(self, on_two="pass", source=COMMAND, name="r"):
+        words = [sys.executable, "-S", str(self.write(f"{name}.py", LOGGED + source.format(on_two)))]
+        return f"{name}=" + (subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words))
+
+    def many_cases(self):
+        cases = [{"id": f"c{n}", "query": str(n), "expected_paths": [str(n)]} for n in range(40)]
+        self.write("data/eval_cases.json", json.dumps(cases))
+
+    def saved(self):
+        return {path: path.read_bytes() for path in (self.folder / "out").rglob("*") if path.is_file()}
+
+    def warnings(self):
+        return self.codes(json.loads(self.read("out/report.json")))
 
 
 class PythonRetrieverTest(CommandLineCase):
@@ -273,10 +326,143 @@ class ResumeTest(CommandLineCase):
         self.assertEqual(self.codes(json.loads(self.read("out/report.json"))).count("mixed_collection"), 1)
 
 
+class StoredWorkTest(CommandLineCase):
+    def test_one_runner_at_a_time_and_a_killed_one_blocks_nobody(self):
+        self.write("s.py", LOGGED + "def f(q, k):\n    if q == 'two': log('waits'), sys.stdin.read()\n    return [q]")
+        self.write("calls", "")
+        flags = ["--retriever", "r=s.py:f"]
+        command = [sys.executable, "-B", SCRIPTS / "eval_runner.py", *flags]
+        with subprocess.Popen(command, cwd=self.folder, stdin=subprocess.PIPE) as first:
+            while not self.calls() and first.poll() is None:
+                time.sleep(0.02)
+            results = [self.runner(*flags, *more, input=b"") for more in ([], ["--resume"])]
+            first.kill()
+        for result in results:
+            self.assertError(result, "another runner")
+        self.assertEqual(self.runner(*flags, "--resume", input=b"").code, 0)
+        self.assertEqual([record["query_id"] for record in self.records()], ["c0", "c1", "c2", "c3"])
+
+    def test_what_never_answers_stops_soon_and_changes_nothing(self):
+        self.many_cases()
+        self.write("s.py", LOGGED + "def good(q, k): return [q]\ndef bad(q, k): log(q), 1 / 0")
+        for _ in range(2):
+            self.runner("--retriever", "r=s.py:good", "--retriever", "t=s.py:good")
+        before = self.saved()
+        self.assertEqual(len(before), 10)
+        crash = self.command(source="log('start'); sys.exit(2)")
+        for flags, phrase, calls in [  # a failed query is warmed up for, too
+            (["--command", crash], "exit code 2", 6),
+            (["--retriever", "t=s.py:good", "--command", crash], "exit code 2", 3),
+            (["--retriever", "r=s.py:bad"], "failed on all 10 queries that were tried", 11),
+            (["--command", "r=./typo"], "cannot be started", 0),
+            (["--command", self.command(source="sys.stdin.read()", name="t"), "--timeout", 0.05], "all 3 queries", 0),
+        ]:
+            with self.subTest(flags):
+                self.write("calls", "")
+                self.assertError(self.runner(*flags), phrase)
+                self.assertEqual((len(self.calls()), self.saved()), (calls, before))
+
+    def test_a_bad_start_of_the_set_does_not_stop_it(self):
+        self.many_cases()
+        self.write("s.py", "def f(q, k): return [q] if int(q) >= 30 else None")
+        self.assertEqual(self.runner("--retriever", "r=s.py:f").code, 0)
+        self.assertCountEqual([record["query_id"] for record in self.records()], [f"c{n}" for n in range(40)])
+        self.assertEqual(sum("error" in record for record in self.records()), 30)
+
+    def test_unfinished_collections_never_displace_a_finished_one(self):
+        self.write(
+            "s.py", "import os\ndef good(q, k): return [q]\ndef dies(q, k): return os._exit(9) if q == 'two' else []"
+        )
+        self.runner("--retriever", "r=s.py:good")
+        good = self.records()
+        for _ in range(2):
+            self.runner("--retriever", "r=s.py:dies")
+        self.assertEqual((self.records("previous/r"), len(self.records("previous/unfinished/r"))), (good, 1))
+
+    def test_retry_failed(self):
+        self.write("s.py", LOGGED + "def f(q, k): return log(q) or (None if q in os.environ['DOWN'] else [q])")
+
+        def attempt(down, *flags):
+            self.write("calls", "")
+            return self.runner("--retriever", "r=s.py:f", "--warmup", 0, *flags, env={**os.environ, "DOWN": down})
+
+        attempt("two four")
+        before = self.saved()
+        self.assertIn("no retriever was asked", attempt("-", "--resume").err)
+        self.assertError(attempt("-", "--retry-failed"), "add --resume")
+        self.assertError(attempt("one two four", "--resume", "--retry-failed"), "failed on all 2")
+        self.assertEqual(self.saved(), before)
+        self.assertEqual(attempt("two four", "--resume", "--retry-failed").code, 0)  # it works, only not for these
+        self.assertEqual((attempt("four", "--resume", "--retry-failed").code, self.calls()), (0, ["two", "four"]))
+        answers = sorted((record["query_id"], record["doc_ids"]) for record in self.records())
+        self.assertEqual(answers, [("c0", ["one"]), ("c1", ["two"]), ("c2", ["三"]), ("c3", [])])
+
+    def test_an_edited_script_is_reported_but_not_a_changed_index(self):
+        for edited, index in ((False, "rebuilt"), (True, "")):
+            self.write("index.db", "")
+            flags = ["--command", self.command("sys.exit()") + " index.db"]
+            self.runner(*flags)
+            self.write("index.db", index)
+            self.command("pass" if edited else "sys.exit()")
+            self.assertEqual(self.runner(*flags, "--resume", "--retry-failed").code, 0)
+            self.assertEqual("mixed_collection" in self.warnings(), edited)
+
+    def test_flags_that_do_nothing_say_so(self):
+        self.write("s.py", "def f(q, k): return [q]")
+        result = self.runner("--retriever", "r=s.py:f", "--timeout", 1, "--text-field", "body")
+        self.assertEqual(result.code, 0)
+        self.assertIn("--timeout does not apply to a Python retriever (r)", result.err)
+        self.assertIn("--text-field does nothing", result.err)
+
+
+class TextsTest(CommandLineCase):
+    CHUNKS = [{"path": "a.md", "window": text} for text in ("甲", "second", "beyond the depth")]
+
+    def collect(self, kind, spec, queries, texts=True, **flags):
+        (self.folder / "out").mkdir(exist_ok=True)
+        defaults = {"id_field": None, "text_field": None, "resume": False, "retry_failed": False, "timeout": None}
+        args = argparse.Namespace(**{"depth": 2, "warmup": 1, **defaults, **flags})
+        with contextlib.redirect_stderr(io.StringIO()), mock.patch("sys.path", sys.path.copy()):
+            eval_runner._collect_all(
+                [eval_runner._Recording(self.folder / "out", "r", kind, spec)], queries, args, texts
+            )
+        return [{key: True if key == "latency_ms" else value for key, value in r.items()} for r in self.records()]
+
+    def test_functions_and_commands_keep_every_chunk_and_resume(self):
+        function = self.write("chunks.py", f"def f(q, k): return {self.CHUNKS}")
+        command = self.command(json.dumps(self.CHUNKS), "for _ in sys.stdin: print({!r}, flush=True)")
+        record = {"texts": ["甲", "second"], "sources": ["a.md"] * 2, "doc_ids": ["a.md"] * 2, "latency_ms": True}
+        queries, expected = {"1": "x", "2": "y"}, [{"query_id": "1", **record}, {"query_id": "2", **record}]
+        for retriever in (("retriever", f"{function}:f"), ("command", command[2:])):
+            self.assertEqual(self.collect(*retriever, queries, text_field="window"), expected)
+            first = self.read("out/r.jsonl").splitlines(keepends=True)[0]
+            self.write("out/r.jsonl", first + '{"query_id": "2", "te')
+            with self.assertRaisesRegex(InputError, "other texts"):
+                self.collect(*retriever, queries, texts=False, resume=True)
+            self.assertEqual(self.collect(*retriever, queries, text_field="window", resume=True), expected)
+            self.assertTrue(self.read("out/r.jsonl").startswith(first))
+
+    def test_bare_texts_and_a_result_without_text(self):
+        function = self.write("bare.py", "def f(q, k): return ['same', 'same'] if q == 'x' else [7]")
+        good, bad = self.collect("retriever", f"{function}:f", {"1": "x", "2": "y"})
+        self.assertEqual(good, {"query_id": "1", "texts": ["same", "same"], "latency_ms": True})
+        self.assertEqual(bad["texts"], [])
+        self.assertIn("--text-field", bad["error"])
+
+
 class CommandTest(CommandLineCase):
-    def command(self, on_two):
-        words = [sys.executable, "-S", str(self.write("c.py", LOGGED + COMMAND.format(on_two)))]
-        return "r=" + (subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words))
+    def test_stray_lists_before_echoed_answers(self):
+        source = """
+import json
+for request in map(json.loads, sys.stdin):
+    {}
+    print(json.dumps({{"query_id": request["query_id"], "doc_ids": [request["query"]]}}), flush=True)
+"""
+        for stray in ("print([], flush=True)", "print('[]\\n[1]', flush=True)", "if 'four' in str(request): print([])"):
+            for warmup in (0, 1):
+                self.assertEqual(self.runner("--command", self.command(stray, source), "--warmup", warmup).code, 0)
+                answers = sorted((record["query_id"], record["doc_ids"]) for record in self.records())
+                self.assertEqual(answers, [(case["id"], [case["query"]]) for case in CASES], (stray, warmup))
 
     def test_one_process_answers_all(self):
         for on_two in ("print('[info] chatter')", "print(json.dumps({'query_id': 'c0', 'doc_ids': ['late']}))"):
