@@ -121,7 +121,7 @@ def deep(folder: Path, scale: float, repeats: int) -> None:
 
 
 def unrounded(folder: Path, scale: float, repeats: int) -> None:
-    """Scores as Python prints them have no fixed width, and take another way through formats.py."""
+    """Scores as Python prints them have no fixed width, and take another way through _outline.py."""
     data = make_data(folder / "data", int(6980 * scale), 1000, spelling="")
     files = [data / "qrels.txt", data / "run.txt"]
     commands: dict[str, Sequence[object]] = {

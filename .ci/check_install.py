@@ -16,14 +16,6 @@ from common import ROOT, call, require
 
 NAME = "retrieval-eval"
 TOP_LEVEL = {"SKILL.md", "README.md", "LICENSE", "scripts", "references", "assets"}
-MAY_IMPORT = {
-    "evaluate": {"formats", "evidence"},
-    "formats": set(),
-    "evidence": set(),
-    "eval_runner": {"evaluate", "formats"},
-    "label": {"evaluate", "formats", "evidence"},
-    "gate": {"evaluate"},
-}
 
 
 def check_front_matter(skill: Path) -> None:
@@ -55,9 +47,16 @@ def check_imports(skill: Path) -> None:
         nodes = list(ast.walk(ast.parse(file.read_text(encoding="utf-8"))))
         names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
         names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
-        ours = {path.stem for path in file.parent.glob("*.py")} if file.stem.startswith("test_") else None
-        foreign = {name.split(".")[0] for name in names} - sys.stdlib_module_names - (ours or MAY_IMPORT[file.stem])
+        is_test = file.stem.startswith("test_")
+        ours = {path.stem for path in file.parent.glob("*.py" if is_test else "_*.py")}
+        allowed = ours if file.stem.startswith("_") else {"evaluate", *ours}
+        foreign = {name.split(".")[0] for name in names} - sys.stdlib_module_names - allowed
         require(not foreign, f"{file.name} imports {foreign}")
+        require(file.stem not in sys.stdlib_module_names, f"{file.name} hides a standard module")
+        reached = [a.name for n in nodes if isinstance(n, ast.ImportFrom) and n.module in allowed for a in n.names]
+        reached += [n.attr for n in nodes if isinstance(n, ast.Attribute) and ast.unparse(n.value) in allowed]
+        private = [name for name in reached if name.startswith("_")]
+        require(is_test or not private, f"{file.name} uses another file's {private}")
 
 
 def check_commands(skill: Path, work: Path) -> None:

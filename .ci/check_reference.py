@@ -77,7 +77,8 @@ def check_evidence(data: Path, case: Any) -> None:
 
 def main(data: Path) -> None:
     for expected in sorted(data.glob("*/expected.json")):
-        check_folder(expected.parent)
+        if "runs" in json.loads(expected.read_text()):
+            check_folder(expected.parent)
     for folder, name, flags, metric, figure, decimals in PUBLISHED:
         ours = score(data / folder, [name], flags)["runs"][name]["mean"][metric]
         print(f"{folder}/{name}: {metric} {ours:.4f}, published {figure}")

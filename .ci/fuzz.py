@@ -18,13 +18,14 @@ from common import ROOT
 
 sys.path.insert(0, str(ROOT / "scripts"))
 
-with atheris.instrument_imports(include=["evaluate", "formats"]):
+MODULES = ["evaluate", *(path.stem for path in (ROOT / "scripts").glob("_*.py"))]
+with atheris.instrument_imports(include=MODULES):
+    import _outline
     import evaluate
-    import formats
 
-    samples = importlib.import_module("test_formats")
+    samples, *_ = map(importlib.import_module, ["test_formats", *MODULES])
 
-formats._DEEP = range(300, formats._DEEP.stop)  # so that inputs this small are read as outlines too
+_outline.DEEP = range(300, _outline.DEEP.stop)  # so that inputs this small are read as outlines too
 FLAGS = ["--dedupe", "--ignore-unknown-queries", "--order=file", "--field=query_id=id", "--encoding=gbk", "--k=1,3"]
 
 

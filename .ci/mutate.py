@@ -19,37 +19,40 @@ from pathlib import Path
 
 from common import ROOT, require
 
-REFUSAL = re.compile(r"([\w.()'\"]+\.)?_?(problem|refuse\w*)\(|raise (InputError|_Failure|argparse\.)")
-TESTS = {  # the likeliest first, as a run stops at its first failure
-    "evaluate.py": ["test_input", "test_metrics", "test_output", "test_formats", "test_quick_paths"],
-    "formats.py": ["test_formats.RefusedTest", "test_formats.SameResultTest", "test_input"],
-    "evidence.py": ["test_evidence"],
-    "eval_runner.py": ["test_runner"],
-    "label.py": ["test_label"],
-    "gate.py": ["test_gate"],
-}
+REFUSAL = re.compile(r"([\w.()'\"]+\.)?_?(problem|refuse\w*)\(|raise (InputError|Failure|Unusable|argparse\.)")
+SOURCES = sorted(path.name for path in (ROOT / "scripts").glob("*.py") if not path.name.startswith("test_"))
+TESTS = sorted(path.stem for path in (ROOT / "scripts").glob("test_*.py"))
 METRICS = {
     "evaluate.py": [
-        ("len(ranks) / k,", "len(ranks) / max(1, len(top)),"),
-        ("len(ranks) / relevant,", "len(ranks) / len(ideal),"),
-        ("1 / ranks[0] if", "1 / ranks[-1] if"),
-        ("enumerate(ideal[:k], 1)", "enumerate(ideal, 1)"),
-        ("1.0 if ranks else", "1.0 if top else"),
-        ("enumerate(ranks, 1)]) / relevant", "enumerate(ranks, 1)]) / max(1, len(ranks))"),
+        ("len(ranking.ranks(k)) / k", "len(ranking.ranks(k)) / max(1, len(ranking.judged))"),
+        ("sum(map(self.scale.relevant, self.ideal))", "sum(map(bool, self.ideal))"),
+        ("1 / min(ranking.ranks(k)", "1 / max(ranking.ranks(k)"),
+        ("enumerate(ranking.ideal[:k], 1), k)", "enumerate(ranking.ideal, 1), 99)"),
+        ("1.0 if ranking.ranks(k) else", "1.0 if ranking.judged else"),
+        ("(k), 1)]) / ranking.relevant()", "(k), 1)]) / max(1, len(ranking.ranks(k)))"),
         ("math.log2(rank + 1)", "math.log2(rank + 2)"),
-        ("(0, 1, 3, 7, 15)", "(0, 1, 3, 7, 16)"),
-        ("if hit[0] <= k]", "if hit[0] <= k + 1]"),
+        ("2**grade - 1", "2**grade"),
+        ("if rank <= k and self", "if rank <= k + 1 and self"),
         ("len(samples) + 99) // 100 - 1", "len(samples)) // 100 - 1"),
-        ("for query_id in unanswered) / len(scored)", "for query_id in unanswered) / max(1, len(unanswered))"),
+        ("deltas[q] if q in unanswered else 0", "deltas[q]"),
     ],
-    "evidence.py": [
-        ("squares * len(totals) / freedom", "squares"),
+    "_sampling.py": [
         ("(len(tests) - done) * p", "p"),
         ("(1 + sum(abs(draw)", "(0 + sum(abs(draw)"),
-        ("accumulate(tables[-1], max)", "tables[-1]"),
-        ("_MIN_UNITS = 6", "_MIN_UNITS = 5"),
+        ("MIN_UNITS = 6", "MIN_UNITS = 5"),
     ],
+    "_label_range.py": [("accumulate(tables[-1], max)", "tables[-1]")],
 }
+
+
+def likeliest_first(name: str) -> list[str]:
+    """A run stops at its first failure, so start with the tests that share most of their words with the file."""
+
+    def words(file: str) -> set[str]:
+        return set(re.findall(r"[\w-]{4,}", (ROOT / "scripts" / file).read_text(encoding="utf-8")))
+
+    own = words(name)
+    return sorted(TESTS, key=lambda test: (name[:-3].strip("_") not in test, -len(own & words(test + ".py"))))
 
 
 def mutants(name: str) -> Iterator[tuple[str, str, str]]:
@@ -67,10 +70,12 @@ def mutants(name: str) -> Iterator[tuple[str, str, str]]:
 def survives(mutant: tuple[str, str, str]) -> bool:
     name, what, source = mutant
     with tempfile.TemporaryDirectory() as scratch:
-        for folder in ("scripts", "assets"):
+        for folder in ("scripts", "assets", "references"):
             shutil.copytree(ROOT / folder, Path(scratch, folder))
+        for page in ROOT.glob("*.md"):
+            shutil.copy(page, scratch)
         Path(scratch, "scripts", name).write_text(source, encoding="utf-8")
-        command = [sys.executable, "-m", "unittest", "--failfast", *TESTS[name]]
+        command = [sys.executable, "-m", "unittest", "--failfast", *likeliest_first(name)]
         passed = subprocess.run(command, cwd=Path(scratch, "scripts"), capture_output=True).returncode == 0
     if passed and what:
         print(f"survived: {name}, {what}", flush=True)
@@ -78,9 +83,9 @@ def survives(mutant: tuple[str, str, str]) -> bool:
 
 
 if __name__ == "__main__":
-    names = sys.argv[1:] or list(TESTS)
+    names = sys.argv[1:] or SOURCES
     with ThreadPoolExecutor(2) as pool:
-        unchanged = [(name, "", (ROOT / "scripts" / name).read_text(encoding="utf-8")) for name in names]
+        unchanged = [(name, "", (ROOT / "scripts" / name).read_text(encoding="utf-8")) for name in names[:1]]
         require(all(pool.map(survives, unchanged)), "the tests fail before anything is broken")
         results = list(pool.map(survives, [mutant for name in names for mutant in mutants(name)]))
     print(f"{results.count(False)} of {len(results)} mutants made a test fail")

@@ -38,14 +38,14 @@ class Pool:
     __slots__ = ("known", "levels", "ladder", "unjudged")
 
     def __init__(
-        self, grades: Mapping[str, int], baseline: Sequence[str], candidate: Sequence[str], ladder: Ladder
+        self, grades: Mapping[str, float], baseline: Sequence[str], candidate: Sequence[str], ladder: Ladder
     ) -> None:
         weights = dict(zip(candidate, ladder.discounts))
         for doc, discount in zip(baseline, ladder.discounts):
             weights[doc] = weights.get(doc, 0.0) - discount
         gains = ladder.gains
         self.ladder = ladder
-        self.known = math.fsum([weights.pop(doc) * gains[grades[doc]] for doc in weights.keys() & grades.keys()])
+        self.known = math.fsum([weights.pop(doc) * gains[int(grades[doc])] for doc in weights.keys() & grades.keys()])
         self.unjudged = sorted([(weight, doc) for doc, weight in weights.items()])
         # From the top grade down: (grade, its step in gain, the labels that reach it, at most k).
         # Neighbouring levels that the same labels reach have one best count, so they are merged.

@@ -54,14 +54,17 @@ def read_reply(
     text_field: str | None = None,
     want_texts: bool = False,
     limit: int | None = None,
+    bare_ids: bool = False,
 ) -> Reply:
-    """Read the first `limit` results.
+    """Read the first `limit` results. With `bare_ids`, results that are plain ids need not have the `id_field`.
 
     With `want_texts`, each result must have a text, and a bare string is one. There are then ids only if every
     result has one, and sources only if any has; a missing source is "".
     """
     fields = [field for field in (id_field, text_field if want_texts else None) if field]
     results = _results(reply, fields, want_texts, limit)[:limit]
+    if bare_ids and all(map(_is_id, results)):
+        id_field = None
     if not want_texts:
         ids = [item if type(item) is str and item and not id_field else _id(item, id_field) for item in results]
         while ids and ids[-1] == _PADDING and not isinstance(_find_id(results[len(ids) - 1], id_field), str):

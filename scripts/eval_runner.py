@@ -18,7 +18,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import chain
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
@@ -32,6 +32,7 @@ from evaluate import InputError
 __all__ = ["EvalCase", "EvalRunner", "EvalSummary", "InputError", "main"]
 
 _Json = dict[str, Any]
+_NOT_HERE = {"output_json", "output_md", "ignore_unknown_queries", "dedupe", "order"}  # of evaluate.py's flags
 _TIMEOUT = 30.0
 _MEND = "mend the retriever, which is called as search(query, depth)"
 # Where in the list of queries a retriever is tried until it first answers. Neighbours often fail for one reason.
@@ -47,6 +48,7 @@ class _Settings(NamedTuple):
     id_field: str | None
     texts: bool = False  # keep each result's text and source, for labels that name passages
     text_field: str | None = None
+    bare_ids: bool = False  # allowed despite an id field, which may be meant for another retriever
 
 
 def _ask(retriever: Retriever, query_id: str, query: str, settings: _Settings) -> _Json:
@@ -54,15 +56,16 @@ def _ask(retriever: Retriever, query_id: str, query: str, settings: _Settings) -
     started_cold = retriever.cold
     try:
         reply, seconds = retriever.ask(query_id, query, settings.depth)
-        limit = settings.depth if settings.texts else evaluate._MAX_RESULTS
-        ids, texts, sources = read_reply(reply, settings.id_field, settings.text_field, settings.texts, limit)
+        limit = settings.depth if settings.texts else evaluate.MAX_RESULTS
+        fields = settings.id_field, settings.text_field
+        ids, texts, sources = read_reply(reply, *fields, settings.texts, limit, settings.bare_ids)
     except (KeyboardInterrupt, Unusable, Misread):
         raise
     except BaseException as error:
         if not isinstance(error, Declined):
             retriever.lost_step()
         empty = "texts" if settings.texts else "doc_ids"
-        return {"query_id": query_id, empty: [], "error": evaluate._shorten(describe(error), 2000)}
+        return {"query_id": query_id, empty: [], "error": evaluate.shorten(describe(error), 2000)}
     record: _Json = {"query_id": query_id}
     docs = ids if settings.texts else list(dict.fromkeys(ids))
     if settings.texts:
@@ -134,39 +137,28 @@ def _working(
             which = "queries" if len(first) == len(order) else "queries that were tried"
             why = f"failed on all {len(first)} {which}: {' '.join(first[0]['error'].split())}"
             fix = "mend the command" if isinstance(retriever, Command) else _MEND
-            raise Unusable(f"retriever {evaluate._show(name)} {why}. Fix: {fix}, and run again.")
+            raise Unusable(f"retriever {evaluate.show(name)} {why}. Fix: {fix}, and run again.")
         yield chain(first, records)
 
 
 def _line(record: object) -> bytes:
-    return json.dumps(record, ensure_ascii=False, default=_jsonable).encode("utf-8", "backslashreplace") + b"\n"
+    return json.dumps(record, ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n"
 
 
-def _jsonable(value: object) -> object:
-    """In cases given from Python, a set may stand for a list and a path for its text."""
-    return (
-        sorted(value, key=str)
-        if isinstance(value, Set)
-        else value.as_posix()
-        if isinstance(value, PurePath)
-        else str(value)
-    )
-
-
-def _query_texts(labels: evaluate._Labels, path: str, order: Iterable[str]) -> dict[str, str]:
+def _query_texts(labels: evaluate.Labels, path: str, order: Iterable[str]) -> dict[str, str]:
     if silent := [query_id for query_id, query in labels.queries.items() if not query.query]:
-        cause = f"no query text for {len(silent)} of the cases, such as {evaluate._show(silent[0])}"
+        cause = f"no query text for {len(silent)} of the cases, such as {evaluate.show(silent[0])}"
         raise InputError(
             f"{path}: {cause}. Fix: add a query to each case, or pass --queries FILE or --field query=KEY."
         )
     return {query_id: labels.queries[query_id].query for query_id in order}
 
 
-def _require_an_answer(run: evaluate._Run) -> None:
+def _require_an_answer(run: evaluate.Run) -> None:
     errors = [answer.error for answer in run.answers.values()]
     if all(errors):
         cause = (
-            f"retriever {evaluate._show(run.name)} failed on all {len(errors)} queries: {' '.join(errors[0].split())}"
+            f"retriever {evaluate.show(run.name)} failed on all {len(errors)} queries: {' '.join(errors[0].split())}"
         )
         raise InputError(f"{cause}. Fix: {_MEND}, and run again.")
 
@@ -187,9 +179,9 @@ class EvalCase(NamedTuple):
 class EvalSummary:
     """The means at the first k, which are None if no case has an expected document, and the full report."""
 
-    def __init__(self, _evaluation: evaluate._Evaluation) -> None:
+    def __init__(self, _evaluation: evaluate.Evaluation) -> None:
         self._evaluation = _evaluation
-        self.report: _Json = _evaluation.report
+        self.report: _Json = _evaluation.data
         self.k: int = _evaluation.options.k[0]
         (run,) = self.report["runs"].values()
         self.total_cases: int = self.report["qrels"]["queries"]
@@ -208,39 +200,32 @@ class EvalRunner:
         self, cases: str | os.PathLike[str] | Iterable[EvalCase | _Json], search_fn: Callable[[str, int], Any]
     ) -> None:
         self._search = search_fn
-        reader, records = evaluate._Reader(evaluate._Options()), dict[str, _Json]()
-        if isinstance(cases, (str, os.PathLike)):
-            path, data = os.fspath(cases), None
-        else:  # as a file with a case on each line, so that the same checks apply
-            path, data = (
-                "cases",
-                b"".join(_line(case._asdict() if isinstance(case, EvalCase) else case) for case in cases),
-            )
-        self._labels = reader.labels(path, data, keep=records)
+        reader, records = evaluate.Reader(evaluate.Options()), dict[str, _Json]()
+        path = os.fspath(cases) if isinstance(cases, (str, os.PathLike)) else ""
+        self._labels = reader.labels(path or list(cases), records, "cases")  # type: ignore[arg-type]
         reader.finish()
-        self._queries = _query_texts(self._labels, path, records)
+        self._queries = _query_texts(self._labels, path or "cases", records)
 
     def run(self, k: int = 5, *, depth: int | None = None, warmup: int = 0, id_field: str | None = None) -> EvalSummary:
         """Call `search_fn(query, depth)` once for each case. There is no warm-up by default, as mocks count calls."""
         depth = k if depth is None else depth
-        if not (type(k) is type(depth) is int and 0 < k <= evaluate._MAX_K and 0 < depth <= evaluate._MAX_RESULTS):
-            raise InputError(f"k is {k!r} and depth {depth!r}. Fix: use whole numbers from 1 to {evaluate._MAX_K:,}.")
+        if not (type(k) is type(depth) is int and 0 < k <= evaluate.MAX_K and 0 < depth <= evaluate.MAX_RESULTS):
+            raise InputError(f"k is {k!r} and depth {depth!r}. Fix: use whole numbers from 1 to {evaluate.MAX_K:,}.")
         records = list(_collect(Function(self._search), self._queries, _Settings(depth, warmup, id_field)))
-        reader = evaluate._Reader(evaluate._Options(k=(k,)))
-        run = reader.run("search", "search", self._labels, b"".join(map(_line, records)))
-        reader.finish()
+        reader = evaluate.Reader(evaluate.Options(k=(k,)))
+        labels, (run,) = reader.runs(self._labels, {"search": records})
         _require_an_answer(run)
         if failed := [record for record in records if "error" in record]:
             first = f"The first is {failed[0]['query_id']}: {failed[0]['error']}"
-            evaluate._warn(f"{len(failed)} of {len(records)} queries failed, and a failed query scores 0. {first}")
-        return EvalSummary(evaluate._assess(self._labels, [run], reader.options))
+            evaluate.warn(f"{len(failed)} of {len(records)} queries failed, and a failed query scores 0. {first}")
+        return EvalSummary(evaluate.Evaluation(reader, labels, [run]))
 
     @staticmethod
     def print_report(summary: EvalSummary, k: int | None = None) -> None:
         """Print the scorecard, and any warnings to stderr. The figures are at the k that `run` was given."""
         if k not in (None, summary.k):
-            evaluate._warn(f"these figures are at k = {summary.k}; for k = {k}, call run(k={k}).")
-        evaluate._publish(summary._evaluation, None, None)
+            evaluate.warn(f"these figures are at k = {summary.k}; for k = {k}, call run(k={k}).")
+        evaluate.announce(evaluate.Report(summary._evaluation))
 
 
 # ---- Saved runs --------------------------------------------------------------------------------
@@ -264,11 +249,11 @@ class _Recording:
             return
         advice = "Fix: give the same arguments as before, or leave out --resume to start again"
         try:
-            self.meta = dict(evaluate._parse_json(self.meta_path.read_text(encoding="utf-8")))
+            self.meta = dict(evaluate.parse_json(self.meta_path.read_text(encoding="utf-8")))
             with self.path.open("rb") as file:
                 for line in file:
                     if line.endswith(b"\n"):  # a kill may have cut the last one short
-                        record = evaluate._parse_json(line.decode())
+                        record = evaluate.parse_json(line.decode())
                         self.done.add(record["query_id"])
                         self._whole_bytes += len(line)
                         if "error" in record:
@@ -301,11 +286,11 @@ class _Recording:
             with self.path.open(encoding="utf-8", newline="\n") as file:
                 yield from (line for line in file if json.loads(line)["query_id"] not in query_ids)
 
-        evaluate._write_files({str(self.path): others()})
+        evaluate.write_files({str(self.path): others()})
         self.done -= query_ids
 
     def save_meta(self) -> None:
-        evaluate._write_files({str(self.meta_path): [json.dumps(self.meta, ensure_ascii=False, indent=2), "\n"]})
+        evaluate.write_files({str(self.meta_path): [json.dumps(self.meta, ensure_ascii=False, indent=2), "\n"]})
 
     def record(self, records: Iterable[_Json], pending: Set[str]) -> None:
         """Save each record as it arrives. Nothing on disk changes before this is called."""
@@ -317,7 +302,7 @@ class _Recording:
         if self.done & pending:
             self._forget(pending)
         start, failed, total = time.monotonic(), 0, len(pending)
-        with contextlib.ExitStack() as opened, evaluate._Progress() as progress:
+        with contextlib.ExitStack() as opened, evaluate.Progress() as progress:
             file = opened.enter_context(self.path.open("ab"))
             for count, record in enumerate(records, 1):
                 if record["query_id"] in self.done:  # its first answer was misread
@@ -329,7 +314,7 @@ class _Recording:
                 self.done.add(record["query_id"])
                 failed += "error" in record
                 if failed == 1 and "error" in record:  # at once, so that a doomed collection can be stopped early
-                    evaluate._warn(f"{self.name}: query {record['query_id']} failed, going on: {record['error']}")
+                    evaluate.warn(f"{self.name}: query {record['query_id']} failed, going on: {record['error']}")
                 if progress.due():
                     minutes, seconds = divmod(round((time.monotonic() - start) / count * (total - count)), 60)
                     progress.show(f"{self.name}: {count}/{total}, {failed} failed, about {minutes}:{seconds:02} left")
@@ -339,16 +324,17 @@ class _Recording:
 def _guests() -> Iterator[None]:
     """While users' code runs, its output goes to stderr, and our modules do not hide its own or a library's."""
     folder, search_path = os.getcwd(), sys.path.copy()
-    sys.path[:] = [folder, *(entry for entry in search_path if os.path.realpath(entry) != evaluate._HERE)]
-    ours = {name: sys.modules.pop(name, None) for name in ("evaluate", "formats", "_lock", "_replies", "_retrievers")}
-    evaluate._emit("", sys.stdout, end="")
+    sys.path[:] = [folder, *(entry for entry in search_path if os.path.realpath(entry) != evaluate.HERE)]
+    names = ["evaluate", *(path.stem for path in Path(evaluate.HERE).glob("_*.py"))]
+    ours = {name: sys.modules.pop(name, None) for name in names}
+    evaluate.emit("", sys.stdout, end="")
     stdout = os.dup(1)
     os.dup2(2, 1)  # for C code and child processes too
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
     finally:
-        evaluate._emit("", sys.stdout, end="")
+        evaluate.emit("", sys.stdout, end="")
         os.dup2(stdout, 1)
         os.close(stdout)
         os.chdir(folder)
@@ -363,7 +349,7 @@ def _collection(recordings: Iterable[_Recording]) -> str:
     """The mark that the runs of one collection share: the one being resumed, or a new one."""
     saved = {str(recording.meta.get("collection")): recording.name for recording in recordings if recording.done}
     if len(saved) > 1:
-        cause = f"cannot resume: {' and '.join(map(evaluate._show, saved.values()))} are from different collections"
+        cause = f"cannot resume: {' and '.join(map(evaluate.show, saved.values()))} are from different collections"
         raise InputError(f"{cause}. Fix: leave out --resume to start again, or compare the files with evaluate.py.")
     return next(iter(saved), f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} {os.urandom(4).hex()}")
 
@@ -372,7 +358,7 @@ def _collect_all(
     recordings: list[_Recording], queries: dict[str, str], args: argparse.Namespace, texts: bool = False
 ) -> None:
     """Bring each recording up to date. With `texts`, a record holds its results' texts and sources."""
-    settings = _Settings(args.depth or max(args.k), args.warmup, args.id_field, texts, args.text_field)
+    settings = _Settings(args.depth, args.warmup, args.id_field, texts, args.text_field, len(recordings) > 1)
     shared = {
         "queries": digest(_line(sorted(queries.items()))),
         "depth": settings.depth,
@@ -381,7 +367,7 @@ def _collect_all(
         "text_field": args.text_field if texts else None,
     }
     if args.text_field and not texts:
-        evaluate._warn("--text-field does nothing here: these labels name documents by id.")
+        evaluate.warn("--text-field does nothing here: these labels name documents by id.")
     for recording in recordings if args.resume else []:
         recording.reopen({recording.kind: recording.spec, **shared})
     collection, folder = _collection(recordings), Path.cwd()
@@ -409,7 +395,7 @@ def _collect_all(
         control = next((asked for asked in queries.items() if asked[0] in answered), None)
         work.append((recording, retriever, pending, control))
     if not work:
-        evaluate._warn("--resume found every answer saved, so no retriever was asked.")
+        evaluate.warn("--resume found every answer saved, so no retriever was asked.")
     marks = [] if args.resume else [recording.outdated for recording in recordings if not recording.outdated.exists()]
     for mark in marks:  # so that a later --resume cannot take an earlier collection for this one
         mark.touch()
@@ -452,7 +438,7 @@ def _output_folder(path: str) -> Iterator[None]:
         fix = "free some space or choose another --output-dir; --resume keeps the saved answers"
         raise InputError(f"{error.filename or path}: cannot be written: {error.strerror}. Fix: {fix}.") from None
     except KeyboardInterrupt:
-        evaluate._warn("interrupted. The answers so far are saved; add --resume to go on.")
+        evaluate.warn("interrupted. The answers so far are saved; add --resume to go on.")
         raise
 
 
@@ -463,33 +449,31 @@ def _run(args: argparse.Namespace) -> int:
         raise InputError("--retry-failed works on saved answers. Fix: add --resume.")
     if args.timeout and (functions := [name for name, kind, _ in args.retrievers if kind == "retriever"]):
         advice = "set one in its own client, or run it as a --command"
-        evaluate._warn(f"--timeout does not apply to a Python retriever ({', '.join(functions)}): {advice}.")
-    evaluate._check_names(name.casefold() for name, _, _ in args.retrievers)  # some file systems ignore case
+        evaluate.warn(f"--timeout does not apply to a Python retriever ({', '.join(functions)}): {advice}.")
+    evaluate.check_names(name.casefold() for name, _, _ in args.retrievers)  # some file systems ignore case
     recordings = [_Recording(Path(args.output_dir).absolute(), *retriever) for retriever in args.retrievers]
-    reports = [os.path.join(args.output_dir, name) for name in ("report.json", "report.md")]
-    inputs = [args.cases, *filter(None, [args.queries])]
-    evaluate._check_outputs([*reports, *(str(path) for r in recordings for path in (r.path, r.meta_path))], inputs)
-    reader, records = evaluate._Reader(evaluate._options(args, inputs)), dict[str, _Json]()
-    labels = reader.labels(args.cases, keep=records)
-    if args.queries:
-        reader.describe(args.queries, labels)
+    reports = {f"output_{kind}": os.path.join(args.output_dir, f"report.{kind}") for kind in ("json", "md")}
+    saved = [str(path) for recording in recordings for path in (recording.path, recording.meta_path)]
+    options = evaluate.settings({**evaluate.flags_of(args), **reports}, [args.cases], saved)
+    reader, records = evaluate.Reader(options), dict[str, _Json]()
+    labels = reader.labels(args.cases, records)
     reader.finish()
     queries = _query_texts(labels, args.cases, records)
+    args.depth = args.depth or max(options.k)
     with _output_folder(args.output_dir):
         with _guests():
             _collect_all(recordings, queries, args, texts=False)
-        warnings = reader.unused_fields()
-        reader.options.fields = {}  # --field is for the cases, not for our own files
-        runs = [reader.run(recording.name, str(recording.path), labels) for recording in recordings]
-        reader.finish()
+        reader.state["as_they_are"] = saved  # --field is for the user's files
+        labels, runs = reader.runs(labels, {recording.name: recording.path for recording in recordings})
+        warnings = []
         for recording, run in zip(recordings, runs):
             _require_an_answer(run)
             if recording.meta.get("code_changed"):
                 template = (
                     "{name}: its file changed before --resume, so the run mixes answers of the old and the new code"
                 )
-                warnings.append(evaluate._Message("mixed_collection", template, {"name": run.name}))
-        evaluate._publish(evaluate._assess(labels, runs, reader.options, warnings), *reports)
+                warnings.append(evaluate.Message("mixed_collection", template, {"name": run.name}))
+        evaluate.announce(evaluate.save(evaluate.Evaluation(reader, labels, runs, warnings)))
     return 0
 
 
@@ -497,9 +481,7 @@ def _named(kind: str) -> Callable[[str], tuple[str, str, str]]:
     def parse(text: str) -> tuple[str, str, str]:
         name, _, spec = text.partition("=")
         if not spec.strip() or not re.fullmatch(r'[^\x00-\x1f<>:"/\\|?*]{1,80}', name):
-            raise argparse.ArgumentTypeError(
-                f"{evaluate._show(text)} is not NAME=..., with a NAME that can name a file"
-            )
+            raise argparse.ArgumentTypeError(f"{evaluate.show(text)} is not NAME=..., with a NAME that can name a file")
         return name, kind, spec
 
     return parse
@@ -509,12 +491,12 @@ def _seconds(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 0 < float(text) <= 86_400:
             return float(text)
-    raise argparse.ArgumentTypeError(f"{evaluate._show(text)} is not a number of seconds above 0 and up to 86,400")
+    raise argparse.ArgumentTypeError(f"{evaluate.show(text)} is not a number of seconds above 0 and up to 86,400")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit code."""
-    parser = evaluate._parser(
+    parser = evaluate.new_parser(
         "Ask live retrievers every query, save their runs, and evaluate them. The first is the baseline.",
         "eval_runner.py --cases eval_cases.json --retriever old=search.py:old --retriever new=search.py:new",
         "0 done, even if some queries failed; 2 bad input or a retriever that never works; 130 interrupted",
@@ -540,22 +522,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--output-dir", default="out", metavar="FOLDER", help="for the runs and both reports (default %(default)s)")
     add(
         "--depth",
-        type=evaluate._whole_number(1, evaluate._MAX_RESULTS),
+        type=evaluate.whole_number(1, evaluate.MAX_RESULTS),
         metavar="N",
         help="results to ask for (default: the largest k)",
     )
     add("--id-field", metavar="NAME", help="the key, attribute or column number that holds a result's id")
     add("--text-field", metavar="NAME", help="the same for a result's text, when the labels name passages")
-    add(
-        "--warmup", type=evaluate._whole_number(0, 1000), default=1, metavar="N", help="untimed calls first (default 1)"
-    )
+    add("--warmup", type=evaluate.whole_number(0, 1000), default=1, metavar="N", help="untimed calls first (default 1)")
     add("--timeout", type=_seconds, metavar="SECONDS", help="for each query to a --command (default 30)")
     add("--resume", action="store_true", help="keep the saved answers, and ask only for the rest")
     add("--retry-failed", action="store_true", help="with --resume, ask the queries that failed again")
-    add("--dedupe", action="store_true", help="always on here: chunks of one document collapse to its first place")
-    evaluate._add_scoring_flags(parser, k=5)
-    evaluate._add_reading_flags(parser, runs=False)
-    return evaluate._command(parser, argv, _run)
+    add(
+        "--dedupe",
+        dest="unused",
+        action="store_true",
+        help="always on here: chunks of one document collapse to its first place",
+    )
+    evaluate.add_flags(parser, lambda flag: flag not in _NOT_HERE, k=5)
+    return evaluate.run_command(parser, argv, _run)
 
 
 if __name__ == "__main__":

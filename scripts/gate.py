@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, NoReturn
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
 import evaluate
-from evaluate import _TIE, InputError, _code, _show
+from evaluate import TIE, InputError, code_span, show
 
 __all__ = ["main"]
 
@@ -36,7 +36,7 @@ class _Part(NamedTuple):
 
     def of_type(self, shape: type) -> Any:
         if not isinstance(self.value, shape):
-            self.refuse(f"is {_show(self.value)}, not what a report has there")
+            self.refuse(f"is {show(self.value)}, not what a report has there")
         return self.value
 
     def names(self) -> list[str]:
@@ -44,16 +44,16 @@ class _Part(NamedTuple):
 
     def at(self, key: str, *deeper: str) -> _Part:
         if key not in self.of_type(dict):
-            found = ", ".join(map(_show, self.names()[:12])) or "nothing"
-            self.refuse(f"has no {_show(key)}, only {found}", "name one of those, or write the report again with it")
+            found = ", ".join(map(show, self.names()[:12])) or "nothing"
+            self.refuse(f"has no {show(key)}, only {found}", "name one of those, or write the report again with it")
         inner = _Part(self.file, (*self.keys, key), self.value[key])
         return inner.at(*deeper) if deeper else inner
 
     def number(self) -> float:
         if self.value is None:
             self.refuse("is null: nothing was measured", "add relevant labels or latencies, or drop the rule")
-        if not evaluate._is_number(self.value):
-            self.refuse(f"is {_show(self.value)}, not a number")
+        if not evaluate.is_number(self.value):
+            self.refuse(f"is {show(self.value)}, not a number")
         return float(self.value)
 
     @property
@@ -62,19 +62,17 @@ class _Part(NamedTuple):
 
 
 def _read(path: str) -> _Part:
-    found = []
-
-    def use(source: evaluate._Source) -> None:
+    def use(source: evaluate.Source) -> Any:
         try:
-            found.append(evaluate._parse_json(source.text()))
-        except evaluate._JSON_ERRORS as error:
+            return evaluate.parse_json(source.text())
+        except evaluate.JSON_ERRORS as error:
             source.refuse_json(getattr(error, "lineno", 0), error)
 
-    reader = evaluate._Reader(evaluate._Options())
-    reader.read(path, "report", use)
+    reader = evaluate.Reader(evaluate.Options())
+    found, _ = reader.read(path, "report", use)
     reader.finish()
-    report = _Part(path, (), found[0])
-    if not 1 <= report.at("schema_version").number() <= evaluate._SCHEMA_VERSION:
+    report = _Part(path, (), found)
+    if not 1 <= report.at("schema_version").number() <= evaluate.SCHEMA_VERSION:
         report.at("schema_version").refuse("is of another release", "update retrieval-eval")
     return report
 
@@ -87,13 +85,13 @@ def _require_comparable(report: _Part, previous: _Part) -> None:
     ]:
         new, old = report.at(*keys), previous.at(*keys)
         if new.value != old.value:
-            cause = f"is {_show(old.value)} against {_show(new.value)} in {report.file}: the reports differ in {what}"
+            cause = f"is {show(old.value)} against {show(new.value)} in {report.file}: the reports differ in {what}"
             old.refuse(cause, "evaluate the accepted runs again with today's labels and settings")
 
 
 def _listed(items: Sequence[tuple[float | None, str]], spec: str = "+.4f") -> str:
     """The first few names, each with its figure if it has one, and a count of the rest."""
-    shown = [_code(name, 60) + ("" if figure is None else f" {figure:{spec}}") for figure, name in items[:5]]
+    shown = [code_span(name, 60) + ("" if figure is None else f" {figure:{spec}}") for figure, name in items[:5]]
     return ", ".join(shown) + (f" and {len(items) - 5} more" if len(items) > 5 else "")
 
 
@@ -102,25 +100,25 @@ def _query_values(run: _Part, metric: str, category: str | None = None) -> dict[
     return {
         row.name: row.at(metric).number()
         for row in map(rows.at, rows.names())
-        if row.at(metric).value is not None and category in (None, row.value.get("category", evaluate._NO_CATEGORY))
+        if row.at(metric).value is not None and category in (None, row.value.get("category", evaluate.NO_CATEGORY))
     }
 
 
 def _fell_most(old: _Part, new: _Part, metric: str, category: str | None = None) -> str:
     before, after = _query_values(old, metric), _query_values(new, metric, category)
     changes = sorted((after[query] - before[query], query) for query in after.keys() & before.keys())
-    fallen = [(change, query) for change, query in changes if change < -_TIE]
+    fallen = [(change, query) for change, query in changes if change < -TIE]
     return f"; fell most: {_listed(fallen)}" if fallen else ""
 
 
 def _title(run: _Part, report_file: str) -> str:
-    return _code(run.name, 60) if run.file == report_file else f"the previous {_code(run.name, 60)}"
+    return code_span(run.name, 60) if run.file == report_file else f"the previous {code_span(run.name, 60)}"
 
 
 def _label_caveat(old: _Part, new: _Part, delta: float) -> str:
     loser, winner = (new, old) if delta < 0 else (old, new)
     coverages = [{key: run.at("coverage", key).number() for key in ("returned", "unjudged")} for run in (loser, winner)]
-    if abs(delta) <= _TIE or not evaluate._far_less_judged(*coverages):
+    if abs(delta) <= TIE or not evaluate.far_less_judged(*coverages):
         return ""
     return f"; on these labels only: {_title(loser, new.file)} is far less judged than {_title(winner, new.file)}"
 
@@ -138,7 +136,7 @@ def _baseline_gaps(old: _Part, new: _Part, metric: str) -> str:
         run.at("coverage", "unjudged").number() == run.at("coverage", "returned").number() for run in (old, new)
     ) and not (old.at("mean", metric).number() or new.at("mean", metric).number()):
         old.refuse(
-            f"and {_show(new.name)} have no judged result, so no drop can show", "check that their ids match the labels"
+            f"and {show(new.name)} have no judged result, so no drop can show", "check that their ids match the labels"
         )
     ids = _listed([(None, query) for query in gaps])
     return f"; {_title(old, new.file)} failed or lacks {len(gaps)} of the queries: {ids}" if gaps else ""
@@ -148,7 +146,7 @@ def _drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcome:
     before, after = (run.at("mean", metric).number() for run in (old, new))
     line = f"{after:.4f} against {before:.4f} for {_title(old, new.file)} ({after - before:+.4f})"
     line += _baseline_gaps(old, new, metric) + _label_caveat(old, new, after - before) + _fell_most(old, new, metric)
-    return before - after <= limit + _TIE, f"max-drop {metric}={limit:g}: {line}"
+    return before - after <= limit + TIE, f"max-drop {metric}={limit:g}: {line}"
 
 
 def _category_drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcome:
@@ -164,7 +162,7 @@ def _category_drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcom
     if not changes:
         new.at("categories").refuse("has no scored category", "give the queries a category, or drop the rule")
     changes.sort()
-    over = [(change, name) for change, name in changes if -change > limit + _TIE]
+    over = [(change, name) for change, name in changes if -change > limit + TIE]
     line = _listed(over or changes[:1])
     line = f"{len(over)} of {len(changes)} categories over the limit against {_title(old, new.file)}; worst: {line}"
     line += (
@@ -177,7 +175,7 @@ def _category_drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcom
 
 def _floor(run: _Part, metric: str, limit: float) -> _Outcome:
     value = run.at("mean", metric).number()
-    passed, line = value >= limit - _TIE, f"min {metric}={limit:g}: {value:.4f}"
+    passed, line = value >= limit - TIE, f"min {metric}={limit:g}: {value:.4f}"
     if not passed:
         lowest = sorted((score, query) for query, score in _query_values(run, metric).items() if score < limit)
         line += "; lowest: " + _listed(lowest, ".4f")
@@ -223,13 +221,13 @@ def _judge(args: argparse.Namespace) -> int:
     report, previous = _read(args.report), None if args.previous is None else _read(args.previous)
     if previous:
         _require_comparable(report, previous)
-        if evaluate._same_file(args.report, args.previous):
-            evaluate._warn("--previous is the report itself, so no drop can show")
+        if evaluate.same_file(args.report, args.previous):
+            evaluate.warn("--previous is the report itself, so no drop can show")
     outcomes = list(_outcomes(report, previous, args))
     if not outcomes:
         report.at("runs").refuse("is empty")
-    lines = [f"- {'PASS' if passed else 'FAIL'} {_code(name, 60)} {line}" for name, (passed, line) in outcomes]
-    evaluate._emit("\n".join(lines), sys.stdout)
+    lines = [f"- {'PASS' if passed else 'FAIL'} {code_span(name, 60)} {line}" for name, (passed, line) in outcomes]
+    evaluate.emit("\n".join(lines), sys.stdout)
     return 0 if all(passed for _, (passed, _) in outcomes) else 1
 
 
@@ -237,19 +235,19 @@ def _amount(text: str, most: float = sys.float_info.max) -> float:
     with contextlib.suppress(ValueError):
         if 0 <= float(text) <= most:
             return float(text)
-    raise argparse.ArgumentTypeError(f"{_show(text)} is not a number from 0 {'to 1' if most == 1 else 'up'}")
+    raise argparse.ArgumentTypeError(f"{show(text)} is not a number from 0 {'to 1' if most == 1 else 'up'}")
 
 
 def _metric_rule(text: str) -> tuple[str, float]:
     metric, equals, limit = text.partition("=")
     if not equals:
-        raise argparse.ArgumentTypeError(f"{_show(text)} is not METRIC@K=NUMBER, such as ndcg@10=0.01")
+        raise argparse.ArgumentTypeError(f"{show(text)} is not METRIC@K=NUMBER, such as ndcg@10=0.01")
     return metric.strip().lower(), _amount(limit, most=1)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit code."""
-    parser = evaluate._parser(
+    parser = evaluate.new_parser(
         "Hold a report.json to rules, and print one Markdown line for each rule and run. Rules repeat.",
         "gate.py report.json --max-drop ndcg@10=0.01 --min hit@10=0.9 --max-unanswered 0",
         "0 every rule passed, 1 a rule failed, 2 it cannot be judged",
@@ -263,12 +261,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         ("--max-category-drop", _metric_rule, "METRIC=X", "the same, in every category"),
         ("--min", _metric_rule, "METRIC=X", "the mean must be at least X"),
         ("--max-p95", _amount, "MS", "a ceiling on the p95 latency"),
-        ("--max-unanswered", evaluate._whole_number(0, 10**9), "N", "at most N missing and failed queries together"),
-        ("--run", evaluate._from_argv, "NAME", "judge only the named runs"),
+        ("--max-unanswered", evaluate.whole_number(0, 10**9), "N", "at most N missing and failed queries together"),
+        ("--run", evaluate.from_argv, "NAME", "judge only the named runs"),
     ]
     for flag, parse, metavar, text in flags:
         parser.add_argument(flag, type=parse, action="append", default=[], metavar=metavar, help=text)
-    return evaluate._command(parser, argv, _judge)
+    return evaluate.run_command(parser, argv, _judge)
 
 
 if __name__ == "__main__":

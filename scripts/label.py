@@ -8,6 +8,7 @@ labels. Neither invents a grade. `main` is public.
 from __future__ import annotations
 
 import argparse
+import codecs
 import contextlib
 import hashlib
 import json
@@ -20,15 +21,22 @@ from typing import Any
 
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
+import _documents
+import _evidence
+import _fields
 import _label_range
 import _lock
+import _queries
+import _rows
+import _tables
 import evaluate
-import formats
-from evaluate import InputError, _show
+from evaluate import InputError, show
 
 __all__ = ["main"]
 
 _Json = dict[str, Any]
+_MERGE_FLAGS = {"queries", "field", "encoding"}
+_QUEUE_FLAGS = {*_MERGE_FLAGS, "k", "gain", "min_grade", "ignore_unknown_queries", "dedupe", "order"}
 _MAX_TEXT = 4000  # characters of a document; a spreadsheet cell ends at 32,767
 
 # ---- Cells that survive a spreadsheet ----------------------------------------------------------
@@ -60,7 +68,7 @@ def _guard_id(text: str) -> str:
 
 
 def _guard_text(text: str, limit: int) -> str:
-    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", evaluate._shorten(text, limit)).strip()
+    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", evaluate.shorten(text, limit)).strip()
     text = re.sub(";" + _SPLIT_FORMULA, ";'", text)
     return text if text[:1] in ("", '"') else _guard(text)
 
@@ -77,43 +85,39 @@ def _csv(rows: Iterable[Sequence[str]]) -> Iterator[str]:
 def _unguard(cell: str) -> str:
     if cell.startswith("'\""):
         try:
-            return str(evaluate._parse_json(cell[1:]))
-        except evaluate._JSON_ERRORS:
+            return str(evaluate.parse_json(cell[1:]))
+        except evaluate.JSON_ERRORS:
             pass
     return cell.removeprefix("'")
 
 
-def _sheet_rows(source: evaluate._Source) -> Iterator[tuple[int, _Json]]:
+def _sheet_rows(source: evaluate.Source) -> Iterator[tuple[int, _Json]]:
     source.hold()
-    header = formats._find_header(source)
+    header = _tables.find_header(source)
     if not header:
-        source.refuse(
-            source.head[0][0], "no header with query_id, doc_id and grade", "save the sheet as CSV, with its header"
-        )
-    return formats._table_objects(source, *header)[0]
+        source.refuse(1, "no header with query_id, doc_id and grade", "save the sheet as CSV, with its header")
+    return _tables.table_objects(source, *header)[0]
 
 
-def _labels(reader: evaluate._Reader, path: str | None, keep: dict[str, _Json] | None = None) -> evaluate._Labels:
-    return evaluate._Labels({}, evaluate._Origin("labels", "", [])) if path is None else reader.labels(path, keep=keep)
-
-
-def _pass_on(reader: evaluate._Reader, origins: Iterable[evaluate._Origin]) -> None:
+def _pass_on(reader: evaluate.Reader, origins: Iterable[evaluate.Origin]) -> None:
     """There is no report here, so the warnings from reading go to stderr."""
-    say = evaluate._Voice("en", evaluate._plain)
-    for message in [*reader.unused_fields(), *(m for o in origins for m in evaluate._about(o.file, o.messages))]:
-        evaluate._warn(say.tell(message))
+    if unused := _fields.unused_fields(reader):
+        evaluate.warn(f"no file has the key in --field {', '.join(unused)}")
+    for origin in origins:
+        for message in evaluate.about(origin.file, origin.messages):
+            evaluate.warn(evaluate.in_english(message))
 
 
 # ---- queue -------------------------------------------------------------------------------------
 
 
-def _pool(labels: evaluate._Labels, runs: Sequence[evaluate._Run], options: evaluate._Options) -> list[tuple[str, str]]:
+def _pool(labels: evaluate.Labels, runs: Sequence[evaluate.Run], options: evaluate.Options) -> list[tuple[str, str]]:
     """Every unjudged top-k pair, the most useful first.
 
     Queries without a relevant label lead, taking turns, since they are in no mean until they have
     one. The others follow by how much a label would shrink the label range of the comparisons.
     """
-    scale = _label_range.Ladder(*evaluate._gains_and_discounts(labels, options))
+    scale = _evidence.ladder(labels, options)
     ranked = []
     for query_id, query in labels.queries.items():
         tops = [run.answer(query_id).top for run in runs]
@@ -123,7 +127,7 @@ def _pool(labels: evaluate._Labels, runs: Sequence[evaluate._Run], options: eval
                 if doc not in query.grades:
                     promise[doc] = promise.get(doc, 0.0) + discount
         docs = sorted(promise, key=lambda doc: (-promise[doc], doc))
-        if query.is_scored(options.min_grade) and docs:
+        if options.scale.scores(query.ideal) and docs:
             worths = [_label_range.Pool(query.grades, tops[0], top, scale).worth() for top in tops[1:] or [[]]]
             ranked += [(1, -sum(w.get(doc, 0) for w in worths), n, query_id, doc) for n, doc in enumerate(docs)]
         else:
@@ -131,32 +135,17 @@ def _pool(labels: evaluate._Labels, runs: Sequence[evaluate._Run], options: eval
     return [row[3:] for row in sorted(ranked)]
 
 
-def _documents(reader: evaluate._Reader, path: str, wanted: Container[str]) -> dict[str, str]:
-    """The text of the wanted documents; the others stream past."""
-    texts = {}
-
-    def use(source: evaluate._Source) -> None:
-        for line, record, _ in evaluate._records(source):
-            doc = source.identifier(line, "doc_id", record.get("doc_id"))
-            if doc in wanted:
-                title, text = (evaluate._as_text(record.get(key) or "") for key in ("title", "text"))
-                texts[doc] = _guard_text(text if text.startswith(title) else f"{title}: {text}", _MAX_TEXT)
-
-    reader.read(path, "docs", use)
-    return texts
-
-
 def _refuse_graded(path: str) -> None:
     """Only a sheet that is known to hold no grade may be replaced."""
     if not os.path.isfile(path) or not os.path.getsize(path):
         return
 
-    def use(source: evaluate._Source) -> None:
+    def use(source: evaluate.Source) -> None:
         for line, row in _sheet_rows(source):
             if row["grade"] is not None:
                 source.refuse(line, "the sheet holds grades", "merge it, and choose another --output")
 
-    reader = evaluate._Reader(evaluate._Options())
+    reader = evaluate.Reader(evaluate.Options())
     reader.read(path, "labels", use)
     if reader.problems:
         raise InputError(
@@ -165,25 +154,19 @@ def _refuse_graded(path: str) -> None:
 
 
 def _queue(args: argparse.Namespace) -> int:
-    inputs = [*(path for _, path in args.run), *filter(None, [args.qrels, args.queries, args.docs])]
-    evaluate._check_names(name for name, _ in args.run)
-    evaluate._check_outputs([args.output], inputs)
+    evaluate.check_names(name for name, _ in args.run)
+    inputs = [args.qrels, args.documents, *(path for _, path in args.run)]
+    reader = evaluate.Reader(evaluate.settings(evaluate.flags_of(args), inputs, [args.output]))
     _refuse_graded(args.output)
-    reader = evaluate._Reader(evaluate._options(args, inputs))
-    labels = _labels(reader, args.qrels)
-    known = len(labels.queries)
-    runs = [
-        reader.run(name, path, labels, adopt=not (known and args.ignore_unknown_queries)) for name, path in args.run
-    ]
-    if args.queries:
-        reader.describe(args.queries, labels)
-    reader.finish()
+    known = reader.labels(args.qrels)
+    labels, runs = reader.runs(known, dict(args.run), adopt=not (known.queries and args.ignore_unknown_queries))
     pool = _pool(labels, runs, reader.options)
     pairs = pool[: args.budget]
     if not any(query.grades for query in labels.queries.values()):
         # One query at a time, in an order that hides the ranks.
-        pairs.sort(key=lambda pair: (evaluate._natural(pair[0]), hashlib.sha256(ascii(pair).encode()).digest()))
-    texts = _documents(reader, args.docs, {doc for _, doc in pairs}) if args.docs else {}
+        pairs.sort(key=lambda pair: (evaluate.natural(pair[0]), hashlib.sha256(ascii(pair).encode()).digest()))
+    found = _documents.read(reader, args.documents, {doc for _, doc in pairs}) if args.documents else {}
+    texts = {doc: _guard_text(document.titled(), _MAX_TEXT) for doc, document in found.items()}
     reader.finish()
     columns = {
         "query_id": [_guard_id(q) for q, _ in pairs],
@@ -192,20 +175,20 @@ def _queue(args: argparse.Namespace) -> int:
     }
     if any(query.query for query in labels.queries.values()):
         columns["query"] = [_guard_text(labels.queries[query_id].query, 30_000) for query_id, _ in pairs]
-    if args.docs:
+    if args.documents:
         columns["doc_text"] = [texts.get(doc, "") for _, doc in pairs]
-    evaluate._write_files({args.output: _csv([list(columns), *zip(*columns.values())])})
+    evaluate.write_files({args.output: _csv([list(columns), *zip(*columns.values())])})
     _pass_on(reader, [labels.origin, *(run.origin for run in runs)])
-    if known and (new := list(labels.queries)[known:]):
-        evaluate._warn(f"the labels lack {len(new)} of the runs' queries, such as {_show(new[0])}; they are queued too")
-    if args.docs and (absent := [doc for _, doc in pairs if doc not in texts]):
-        evaluate._warn(f"{args.docs} has no text for {len(absent)} of the rows, such as document {_show(absent[0])}")
-    if left_out := len(labels.queries.keys() - list(labels.queries)[:known] - {query_id for query_id, _ in pairs}):
-        evaluate._warn(
-            f"new queries without a row: {left_out}. To evaluate without them, pass --ignore-unknown-queries"
-        )
-    evaluate._emit(
-        f"Queued {len(pairs)} of {len(pool)} unjudged top-{args.k[0]} results: {evaluate._plain(args.output, 4096)}\n"
+    new = [query_id for query_id in labels.queries if query_id not in known.queries]
+    if known.queries and new:
+        evaluate.warn(f"the labels lack {len(new)} of the runs' queries, such as {show(new[0])}; they are queued too")
+    if args.documents and (absent := [doc for _, doc in pairs if doc not in texts]):
+        evaluate.warn(f"{args.documents} has no text for {len(absent)} of the rows, such as {show(absent[0])}")
+    if left_out := len(set(new) - {query_id for query_id, _ in pairs}):
+        evaluate.warn(f"new queries without a row: {left_out}. To evaluate without them, pass --ignore-unknown-queries")
+    evaluate.emit(
+        f"Queued {len(pairs)} of {len(pool)} unjudged top-{reader.options.k[0]} results: "
+        f"{evaluate.plain(args.output, 4096)}\n"
         "Fill in grade, from 0 (not relevant) to 4 (perfect); leave it empty if unsure. Then run label.py merge.",
         sys.stdout,
     )
@@ -215,24 +198,24 @@ def _queue(args: argparse.Namespace) -> int:
 # ---- merge -------------------------------------------------------------------------------------
 
 
-def _sheet_id(source: evaluate._Source, line: int, row: _Json, key: str, known: Container[str]) -> str:
+def _sheet_id(source: evaluate.Source, line: int, row: _Json, key: str, known: Container[str]) -> str:
     cell = row[key] or ""
     if _LOST_LETTERS.search(cell) and _unguard(cell) not in known:
-        cause = f"the {key} {_show(cell)} looks as if saving turned some of its letters into ?"
-        if source.marked:  # then the last save was in UTF-8, and the id may be sound
+        cause = f"the {key} {show(cell)} looks as if saving turned some of its letters into ?"
+        if source.start == codecs.BOM_UTF8:  # then the last save was in UTF-8, and the id may be sound
             source.tally("{n} of the ids may have lost letters to ?, such as {example}", cell, "lost_letters")
         else:
             source.problem(
                 line, cause, "save the sheet as CSV UTF-8; if the letters are gone, copy the ids from a new queue"
             )
     if _ROUNDED.fullmatch(cell):
-        cause = f"the {key} {_show(cell)} looks like a long id that a spreadsheet has rounded"
+        cause = f"the {key} {show(cell)} looks like a long id that a spreadsheet has rounded"
         source.problem(line, cause, "copy the id back from the original sheet, with its leading apostrophe")
     return source.identifier(line, key, _unguard(cell))
 
 
-def _merge_sheet(source: evaluate._Source, labels: evaluate._Labels, on_conflict: str, counts: Counter[str]) -> None:
-    graded: dict[tuple[str, str], tuple[int, int]] = {}
+def _merge_sheet(source: evaluate.Source, labels: evaluate.Labels, on_conflict: str, counts: Counter[str]) -> None:
+    graded: dict[tuple[str, str], tuple[int, float]] = {}
     for line, row in _sheet_rows(source):
         query_id = _sheet_id(source, line, row, "query_id", labels.queries)
         doc = _sheet_id(
@@ -240,16 +223,15 @@ def _merge_sheet(source: evaluate._Source, labels: evaluate._Labels, on_conflict
         )
         if not (query_id and doc):
             continue
-        query = labels.queries.setdefault(query_id, evaluate._Query({}))
-        evaluate._describe(
-            source, line, {**row, "query": re.sub(";'" + _SPLIT_FORMULA, ";", _unguard(row.get("query") or ""))}, query
-        )
+        text = re.sub(";'" + _SPLIT_FORMULA, ";", _unguard(row.get("query") or ""))
+        described = evaluate.check_query(source, line, {**row, "query": text}, {})
+        query = labels.queries[query_id] = _queries.filled(labels.queries.get(query_id, described), described)
         if row["grade"] is None:
             counts["empty"] += 1
             continue
-        number = formats._number(source, line, "grade", row["grade"])
-        for grade in evaluate._check_grades(source, line, query_id, {doc: number}, None).values():
-            pair = f"query {_show(query_id)}, document {_show(doc)} has the grade {grade} here"
+        number = _rows.number(source, line, "grade", row["grade"])
+        for grade in evaluate.check_grades(source, line, query_id, {doc: number}, None).values():
+            pair = f"query {show(query_id)}, document {show(doc)} has the grade {grade} here"
             first_line, first = graded.setdefault((query_id, doc), (line, grade))
             old = query.grades.get(doc)
             if first != grade:
@@ -266,7 +248,7 @@ def _merge_sheet(source: evaluate._Source, labels: evaluate._Labels, on_conflict
                 source.tally(f"conflict: {{example}} and {old} in the labels", f"line {line}: {pair}", "conflict")
 
 
-def _merged_lines(labels: evaluate._Labels, records: dict[str, _Json]) -> Iterator[str]:
+def _merged_lines(labels: evaluate.Labels, records: dict[str, _Json]) -> Iterator[str]:
     """The labels' records in their own order and with all their keys, and then the new queries."""
     for query_id in {**records, **labels.queries}:
         query, record = labels.queries[query_id], {**records.get(query_id, {}), "query_id": query_id}
@@ -280,9 +262,9 @@ def _merged_lines(labels: evaluate._Labels, records: dict[str, _Json]) -> Iterat
         yield json.dumps({**record, "relevance": query.grades}, ensure_ascii=False) + "\n"
 
 
-def _add_stored(reader: evaluate._Reader, args: argparse.Namespace, labels: evaluate._Labels, records: _Json) -> None:
+def _add_stored(reader: evaluate.Reader, args: argparse.Namespace, labels: evaluate.Labels, records: _Json) -> None:
     """Take in what the output already holds, so that writing it again loses nothing."""
-    own, stored_records = evaluate._Reader(evaluate._Options()), dict[str, _Json]()
+    own, stored_records = evaluate.Reader(evaluate.Options()), dict[str, _Json]()
     stored = own.labels(args.output, keep=stored_records)
     with open(args.output, "rb") as file:
         if own.problems or stored.origin.format != "native JSONL" or file.read(2) == b"\x1f\x8b":
@@ -293,18 +275,18 @@ def _add_stored(reader: evaluate._Reader, args: argparse.Namespace, labels: eval
         for doc in given.keys() & query.grades.keys() if args.on_conflict == "stop" else ():
             if given[doc] != query.grades[doc]:
                 raise InputError(
-                    f"{args.output}: conflict: query {_show(query_id)}, document {_show(doc)} has the grade "
+                    f"{args.output}: conflict: query {show(query_id)}, document {show(doc)} has the grade "
                     f"{query.grades[doc]} here and {given[doc]} in {args.qrels}. Fix: leave out --qrels, or pass "
                     "--on-conflict keep (the output's grade) or --on-conflict replace."
                 )
-        query.grades = {**query.grades, **given} if args.on_conflict == "replace" else {**given, **query.grades}
-        labels.queries[query_id] = query
+        grades = {**query.grades, **given} if args.on_conflict == "replace" else {**given, **query.grades}
+        labels.queries[query_id] = _queries.filled(query._replace(grades=grades), labels.queries.get(query_id, query))
     for query_id, record in stored_records.items():
         records[query_id] = {**records.get(query_id, {}), **record}
 
 
 def _merge(args: argparse.Namespace) -> int:
-    evaluate._check_outputs([args.output], [args.sheet, *filter(None, [args.queries])])
+    evaluate.check_outputs([args.output], [args.sheet, *filter(None, [args.queries])])
     with contextlib.ExitStack() as stack:
         if os.path.isfile(args.output) or not os.path.exists(args.output):
             folder, name = os.path.split(os.path.realpath(args.output))
@@ -321,23 +303,21 @@ def _merge(args: argparse.Namespace) -> int:
 
 
 def _merge_alone(args: argparse.Namespace) -> int:
-    inputs = [args.sheet, *filter(None, [args.qrels, args.queries])]
-    reader, records, counts = evaluate._Reader(evaluate._options(args, inputs)), dict[str, _Json](), Counter[str]()
-    labels = _labels(reader, args.qrels, records)
+    reader = evaluate.Reader(evaluate.settings(evaluate.flags_of(args), [args.sheet, args.qrels]))
+    records, counts = dict[str, _Json](), Counter[str]()
+    labels = reader.labels(args.qrels, records)
     if os.path.isfile(args.output) and os.path.getsize(args.output):
         _add_stored(reader, args, labels, records)
-    sheet = reader.read(args.sheet, "labels", lambda source: _merge_sheet(source, labels, args.on_conflict, counts))
-    if args.queries:
-        reader.describe(args.queries, labels)
-    reader.finish()
+    _, sheet = reader.read(args.sheet, "labels", lambda source: _merge_sheet(source, labels, args.on_conflict, counts))
+    labels, _ = reader.runs(labels, {})
     if not labels.queries:
         raise InputError(f"{args.sheet}: the sheet has no rows. Fix: make one with label.py queue.")
-    evaluate._write_files({args.output: _merged_lines(labels, records)})
+    evaluate.write_files({args.output: _merged_lines(labels, records)})
     _pass_on(reader, [labels.origin, sheet])
-    evaluate._emit(
+    evaluate.emit(
         f"Grades: {counts['new']} new, {counts['same']} already there, {counts['conflict']} in conflict; "
-        f"{counts['empty']} rows left unjudged.\nLabel version {evaluate._fingerprint(labels)}, "
-        f"written to {evaluate._plain(args.output, 4096)}",
+        f"{counts['empty']} rows left unjudged.\nLabel version {evaluate.fingerprint(labels)}, "
+        f"written to {evaluate.plain(args.output, 4096)}",
         sys.stdout,
     )
     return 0
@@ -347,7 +327,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit code."""
     queue_example = "label.py queue --run old.jsonl --run new.jsonl --qrels qrels.jsonl --budget 100 --output sheet.csv"
     merge_example = "label.py merge --sheet sheet.csv --output labels.jsonl"
-    parser = evaluate._parser(
+    parser = evaluate.new_parser(
         "Choose what to label next, and merge the grades back.", f"{queue_example}\n  {merge_example}"
     )
     style: _Json = {"formatter_class": parser.formatter_class, "allow_abbrev": False, "epilog": parser.epilog}
@@ -356,13 +336,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     queue.add_argument(
         "--run",
         required=True,
-        type=evaluate._named_run,
+        type=evaluate.named_run,
         action="append",
         metavar="NAME=FILE",
         help="repeats; the first is the baseline",
     )
-    queue.add_argument("--docs", metavar="FILE", help="document ids and text, to show in the sheet")
-    queue.add_argument("--budget", type=evaluate._whole_number(1, 10**9), metavar="N", help="at most N rows")
+    queue.add_argument("--docs", dest="documents", metavar="FILE", help="document ids and text, to show in the sheet")
+    queue.add_argument("--budget", type=evaluate.whole_number(1, 10**9), metavar="N", help="at most N rows")
     merge = commands.add_parser("merge", help="add a sheet's grades to the labels", **style)
     merge.add_argument("--sheet", required=True, metavar="FILE", help="the sheet, as a spreadsheet saved it")
     merge.add_argument(
@@ -377,10 +357,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     ):
         command.add_argument("--qrels", metavar="FILE", help="the labels so far, if any")
         command.add_argument("--output", required=True, metavar="FILE", help=output)
-        evaluate._add_reading_flags(command, runs=command is queue)
         command.set_defaults(job=job)
-    evaluate._add_scoring_flags(queue, k=10, reports=False)
-    return evaluate._command(parser, argv, lambda args: int(args.job(args)))
+    evaluate.add_flags(merge, _MERGE_FLAGS.__contains__)
+    evaluate.add_flags(queue, _QUEUE_FLAGS.__contains__)
+    return evaluate.run_command(parser, argv, lambda args: int(args.job(args)))
 
 
 if __name__ == "__main__":

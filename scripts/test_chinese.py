@@ -5,6 +5,7 @@ import json
 import re
 import string
 
+import _formats
 from test_support import ROOT, SCRIPTS, Case
 
 CATALOGUE = json.loads((ROOT / "assets" / "zh.json").read_text(encoding="utf-8"))
@@ -16,13 +17,14 @@ TERMS = set(
 
 def templates():
     """Every sentence in the source that can reach a report."""
-    for name in ("evaluate.py", "formats.py", "eval_runner.py"):
-        for node in ast.walk(ast.parse((SCRIPTS / name).read_text(encoding="utf-8"))):
+    yield from (name for name, _, _ in _formats._FORMATS)
+    for path in set(SCRIPTS.glob("*.py")) - {*SCRIPTS.glob("test_*"), SCRIPTS / "label.py"}:
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             found = None
             if isinstance(node, ast.Call) and node.args:
                 called = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
-                place = {"say": 0, "self": 0, "tally": 0, "_Layout": 0, "_Message": 1}.get(called)
-                found = None if place is None else node.args[place]
+                place = {"say": 0, "self": 0, "tally": 0, "_Layout": 0, "Message": 1, "warn": 1}.get(called)
+                found = None if place is None or place >= len(node.args) else node.args[place]
             elif isinstance(node, ast.Assign) and re.search(
                 r"(template|_NOTE|\.format)$", ast.unparse(node.targets[0])
             ):

@@ -183,9 +183,9 @@ class LimitTest(Case):
 
     def test_results_for_one_query(self):
         self.assertRefused(LABELS, {"q": [0] * 1_000_001}, "over the limit", flags="--dedupe")
-        with mock.patch.object(evaluate._Source, "max_results", 30_000):
+        with mock.patch.object(evaluate.Source, "max_results", 30_000):
             self.assertRefused(LABELS, "q Q0 a 1 1 t\n" * 60_000, "over the limit", flags="--dedupe")
 
     def test_running_out_of_memory(self):
-        with mock.patch.object(evaluate, "_assess", side_effect=MemoryError):
+        with mock.patch.object(evaluate, "Evaluation", side_effect=MemoryError):
             self.assertRefused(LABELS, RUN, "out of memory")

@@ -2,10 +2,11 @@
 
 import contextlib
 import io
+import os
 import re
 import shlex
 
-import formats
+import _keys
 from test_support import ROOT, Case
 
 
@@ -48,10 +49,21 @@ class ManualTest(Case):
             exec(blocks("references/runner.md", "python")[0], {})
         self.assertIn("Hit@5", out.getvalue())
 
+    def test_python_page(self):
+        first, beside = blocks("references/python.md", "python")
+        with contextlib.redirect_stdout(io.StringIO()) as out:
+            exec(first, {})
+        self.assertIn("new scores higher than old", out.getvalue())
+        (self.folder / "site" / "evaluate").mkdir(parents=True)
+        self.write("site/evaluate/__init__.py", "OWNER = 'theirs'")
+        script = self.write("notebook.py", f"SKILL = {str(ROOT)!r}\n{beside}print(evaluate.OWNER, report)")
+        result = self.spawn(script, env={**os.environ, "PYTHONPATH": str(self.folder / "site")})
+        self.assertRegex(result.out, r"(?s)^theirs .*mine has nDCG@10 1.0000", result.err)
+
     def test_native_records(self):
         self.assertEqual(self.mean(*blocks("references/data-format.md", "json"))["mrr@10"], 0.5)
 
     def test_alias_table_is_the_codes(self):
         rows = re.findall(r"^\| `(\w+)` \| (.*) \|$", page("references/other-formats.md"), re.MULTILINE)
         listed = {native: re.findall(r"`(\w+)`", names) for native, names in rows}
-        self.assertEqual(listed, {native: re.findall(r"\w+", names) for native, names in formats._ALIASES.items()})
+        self.assertEqual(listed, {native: re.findall(r"\w+", names) for native, names in _keys.ALIASES.items()})

@@ -185,7 +185,7 @@ class ConsoleTest(Case):
             ("runs/bm25.trec.gz", ("bm25", "runs/bm25.trec.gz")),
             (str(self.write("b=0.4.run", "")), ("b=0.4", str(self.folder / "b=0.4.run"))),
         ]:
-            self.assertEqual(evaluate._named_run(text), expected)
+            self.assertEqual(evaluate.named_run(text), expected)
 
     def test_progress_shows_only_on_a_terminal(self):
         for terminal in (True, False):
@@ -202,6 +202,6 @@ class ConsoleTest(Case):
         alone = shutil.copy(SCRIPTS / "evaluate.py", self.folder)
         self.assertEqual(self.spawn(alone, *EXAMPLE_FLAGS, "--output-md", "r.md", "--output-json", "r.json").code, 0)
         self.assertIn("Worst regressions", self.read("r.md"))
-        self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--significance"), "_sampling.py")
+        self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--significance"), "beside evaluate.py")
         self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--lang", "zh"), "zh.json")
-        self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--run", self.write("t", "q Q0 a 1 1 t")), "formats.py")
+        self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--run", self.write("t", "q Q0 a 1 1 t")), "_formats.py")

@@ -1,5 +1,7 @@
 """Seeded properties, and a quick fuzz of every reader: a result or exit 2, never a traceback."""
 
+import contextlib
+import io
 import json
 import random
 
@@ -89,7 +91,8 @@ class FuzzTest(Case):
             summary = EvalRunner(cases, lambda query, _: junk(generator) if query == "q" else []).run()
             return len(summary.report["runs"]["search"]["coverage"]["failed_queries"])
 
-        self.assertOutcomes(attempt, 300, {0, 1})
+        with contextlib.redirect_stderr(io.StringIO()):
+            self.assertOutcomes(attempt, 300, {0, 1})
 
     def test_gate_input(self):
         labels = [{**record, "category": "c"} for record in as_records(LABELS, "relevance")]

@@ -1,0 +1,115 @@
+"""Which of a file's keys or columns holds each native key."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from typing import NoReturn
+
+from _contract import Source
+from _fields import named_fields, use_field
+
+# Other names for each native key, compared without case, spaces or punctuation. Those after "|"
+# are too general to compete: they count only where no other name is there.
+ALIASES = {
+    "query_id": "qid question_id case_id topic_id 查询id 问题id | id",
+    "doc_id": "docno document_id corpus_id passage_id pid 文档id | id path doc document",
+    "query": "question query_text 查询 问题 | text",
+    "category": "类别 分类",
+    "relevance": "relevant relevant_ids relevant_docs relevant_doc_ids relevant_paths gold_ids "
+    "expected expected_ids expected_docs expected_doc_ids expected_paths expected_sources",
+    "doc_ids": "results retrieved retrieved_ids ranking | docs ids",
+    "grade": "relevance relevant rel label judgment 相关性 等级 | score",
+    "rank": "position 排名",
+    "score": "similarity 分数 得分",
+    "distance": "dist 距离",
+    "latency_ms": "took_ms elapsed_ms | latency",
+    "text": "contents content body passage 正文",
+}
+DETAILS = {
+    "labels": ("query", "category", "group"),
+    "run": ("query", "category", "latency_ms", "filter", "error"),
+}
+# The keys of a record that stands for one query (or document), and of a row that stands for one pair.
+RECORD_KEYS = {
+    "labels": ("query_id", "relevance", *DETAILS["labels"]),
+    "run": ("query_id", "doc_ids", *DETAILS["run"]),
+    "queries": ("query_id", *DETAILS["labels"]),
+    "docs": ("doc_id", "title", "text"),
+}
+PAIR_KEYS = {
+    "labels": ("query_id", "doc_id", "grade", *DETAILS["labels"]),
+    "run": ("query_id", "doc_id", "rank", "score", "distance", *DETAILS["run"]),
+}
+_ID_OR_TEXT = {"query_id", "query"}  # one key may serve as both
+
+
+def fold(name: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+@cache
+def names_of(native: str, pairs: bool) -> list[set[str]]:
+    """A key's folded names, the specific ones and then the general ones."""
+    tiers = [set(map(fold, tier.split())) for tier in f"{native} {ALIASES.get(native, '')}".split("|")]
+    # In a row of pairs, "id" may be the query's, the document's or the row's, and "text" either's.
+    return [tier - {"id", "text"} for tier in tiers] if pairs else tiers
+
+
+def candidates(source: Source, keys: Sequence[str], native: str, pairs: bool) -> list[str]:
+    """The keys that could hold a native key. --field settles it, and takes its key from any other use."""
+    if theirs := named_fields(source).get(native):
+        chosen = [key for key in keys if key == theirs] or [key for key in keys if fold(key) == fold(theirs)]
+        if chosen:
+            return chosen
+    in_use = (PAIR_KEYS if pairs else RECORD_KEYS)[source.kind]
+    taken = {
+        fold(name) for other, name in named_fields(source).items() if other in in_use and {other, native} != _ID_OR_TEXT
+    }
+    for tier in names_of(native, pairs):
+        if found := [key for key in keys if fold(key) in tier - taken]:
+            return found
+    return []
+
+
+def listing(source: Source, keys: Sequence[str]) -> str:
+    return ", ".join(map(source.show, keys[:20])) + (", ..." if len(keys) > 20 else "")
+
+
+def match_keys(source: Source, line: int, keys: Sequence[str], pairs: bool) -> dict[str, str]:
+    """Which of the file's keys holds each native key. Refuses rather than guess."""
+
+    def refuse(cause: str, native: str, otherwise: str = "") -> NoReturn:
+        cause = f"{cause}; the keys are {listing(source, keys)}"
+        source.refuse(line, cause, f"name the right one with --field {native}=KEY{otherwise}")
+
+    natives = (PAIR_KEYS if pairs else RECORD_KEYS)[source.kind]
+    options = {native: found for native in natives if (found := candidates(source, keys, native, pairs))}
+    orders = [native for native in ("rank", "score", "distance") if native in options]
+    named = [native for native in orders if native in named_fields(source)]
+    chosen = ["rank"] if "rank" in orders else named or orders
+    if len(chosen) > 1:
+        refuse("both a score and a distance could give the order", "score", " or --field distance=KEY")
+    witnesses = [n for n in named or orders if chosen == ["rank"] != [n] and len(options[n]) == 1]
+    witness = {"witness_" + native: options[native][0] for native in witnesses[:1]}
+    options = {native: found for native, found in options.items() if native in chosen or native not in orders}
+    for native, found in options.items():
+        if len(found) > 1:
+            refuse(f"{native} could be any of {listing(source, found)}", native)
+    matched = {native: found[0] for native, found in options.items()}
+    if "query_id" not in matched and "query" in matched and source.kind != "queries" and "id" not in map(fold, keys):
+        matched["query_id"] = matched["query"]
+    needed = natives[:2] if source.kind in PAIR_KEYS else natives[:1]
+    for native in (*needed, "grade") if "grade" in natives else needed:
+        if native not in matched:
+            refuse(f"no key holds the {native} of this {source.kind} file", native)
+    if source.kind in ("queries", "docs") and len(matched) < 2:
+        refuse("no key holds the text", "text" if source.kind == "docs" else "query")
+    if "rank" in natives and not orders and source.options.order != "file":
+        refuse("no rank, score or distance gives the order", "score", ", or pass --order file if the best comes first")
+    for native, key in matched.items():
+        if key != native or named_fields(source).get(native) == key:
+            use_field(source, native, key)
+    return {**matched, **witness}
