@@ -1,4 +1,4 @@
-"""Run the adapter in references/seekdb.md against a real, embedded seekdb holding Cranfield.
+"""Run the recipe in references/seekdb.md against separate loads of Cranfield into a real, embedded seekdb.
 
 usage: .ci/run seekdb
 """
@@ -12,29 +12,51 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from common import ROOT, call, require
 from minilm import embed
 
-FILES = ("docs.jsonl", "qrels.jsonl")
-EXPECTED = {"fulltext": 0.282, "vector": 0.358, "hybrid": 0.365}
-# seekdb's full-text ranking starts to drift some seconds after a load, and the expected figures are
-# from before that. So all texts are embedded first, and the command runs straight after the load.
-EMBEDDING = "import json\nembed = json.load(open('vectors.json')).__getitem__\n"
-LOAD_AND_RUN = """
-import json, subprocess, sys, pyseekdb
-rows = json.load(open("rows.json"))
-configuration = pyseekdb.HNSWConfiguration(dimension=384, distance="cosine")
+# nDCG@10 by analyzer. Without compaction, full-text under ik is 0.2821.
+EXPECTED = {
+    "ik": {"fulltext": 0.3079, "vector": 0.3579, "hybrid": 0.3762},
+    "space": {"fulltext": 0.3298, "vector": 0.3579, "hybrid": 0.3830},
+}
+# The vector index is approximate, and the embeddings' last bits may depend on the processor.
+TOLERANCE = {"fulltext": 0.0001, "vector": 0.003, "hybrid": 0.003}
+EMBEDDING = "import json\nwith open('vectors.json') as file:\n    embed = json.load(file).__getitem__\n"
+LOAD = """
+import json, sys, pylibseekdb, pyseekdb
+pylibseekdb.open(db_dir="seekdb.db")
+# On a busy machine, one add can outlast the default of 10 s.
+pylibseekdb.connect(database="test", autocommit=True).cursor().execute("SET GLOBAL ob_query_timeout = 120000000")
+hnsw = pyseekdb.HNSWConfiguration(dimension=384, distance="cosine")
+schema = pyseekdb.Schema(
+    vector_index=pyseekdb.VectorIndexConfig(hnsw=hnsw, embedding_function=None),
+    fulltext_index=pyseekdb.FulltextIndexConfig(analyzer=sys.argv[1]),
+)
 client = pyseekdb.Client(path="seekdb.db")
-collection = client.create_collection("docs", configuration=configuration, embedding_function=None)
+collection = client.create_collection("docs", schema=schema)
+rows = json.load(sys.stdin)
 for start in range(0, len(rows), 100):
     ids, texts, vectors = map(list, zip(*rows[start : start + 100]))
     collection.add(ids=ids, documents=texts, embeddings=vectors)
-subprocess.run(["sh", "-c", sys.argv[1]], check=True)
 """
 
+Row = tuple[str, str, list[float]]  # a document's id, text and embedding
 
-def main(cranfield: Path) -> None:
+
+class Run(NamedTuple):
+    ndcg: float
+    rankings: dict[str, list[str]]
+
+
+def records(path: Path) -> list[Any]:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def load_and_search(rows: list[Row], analyzer: str, cases: Path, vectors: dict[str, list[float]]) -> dict[str, Run]:
+    """Fill a new database, then run the manual's adapter and commands as they are printed."""
     page = (ROOT / "references" / "seekdb.md").read_text(encoding="utf-8")
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
     search_path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -43,19 +65,39 @@ def main(cranfield: Path) -> None:
     try:
         (folder / "search.py").write_text(blocks["python"], encoding="utf-8")
         (folder / "my_embedding.py").write_text(EMBEDDING)
-        docs, cases = (map(json.loads, (cranfield / name).read_bytes().splitlines()) for name in FILES)
-        (folder / "rows.json").write_text(json.dumps([(d["doc_id"], d["text"], embed(d["text"])) for d in docs]))
-        (folder / "vectors.json").write_text(json.dumps({case["query"]: embed(case["query"]) for case in cases}))
-        shutil.copy(cranfield / "qrels.jsonl", folder / "eval_cases.json")
-        command = [sys.executable, "-c", LOAD_AND_RUN, blocks["sh"]]
-        print(call(command, cwd=folder, env=environment))
-        runs = json.loads((folder / "out" / "report.json").read_text(encoding="utf-8"))["runs"]
+        (folder / "vectors.json").write_text(json.dumps(vectors))
+        shutil.copy(cases, folder / "eval_cases.json")
+        call([sys.executable, "-c", LOAD, analyzer], input=json.dumps(rows), cwd=folder, env=environment)
+        call(["sh", "-ec", blocks["sh"]], cwd=folder, env=environment)
+        report = json.loads((folder / "out" / "report.json").read_text(encoding="utf-8"))
+        runs = {}
+        for name, run in report["runs"].items():
+            rankings = {line["query_id"]: line["doc_ids"] for line in records(folder / "out" / f"{name}.jsonl")}
+            require(not run["coverage"]["failed_queries"], f"{name} has failed queries")
+            require(len(rankings) == len(records(cases)) and all(rankings.values()), f"{name} left queries unanswered")
+            runs[name] = Run(run["mean"]["ndcg@10"], rankings)
+        return runs
     finally:
         shutil.rmtree(folder, ignore_errors=True)  # the engine may still be closing its files
-    for name, expected in EXPECTED.items():
-        found = runs[name]["mean"]["ndcg@10"]
-        print(f"{name}: nDCG@10 {found:.4f}, expected about {expected}")
-        require(abs(found - expected) <= 0.01 and not runs[name]["coverage"]["failed_queries"], f"{name} is off")
+
+
+def main(cranfield: Path) -> None:
+    cases = cranfield / "qrels.jsonl"
+    rows = [(doc["doc_id"], doc["text"], embed(doc["text"])) for doc in records(cranfield / "docs.jsonl")]
+    vectors = {case["query"]: embed(case["query"]) for case in records(cases)}
+    loads = [("first", "ik", rows), ("second", "ik", rows), ("reversed", "ik", rows[::-1]), ("space", "space", rows)]
+    first: dict[str, Run] = {}
+    for load, analyzer, ordered in loads:
+        runs = load_and_search(ordered, analyzer, cases, vectors)
+        first = first or runs
+        for name, expected in EXPECTED[analyzer].items():
+            ndcg, rankings = runs[name]
+            changed = sum(ranking != first[name].rankings[query] for query, ranking in rankings.items())
+            comparison = "" if runs is first else f", {changed} of {len(rankings)} lists differ from the first load's"
+            print(f"{load} load, {name}: nDCG@10 {ndcg:.4f}{comparison}", flush=True)
+            require(abs(ndcg - expected) <= TOLERANCE[name], f"expected {expected} within {TOLERANCE[name]}")
+            if (name, analyzer) == ("fulltext", "ik"):
+                require(not changed, "two loads of the same documents gave different full-text runs")
 
 
 if __name__ == "__main__":
