@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import random
 import tempfile
 from pathlib import Path
 
+import ir_measures
 import pytrec_eval
 from common import evaluate, require
 
@@ -59,6 +61,24 @@ def check(seed: int, folder: Path) -> int:
     return compared
 
 
+def check_wide_scale(folder: Path) -> int:
+    """ESCI's gains of 0, 1, 10 and 100, used as they are."""
+    generator, docs = random.Random(0), [f"p{n}" for n in range(60)]
+    qrels = {
+        f"q{n}": {doc: generator.choice([0, 1, 10, 100]) for doc in generator.sample(docs, 25)} for n in range(200)
+    }
+    run = {query: {doc: float(-rank) for rank, doc in enumerate(generator.sample(docs, 30))} for query in qrels}
+    for name, data in (("qrels", qrels), ("run", run)):
+        (folder / name).write_text(json.dumps(data))
+    flags = ["--qrels", folder / "qrels", "--run", folder / "run", "--max-grade", 100, "--k", "10,20"]
+    ours = evaluate(flags)["runs"]["run"]["per_query"]
+    theirs = list(ir_measures.iter_calc([ir_measures.nDCG @ 10, ir_measures.nDCG @ 20], qrels, run))
+    for query, measure, value in theirs:
+        require(abs(ours[query][str(measure).lower()] - value) < 1e-9, f"{query}, {measure} differs from ir_measures")
+    return len(theirs)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         print(f"{sum(check(seed, Path(scratch)) for seed in range(40)):,} values agree with pytrec_eval")
+        print(f"{check_wide_scale(Path(scratch)):,} values on a scale to 100 agree with ir_measures")

@@ -15,7 +15,7 @@ from typing import NamedTuple, cast
 
 import _outline
 from _contract import Batch, Record, Source, plain_batch
-from _fields import head_of
+from _reading import head_of
 from _rows import Group, Outline, Rows, pair_batches, stretches_of
 
 TITLE_NOTE = "skipped {n} title {n:line|lines}: {example}"
@@ -97,7 +97,7 @@ def _find_layout(source: Source) -> tuple[_Layout, int]:
             number,
             f"not a known format for a {source.kind} file; the line is {source.show(line)}",
             f"use JSON, the columns '{own[0].columns}' or '{own[1].columns}', or a table whose header names "
-            "query_id and doc_id (--field query_id=COLUMN names any other)",
+            "query_id and doc_id; if it lacks a header, add one",
         )
     votes = Counter(filter(None, fits))
     layout = max(votes, key=lambda fit: (fit.name in (own[0].name, own[1].name), votes[fit], fit.width))
@@ -229,7 +229,7 @@ def _unpack(text: str) -> tuple[list[str], list[str], list[str]]:
 
 
 def _column_blocks(source: Source, layout: _Layout, first: int) -> Iterator[Iterable[Group | Rows]]:
-    blocks, deep = blocks_from(source, first), layout.by == "score" and not source.whole
+    blocks, deep = blocks_from(source, first), layout.by == "score" and not source.state.get("whole")
     misses: Counter[object] = Counter()
     for text in _outline.recut(blocks) if deep else blocks:
         if stretches := (deep and _outlined(source, first, text, misses)) or _regular_block(first, text, layout):
@@ -264,6 +264,16 @@ def _text_records(source: Source) -> Iterator[Record]:
             source.problem(number, cause, f"write an id, a tab and the text, or add a header with {' and '.join(keys)}")
         else:
             yield number, {keys[0]: cells[0], keys[1]: " ".join(cells[1:])}, None
+
+
+def is_log(source: Source) -> bool:
+    """Whether the file is a question on each line, where queries without labels will do."""
+    lines = [line for _, line in head_of(source)]
+    if source.kind == "labels":
+        return bool(source.reader.state.get("logs")) and not any(
+            "\t" in line or layout_of(line, "labels") for line in lines
+        )
+    return source.kind == "queries" and not any("\t" in line.strip() for line in lines)
 
 
 def text_batches(source: Source) -> list[Batch]:

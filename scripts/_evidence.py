@@ -15,12 +15,18 @@ _TIE = 1e-12
 
 def ladder(labels: Labels, options: Options) -> _label_range.Ladder:
     """The gain of each grade up to the highest in the labels, and the discount of each rank up to k."""
-    top = max([1, *(query.ideal[0] for query in labels.queries.values() if query.ideal)])
+    top = (
+        4
+        if options.scale.max_grade
+        else max([1, *(query.ideal[0] for query in labels.queries.values() if query.ideal)])
+    )
     discounts = [1 / math.log2(rank + 1) for rank in range(1, options.k[0] + 1)]
     return _label_range.Ladder([options.scale.worth(grade) for grade in range(top + 1)], discounts)
 
 
 def _label_doubt(evaluation: Evaluation, name: str, scale: _label_range.Ladder) -> Json:
+    if evaluation.options.scale.max_grade:
+        return {"label_range": None, "reversal": None}
     old, new, scored = evaluation.runs[evaluation.baseline], evaluation.runs[name], evaluation.scored
     queries = evaluation.labels.queries
     pools = [_label_range.Pool(queries[q].grades, old.answer(q).top, new.answer(q).top, scale) for q in scored]
@@ -124,6 +130,8 @@ def _trust(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]:
         yield say(
             "The smallest delta that this set could detect is about {size:.4f}.", size=evidence["detectable_delta"]
         )
+    if evidence["label_range"] is None:
+        return
     low, high = evidence["label_range"]
     if evidence["reversal"]:
         template = "At worst, {n} particular unjudged {n:result|results} turning out relevant would reverse the order"
@@ -171,4 +179,9 @@ def _section(say: Voice, evaluation: Evaluation) -> Iterator[str | Block]:
             template = "query {query_id}, document {doc_id}, grade {grade}"
             yield say.block("list", [say(template, **label) for label in reversal[: say.room]])
             yield from say.hidden(len(reversal), say.room)
-    yield say("The label range covers the unjudged results of both top-k lists, not relevant documents outside them.")
+    if evaluation.options.scale.max_grade:
+        yield say("There is no label range, since it is exact only for whole grades from 0 to 4.")
+    elif evidence["label_range"]:
+        yield say(
+            "The label range covers the unjudged results of both top-k lists, not relevant documents outside them."
+        )

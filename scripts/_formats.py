@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from typing import Any
 
+import _grades
+import _queries
 from _contract import Batch, Record, Source, plain_batch
-from _fields import head_of, named_fields, use_field
+from _reading import head_of, hold, named_fields, pasted, start_over, use_field
 
 _NATIVE: dict[str, tuple[str, type, tuple[str, ...]]] = {  # for each kind: its main key, that key's type, the others
     "labels": ("relevance", dict, ("query", "category", "group")),
@@ -20,7 +22,16 @@ _NATIVE: dict[str, tuple[str, type, tuple[str, ...]]] = {  # for each kind: its 
 
 def _is_native(source: Source) -> bool:
     text = head_of(source)[0][1].strip()
-    if source.kind in _NATIVE and '"query_id"' in text and not source.state.get("foreign"):
+    extra, fields = source.options.extra, named_fields(source)
+    if source.kind == "labels":
+        other = "grades" in extra or extra.get("match") == "passages" or "passages" in fields
+    else:
+        other = source.kind == "run" and source.reader.state.get("passages")
+    if (
+        source.kind in _NATIVE
+        and '"query_id"' in text
+        and not (other or source.state.get("foreign") or source.state["part"])
+    ):
         key, shape, _ = _NATIVE[source.kind]
         with contextlib.suppress(*source.json_errors):
             first, end = source.scan(text)
@@ -41,12 +52,27 @@ def _native_records(source: Source) -> Iterator[Record]:
                     use_field(source, *pair)
             if type(record.get(key)) is not shape and type(record.get(key)) in (dict, list):
                 source.state["foreign"] = True
-                source.start_over()
+                start_over(source)
         yield line, record, None
 
 
 def _is_json(source: Source) -> bool:
     return bool(re.match(r'\s*(\{|\[\s*($|[\[\]{"]))', head_of(source)[0][1]))
+
+
+def _is_yaml(source: Source) -> bool:
+    lines = [line for _, line in head_of(source) if not re.match(r"\s*(#|---)", line)]
+    keyed = sum(bool(re.match(r"\s*(- +)?[\w-]+:( |$)", line)) for line in lines)
+    nested = sum(bool(re.match(r"\s+\S|- ", line)) for line in lines)
+    return keyed > 1 and 3 * keyed >= len(lines) and 2 * nested >= len(lines) and "\t" not in "".join(lines)
+
+
+def _refuse_yaml(source: Source) -> Iterable[Batch]:
+    script = (
+        'import json, sys, yaml; print(json.dumps(yaml.safe_load(open(sys.argv[1], encoding="utf-8")), default=str))'
+    )
+    fix = f"convert it to JSON, as with PyYAML: python3 -c {pasted(script)} {pasted(source.path)} > converted.json"
+    source.refuse(head_of(source)[0][0], "this is YAML, which Python's standard library cannot read", fix)
 
 
 def _sibling(module: str, function: str) -> Callable[[Source], Any]:
@@ -58,7 +84,9 @@ _FORMATS: list[tuple[str, Callable[[Source], object], Callable[[Source], Iterabl
     ("Python data", lambda source: not source.is_file, _sibling("_memory", "batches")),
     ("native JSONL", _is_native, lambda source: plain_batch(_native_records(source))),
     ("JSON", _is_json, _sibling("_objects", "batches")),
+    ("YAML", _is_yaml, _refuse_yaml),
     ("CSV", _sibling("_tables", "find_header"), _sibling("_tables", "batches")),
+    ("a list of questions", _sibling("_columns", "is_log"), _sibling("_tables", "log_batches")),
     ("TSV", lambda source: source.kind in ("queries", "docs"), _sibling("_columns", "text_batches")),
     ("TREC run", lambda source: True, _sibling("_columns", "batches")),
 ]
@@ -66,5 +94,11 @@ _FORMATS: list[tuple[str, Callable[[Source], object], Callable[[Source], Iterabl
 
 def batches(source: Source) -> Iterable[Batch]:
     """The input's records, under native keys. evaluate.py checks them."""
+    if source.kind == "queries":
+        hold(source)
     source.format, _, read = next(row for row in _FORMATS if row[1](source))
-    return read(source)
+    if source.state.get("part") and source.format not in ("JSON", "CSV"):
+        source.refuse(0, "only JSON and tables have parts", "leave out what follows the #")
+    if source.kind == "labels":
+        return _grades.on_scale(source, read(source))
+    return _queries.joined(source, read(source)) if source.kind == "run" else read(source)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from _contract import Source
-from _fields import named_fields, use_field
+from _grades import as_number
+from _reading import named_fields, pasted, use_field
 
 # Other names for each native key, compared without case, spaces or punctuation. Those after "|"
 # are too general to compete: they count only where no other name is there.
@@ -34,8 +36,8 @@ DETAILS = {
 }
 # The keys of a record that stands for one query (or document), and of a row that stands for one pair.
 RECORD_KEYS = {
-    "labels": ("query_id", "relevance", *DETAILS["labels"]),
-    "run": ("query_id", "doc_ids", *DETAILS["run"]),
+    "labels": ("query_id", "relevance", "passages", *DETAILS["labels"]),
+    "run": ("query_id", "doc_ids", "texts", "sources", *DETAILS["run"]),
     "queries": ("query_id", *DETAILS["labels"]),
     "docs": ("doc_id", "title", "text"),
 }
@@ -62,7 +64,7 @@ def candidates(source: Source, keys: Sequence[str], native: str, pairs: bool) ->
     """The keys that could hold a native key. --field settles it, and takes its key from any other use."""
     if theirs := named_fields(source).get(native):
         chosen = [key for key in keys if key == theirs] or [key for key in keys if fold(key) == fold(theirs)]
-        if chosen:
+        if chosen or native in source.state.get("found", ()):
             return chosen
     in_use = (PAIR_KEYS if pairs else RECORD_KEYS)[source.kind]
     taken = {
@@ -78,12 +80,45 @@ def listing(source: Source, keys: Sequence[str]) -> str:
     return ", ".join(map(source.show, keys[:20])) + (", ..." if len(keys) > 20 else "")
 
 
+def _sample(source: Source, key: str) -> list[Any]:
+    return [value for record in source.state.get("sample", ()) if (value := record.get(key)) not in (None, "", [], {})]
+
+
+def with_samples(source: Source, keys: Sequence[str]) -> str:
+    """The keys, each with one of its values."""
+
+    def shown(key: str) -> str:
+        values = _sample(source, key)
+        text = json.dumps(values[0], ensure_ascii=False) if values else "empty"
+        return f"{source.show(key)} ({text if len(text) <= 40 else text[:37] + '...'})"
+
+    return ", ".join(map(shown, keys[:16])) + (", ..." if len(keys) > 16 else "")
+
+
+def offers(pairs: Iterable[tuple[str, str]]) -> str:
+    """Whole flags to choose from."""
+    return " or ".join(f"--field {pasted(f'{native}={key}')}" for native, key in list(pairs)[:6])
+
+
+def _fits(source: Source, native: str, key: str) -> bool:
+    """Whether a key's values could be those of a native key."""
+    values = _sample(source, key)
+    if native in ("rank", "score", "distance"):
+        return bool(values) and all(type(as_number(value)) in (int, float) for value in values)
+    return bool(values) and all(isinstance(value, list) == (native == "doc_ids") for value in values)
+
+
 def match_keys(source: Source, line: int, keys: Sequence[str], pairs: bool) -> dict[str, str]:
     """Which of the file's keys holds each native key. Refuses rather than guess."""
 
-    def refuse(cause: str, native: str, otherwise: str = "") -> NoReturn:
-        cause = f"{cause}; the keys are {listing(source, keys)}"
-        source.refuse(line, cause, f"name the right one with --field {native}=KEY{otherwise}")
+    def refuse(cause: str, native: str, choices: Iterable[str], otherwise: str = "") -> NoReturn:
+        flags = offers((native, key) for key in choices)
+        fix = f"pass {flags}" if flags else f"add a key or column named {native}"
+        source.refuse(line, f"{cause}; the keys are {with_samples(source, keys)}", fix + otherwise)
+
+    def spare(native: str) -> list[str]:
+        used = {key for other, key in matched.items() if {other, native} != _ID_OR_TEXT}
+        return [key for key in keys if key not in used and _fits(source, native, key)]
 
     natives = (PAIR_KEYS if pairs else RECORD_KEYS)[source.kind]
     options = {native: found for native in natives if (found := candidates(source, keys, native, pairs))}
@@ -91,24 +126,33 @@ def match_keys(source: Source, line: int, keys: Sequence[str], pairs: bool) -> d
     named = [native for native in orders if native in named_fields(source)]
     chosen = ["rank"] if "rank" in orders else named or orders
     if len(chosen) > 1:
-        refuse("both a score and a distance could give the order", "score", " or --field distance=KEY")
+        refuse(
+            "both a score and a distance could give the order",
+            "score",
+            options["score"],
+            " or " + offers([("distance", options["distance"][0])]),
+        )
     witnesses = [n for n in named or orders if chosen == ["rank"] != [n] and len(options[n]) == 1]
     witness = {"witness_" + native: options[native][0] for native in witnesses[:1]}
     options = {native: found for native, found in options.items() if native in chosen or native not in orders}
     for native, found in options.items():
         if len(found) > 1:
-            refuse(f"{native} could be any of {listing(source, found)}", native)
+            refuse(f"{native} could be any of {listing(source, found)}", native, found)
     matched = {native: found[0] for native, found in options.items()}
-    if "query_id" not in matched and "query" in matched and source.kind != "queries" and "id" not in map(fold, keys):
+    if "query_id" not in matched and "query" in matched and "id" not in map(fold, {*keys} - {*matched.values()}):
         matched["query_id"] = matched["query"]
-    needed = natives[:2] if source.kind in PAIR_KEYS else natives[:1]
-    for native in (*needed, "grade") if "grade" in natives else needed:
+    needed = natives[: 3 if "grade" in natives else 2 if pairs else 1]
+    if source.kind == "run" and not pairs and not matched.keys() & {"texts", "error"}:
+        needed += ("doc_ids",)
+    for native in needed:
         if native not in matched:
-            refuse(f"no key holds the {native} of this {source.kind} file", native)
+            refuse(f"no key holds the {native} of this {source.kind} file", native, spare(native))
     if source.kind in ("queries", "docs") and len(matched) < 2:
-        refuse("no key holds the text", "text" if source.kind == "docs" else "query")
+        native = "text" if source.kind == "docs" else "query"
+        refuse("no key holds the text", native, [key for key in spare(native) if key not in matched.values()])
     if "rank" in natives and not orders and source.options.order != "file":
-        refuse("no rank, score or distance gives the order", "score", ", or pass --order file if the best comes first")
+        otherwise = ", or pass --order file if the best comes first"
+        refuse("no rank, score or distance gives the order", "score", spare("score"), otherwise)
     for native, key in matched.items():
         if key != native or named_fields(source).get(native) == key:
             use_field(source, native, key)

@@ -8,7 +8,8 @@ from typing import Any
 from uuid import UUID
 
 from _contract import Batch, Source, plain_batch
-from _records import nested_records, object_records
+from _reading import hold
+from _records import keyed_records, object_records
 
 _SCALARS = (str, int, bool, type(None))
 _MAX_NESTING = 100
@@ -55,7 +56,7 @@ def _converted(source: Source, items: Iterable[Any]) -> Iterator[tuple[int, Any]
         try:
             yield place, _plain(item)
         except (KeyError, RecursionError) as error:
-            source.refuse_json(place, error)
+            source.refuse(place, *source.trouble(error))
 
 
 def _named(source: Source, items: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
@@ -77,7 +78,7 @@ def _named(source: Source, items: Iterable[tuple[int, Any]]) -> Iterator[tuple[i
 
 def batches(source: Source) -> list[Batch]:
     data = source.data
-    source.whole = True
+    hold(source)
     if hasattr(data, "columns") and (hasattr(data, "to_dicts") or hasattr(data, "to_dict")):  # Polars, pandas
         if hasattr(data, "reset_index") and any(data.index.names):
             data = data.reset_index(drop=set(data.index.names) <= set(data.columns))
@@ -86,7 +87,7 @@ def batches(source: Source) -> list[Batch]:
         data = data.to_dict()
     if isinstance(data, Mapping):
         members = ((place, str(key), value, 0) for place, (key, value) in _converted(source, data.items()))
-        return plain_batch(nested_records(source, members))
+        return plain_batch(keyed_records(source, members))
     if not isinstance(data, Iterable) or isinstance(data, bytes):
         fix = "pass a path, {query: {doc: number}}, {query: [doc]}, a list of records or rows, or a DataFrame"
         source.refuse(0, f"a value of type {type(data).__name__} cannot be read", fix)

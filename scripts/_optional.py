@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from _contract import Evaluation, Json
-from _fields import unused_fields
+import _formats
+import _grades
+import _queries
+import _suspicions
+from _contract import Evaluation, Json, Labels, Reader, Run
+from _reading import split_part, unused_fields
 
+_HIGHEST = 10**9  # grade
+_HIGHEST_EXPONENT = 1000
 _FIELDS = (
     "query_id", "query", "category", "group", "relevance", "doc_ids", "latency_ms", "filter", "error",
-    "doc_id", "grade", "rank", "score", "distance", "title", "text",
+    "doc_id", "grade", "rank", "score", "distance", "title", "text", "passages", "texts", "sources",
 )  # fmt: skip
 
 
@@ -46,14 +53,29 @@ def _as_given(value: Any) -> Any:
     return value
 
 
-# As evaluate.py's own flags: name, group, check, form and help.
-FLAGS: list[tuple[str, str, Callable[[Any], Any], str, str]] = [
-    ("significance", "everyday", lambda value: "auto" if value is True else value, "[t|permutation|auto]",
-     "add tests and the label range; by default t, or permutation when queries have groups"),
-    ("queries", "reading", _as_given, "FILE", "query text and categories for labels that have none"),
-    ("field", "reading", _field, "NATIVE=THEIRS...", "read a native key from another key or column"),
-    ("encoding", "reading", _encoding, "[FILE=]NAME...", "for input that is not UTF-8, such as gbk"),
-]  # fmt: skip
+def _number(low: float, high: float) -> Callable[[Any], float]:
+    def parse(value: Any) -> float:
+        number = _grades.as_number(value)
+        if type(number) not in (int, float) or not low <= number <= high:
+            raise ValueError(f"{value!r} is not a number from {low:g} to {high:,.0f}")
+        return number  # type: ignore[no-any-return]
+
+    return parse
+
+
+# As evaluate.py's own flags: group, check, form and help.
+FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
+    "significance": ("everyday", lambda value: "auto" if value is True else value, "[t|permutation|auto]",
+                     "add tests and the label range; by default t, or permutation when queries have groups"),
+    "min_grade": ("grades", _number(0, _HIGHEST), "N", "lowest relevant grade (default 1)"),
+    "max_grade": ("grades", _number(1, _HIGHEST), "N",
+                  "grades are any number from 0 to N; gain is then linear, and any grade above 0 relevant"),
+    "grades": ("grades", _grades.parse_words, "WORD=N,...,WORD=N", "such as Exact=2,Partial=1,Irrelevant=0"),
+    "queries": ("reading", _as_given, "FILE", "query text and categories for labels that have none"),
+    "field": ("reading", _field, "NATIVE=THEIRS...", "read a native key from another key or column"),
+    "encoding": ("reading", _encoding, "[FILE=]NAME...", "for input that is not UTF-8, such as gbk"),
+    "ignore_identical_ids": ("reading", bool, "", "drop a result whose id is its query's, as BEIR does"),
+}  # fmt: skip
 
 
 def _assign_encodings(given: Sequence[tuple[str, str]], files: Sequence[str]) -> dict[str, str]:
@@ -70,9 +92,39 @@ def _assign_encodings(given: Sequence[tuple[str, str]], files: Sequence[str]) ->
     return encodings
 
 
-def settle(given: Json, files: list[str]) -> None:
-    """Complete the checked flags and the list of input files, or raise ValueError for flags that do not agree."""
+# How gzip, a record or header that names queries, and rows of columns begin. No report begins so.
+_DATA = (
+    rb'(?si)(?![#<]|.*"(schema_version|comparisons)")(\x1f\x8b|.*?(\b|_)(qid|query|question)|(\S+[ \t]+){2,4}-?\d'
+    rb'|\s*\{\s*"[^"]+":\s*[\[{]\s*")'
+)
+
+
+def _spare_data(outputs: Iterable[str]) -> None:
+    """A mistyped path must not put a report in the place of labels, a run or a sheet."""
+    for path in filter(os.path.isfile, outputs):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if re.match(_DATA, file.read(2000)):
+                raise ValueError(f"{path} is not overwritten: it holds labels or a run. Fix: choose another path.")
+
+
+def _settle_scale(given: Json) -> None:
+    top, least, words = given.get("max_grade"), given.get("min_grade", 1), given.get("grades", {})
+    if top:
+        given.setdefault("gain", "linear")
+        given.setdefault("min_grade", 0)
+        if given["gain"] == "exponential" and top > _HIGHEST_EXPONENT:
+            raise ValueError(f"exponential gain ends at grade {_HIGHEST_EXPONENT}. Fix: use --gain linear.")
+    if least > top if top else least not in (1, 2, 3, 4):
+        scale = f"a number from 0 to {top}" if top else "a whole number from 1 to 4"
+        raise ValueError(f"--min-grade {least} is not {scale}. Fix: correct it, or set the scale with --max-grade.")
+    if not all(0 <= grade <= top if top else grade in range(5) for grade in words.values()):
+        fix = f"add --max-grade {max(1, *words.values())}" if min(words.values()) >= 0 else "start at 0"
+        raise ValueError(f"--grades gives a grade that the scale lacks. Fix: {fix}.")
+
+
+def _settle_reading(given: Json, files: list[str]) -> None:
     files += [os.fspath(path) for path in [given.get("queries")] if isinstance(path, (str, os.PathLike))]
+    files[:] = [split_part(path)[0] for path in files]
     fields = {pair: None for pairs in given.get("field", ()) for pair in pairs}
     given["field"] = dict(list(fields))
     if len(given["field"]) < len(fields):
@@ -82,9 +134,34 @@ def settle(given: Json, files: list[str]) -> None:
     given["encoding"] = _assign_encodings([pair for pairs in given.get("encoding", ()) for pair in pairs], files)
 
 
+def settle(given: Json, files: list[str], refusal: type[Exception]) -> None:
+    """Complete the checked flags and the list of input files. Flags that do not agree raise the `refusal`."""
+    try:
+        _settle_scale(given)
+        _settle_reading(given, files)
+        inputs = set(map(os.path.realpath, files))  # evaluate.py has a better message for those
+        _spare_data(
+            path for flag, path in given.items() if flag.startswith("output_") and os.path.realpath(path) not in inputs
+        )
+    except ValueError as error:
+        raise refusal(error) from None
+
+
+def before_runs(reader: Reader, labels: Labels) -> Labels:
+    return _queries.with_listed(reader, labels, _formats.batches) if "queries" in reader.options.extra else labels
+
+
+def after_runs(reader: Reader, labels: Labels, runs: list[Run]) -> tuple[Labels, list[Run]]:
+    return _queries.described(reader, labels, runs), runs
+
+
 def extend(evaluation: Evaluation) -> None:
     """Add the analyses that the flags ask for."""
-    if "significance" in evaluation.options.extra:
+    extra, scale = evaluation.options.extra, evaluation.options.scale
+    settings = {"max_grade": scale.max_grade, **{flag: extra.get(flag) for flag in ("grades", "ignore_identical_ids")}}
+    evaluation.data["settings"].update({flag: value for flag, value in settings.items() if value})
+    _suspicions.extend(evaluation)
+    if "significance" in extra:
         import _evidence
 
         _evidence.extend(evaluation)

@@ -18,6 +18,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from _contract import Source
+from _reading import labelled
 from _rows import counts_up, falls_of, untied
 
 DEEP = range(7_000, 250_000)  # characters in one query's lines; outside this, an outline saves nothing
@@ -73,7 +74,7 @@ def _outline(source: Source, query: str, keyed: _Keyed) -> _Found | None:
     size, known = len(keys), set(keys)
     if len(known) < size or key_of("") in known:
         return None
-    found = {key: doc for doc in source.labelled(query) or () if (key := key_of(doc)) in known and "\0" not in doc}
+    found = {key: doc for doc in labelled(source, query) or () if (key := key_of(doc)) in known and "\0" not in doc}
     places = sorted(map(keys.index, found) if len(found) < 4 else compress(count(), map(found.__contains__, keys)))
     falls = falls_near(max(source.options.k), places) if source.options.order == "score" else b"\1" * size
     ranks: dict[str, int] = {}

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import chain
+import re
+from collections.abc import Container, Iterable, Iterator
+from itertools import chain, islice, product
 from typing import Any
 
+import _lists
+from _cells import is_coded, parsed
 from _columns import is_numeral
-from _contract import Batch, Json, Record, Source, plain_batch
-from _keys import DETAILS, PAIR_KEYS, RECORD_KEYS, candidates, match_keys
-from _rows import number, pair_batches, ranked, read_grades, stretches_of
+from _contract import Json, Record, Source
+from _key_rule import kinds_of, names_query, plan
+from _keys import DETAILS, PAIR_KEYS, RECORD_KEYS, candidates, fold, match_keys
+from _reading import given_fields, named_fields, pasted, split_part, start_over
+from _rows import number, pair_batches, stretches_of
 
+Numbered = Iterable[tuple[int, Any]]
+RUN_COLUMNS = ("run", "runid", "runname", "system")
 NULLS = ("", "NULL", "null", "\\N")  # as SQL clients write an absent value
 
 
@@ -53,7 +60,7 @@ def _note_details(source: Source, line: int, row: Json, known: Json, query: str)
             source.problem(line, cause, "give one value for each query, on any or all of its rows")
 
 
-def _row_records(source: Source, rows: Iterable[tuple[int, Json]], natives: Container[str]) -> Iterator[Record]:
+def row_records(source: Source, rows: Iterable[tuple[int, Json]], natives: Container[str]) -> Iterator[Record]:
     """Records from rows with native keys, one row for each query and document."""
     by = next((native for native in ("grade", "rank", "score", "distance") if native in natives), "file")
     if source.kind == "run" and source.options.order == "score":
@@ -74,81 +81,203 @@ def _row_records(source: Source, rows: Iterable[tuple[int, Json]], natives: Cont
             empty: Json = {"relevance": {}} if by == "grade" else {"doc_ids": []}
             yield known.pop("line"), {"query_id": query, **empty, **known}, ([], [])
         elif done[query] < len(known):  # a later row without a document had more to say
-            source.start_over()
+            start_over(source)
 
 
-def row_batches(source: Source, rows: Iterable[tuple[int, Json]], natives: Container[str]) -> list[Batch]:
-    return plain_batch(_row_records(source, rows, natives))
+def sample_size(source: Source) -> int:
+    """How many records the keys are found from. A run's may be long."""
+    return 1000 if source.kind == "labels" else 20
 
 
-def _native_list(source: Source, line: int, query: object, value: object) -> Record:
-    """One query's labels or results, from a list of ids or from an object of numbers."""
-    if source.kind == "labels":
-        rows = None
-        if isinstance(value, list):
-            docs = list(filter(None, [source.identifier(line, "a document id", doc) for doc in value]))
-            value, rows = dict.fromkeys(docs, 1), (docs, [line] * len(docs))
-        elif isinstance(value, dict):
-            value = read_grades(source, [line] * len(value), list(value), list(value.values()))
-        return line, {"query_id": query, "relevance": value}, rows
-    if isinstance(value, dict):
-        value = ranked(source, (str(query), [line] * len(value), list(value), list(value.values()), []), "score")
-    return line, {"query_id": query, "doc_ids": value}, None
+def one_run(source: Source, rows: Numbered, keys: Iterable[str]) -> Iterator[tuple[int, Json]]:
+    """Rows of pairs may hold several runs, named in a column. FILE#NAME chooses one."""
+    column = next((key for key in keys if fold(key) in RUN_COLUMNS), None) if source.kind == "run" else None
+    part, names, owners = source.state.get("part"), dict[str, None](), dict[str, str]()
+    if part and not column:
+        source.refuse(0, f"the file has no part {source.show(part)}", "leave out what follows the #")
+    mixed = 0
+    for line, row in rows:
+        if column:
+            names[name := str(row.get(column))] = None
+            query = str(row.get("query_id"))
+            mixed = mixed or (line if not part and owners.setdefault(query, name) != name else 0)
+            if mixed or (part and name != part):
+                continue
+        yield line, row
+    if mixed or (part and part not in names):
+        parts = ", ".join(pasted(f"{split_part(source.path)[0]}#{name}") for name in list(names)[:8])
+        source.refuse(mixed, f"the column {source.show(column)} names several runs", f"choose one of {parts}")
 
 
-def nested_records(source: Source, members: Iterable[tuple[int, Any, Any, int]]) -> Iterator[Record]:
-    for line, key, value, _ in members:
-        if source.kind not in PAIR_KEYS:
-            name, text = ("doc_id", "text") if source.kind == "docs" else ("query_id", "query")
-            yield line, {**(value if isinstance(value, dict) else {text: value}), name: key}, None
-        elif isinstance(value, (dict, list)):
-            yield _native_list(source, line, key, value)
-        else:
-            fix = 'write {"query": {"document": number}} or {"query": ["document"]}, or pass --field query_id=KEY'
-            source.problem(line, f"the key {source.show(key)} holds {source.show(value)}, not documents", fix)
+def _dig(value: Any, path: str) -> Any:
+    """What an object holds under a.b, where a key may have a dot itself."""
+    for key, inner in value.items() if isinstance(value, dict) else ():
+        if path == key or (path.startswith(key + ".") and (inner := _dig(inner, path[len(key) + 1 :])) is not None):
+            return inner
+    return None
 
 
-def object_records(source: Source, values: Iterable[tuple[int, Any]]) -> Iterator[Record]:
-    """JSON objects that each stand for a query, or, if the first has one document, for a pair."""
-
-    def only_objects() -> Iterator[tuple[int, Json]]:
-        for line, value in values:
-            if isinstance(value, dict):
-                yield line, value
-            else:
-                source.problem(
-                    line, f"the record is {source.show(value)}, not an object", "write one JSON object a record"
-                )
-
-    objects = only_objects()
-    for line, first in objects:
-        scalars = [key for key, value in first.items() if not isinstance(value, (dict, list))]
-        pairs = source.kind in PAIR_KEYS and _is_pair(source, scalars, [key for key in first if key not in scalars])
-        rows = _renamed(source, chain([(line, first)], objects), pairs)
-        if pairs:
-            yield from _row_records(source, rows, match_keys(source, line, list(first), pairs))
-            return
-        for line, row in rows:
-            if source.kind in PAIR_KEYS:
-                _, record, docs = _native_list(source, line, row["query_id"], row[RECORD_KEYS[source.kind][1]])
-                yield line, {**row, **record}, docs
-            else:
-                yield line, row, None
+def _joined_ids(template: str, record: Json) -> list[str] | None:
+    """The ids that {page}/{section} stands for; None if the record lacks those keys."""
+    pieces = re.split(r"\{(.+?)\}", template)
+    if not all(key in record for key in pieces[1::2]):
+        return None
+    values = [parsed(record[piece]) if place % 2 else piece for place, piece in enumerate(pieces)]
+    choices = [value if isinstance(value, list) else [] if value is None else [value] for value in values]
+    return ["".join(map(str, choice)) for choice in islice(product(*choices), 10_000)]
 
 
-def _is_pair(source: Source, scalars: Sequence[str], containers: Sequence[str]) -> bool:
-    if candidates(source, containers, RECORD_KEYS[source.kind][1], False):
-        return False
-    return any(candidates(source, scalars, native, True) for native in PAIR_KEYS[source.kind][1:3])
+def _objects(source: Source, values: Numbered) -> Iterator[tuple[int, Json]]:
+    """The records, each with a key for what --field or FILE#PART puts together or digs out."""
+    main = RECORD_KEYS[source.kind][1]
+    path = source.state.get("part") or given_fields(source).get(main, "")
+    for line, value in values:
+        if type(value) is str and (source.kind == "queries" or source.reader.state.get("logs")):
+            value = {"query": value}
+        if not isinstance(value, dict):
+            fix = 'write one JSON object a record; from pandas, use to_json(orient="records")'
+            source.problem(line, f"the record is {source.show(value)}, not an object", fix)
+            continue
+        if (
+            path
+            and path not in value
+            and (inner := _joined_ids(path, value) if "{" in path else _dig(value, path)) is not None
+        ):
+            value = {**value, path: inner}
+        yield line, value
 
 
-def _renamed(source: Source, objects: Iterable[tuple[int, Json]], pairs: bool) -> Iterator[tuple[int, Json]]:
+def object_records(source: Source, values: Numbered) -> Iterator[Record]:
+    """Objects that each stand for a query, or each for a pair."""
+    objects = _objects(source, values)
+    sample = list(islice(objects, sample_size(source)))
+    if not sample:
+        return
+    line, first = sample[0]
+    pairs = plan(source, line, [record for _, record in sample])
+    rows = _renamed(source, chain(sample, objects), pairs)
+    if pairs:
+        yield from row_records(source, one_run(source, rows, first), match_keys(source, line, list(first), pairs))
+    elif source.kind == "labels":
+        yield from _label_records(source, rows)
+    elif source.kind == "run":
+        yield from ((line, _run_record(source, line, row), None) for line, row in rows)
+    else:
+        yield from ((line, row, None) for line, row in rows)
+
+
+def _renamed(source: Source, objects: Numbered, pairs: bool) -> Iterator[tuple[int, Json]]:
     """Each object under native keys, with its other keys as they were."""
     plans: dict[tuple[str, ...], dict[str, str]] = {}
     for line, value in objects:
         keys = tuple(value)
         if keys not in plans:
             plans[keys] = match_keys(source, line, keys, pairs)
-        plan = plans[keys]
-        others = {key: inner for key, inner in value.items() if key not in plan and key not in plan.values()}
-        yield line, {**{native: value[key] for native, key in plan.items()}, **others}
+            if source.kind == "labels" and not pairs:
+                _check_unanswerable(source, line, value, plans[keys])
+        matched = plans[keys]
+        others = {key: inner for key, inner in value.items() if key not in matched and key not in matched.values()}
+        yield line, {**{native: value[key] for native, key in matched.items()}, **others}
+
+
+def _check_unanswerable(source: Source, line: int, record: Json, matched: Json) -> None:
+    """A record without the labels' key has no answer, unless it keeps its labels under another."""
+    main = "passages" if source.state.get("passages") else "relevance"
+    if main in matched or source.state.get("log"):
+        return
+    usual = {key for other in source.state["sample"] if candidates(source, list(other), main, False) for key in other}
+    for key in sorted(record.keys() - usual):
+        kinds, value = kinds_of(key), parsed(record[key])
+        says_labels = kinds & {"wanted", "document", "quote"} and not kinds & {"other", "answer"}
+        if says_labels and value and (isinstance(value, list) or (type(value) is str and is_coded(value))):
+            cause = f"this record has {source.show(key)} where the others have their {main}"
+            source.problem(line, cause, "give all records the same key, or give this one an empty list too")
+
+
+def _run_record(source: Source, line: int, row: Json) -> Json:
+    if source.format in ("CSV", "TSV") and (cell := row.get("latency_ms")) is not None:
+        row["latency_ms"] = None if parsed(cell) is None else number(source, line, "latency_ms", cell.replace(",", "."))
+    if "doc_ids" not in row and "texts" not in row and source.is_error(row.get("error")):
+        return {**row, "doc_ids": []}
+    return {**row, **_lists.results(source, line, row)}
+
+
+def _label_records(source: Source, rows: Numbered) -> Iterator[Record]:
+    """A record for each query. Rows that each name one document or passage add up, and an exact copy is dropped."""
+    main = "passages" if source.state.get("passages") else "relevance"
+    key, records = named_fields(source).get(main, main), dict[object, tuple[int, Json, bool]]()
+    native = any("query_id" in row and type(row.get("relevance")) is dict for row in source.state["sample"])
+    for line, row in rows:
+        value = None if source.state.get("log") else row.get(main)
+        if value is None and native and main == key:
+            yield line, row, None  # to be refused, as in a file that is wholly native
+            continue
+        read = _lists.passages if main == "passages" else _lists.expected
+        grades, single = read(source, line, row, value, key), not isinstance(parsed(value), (list, dict))
+        query_id = row.get("query_id")
+        name = str(query_id) if type(query_id) in (str, int) else line
+        if name not in records:
+            records[name] = line, {**row, "relevance": grades}, single
+        elif (
+            single
+            and records[name][2]
+            and (query_id == row.get("query") or row.get("query") == records[name][1].get("query"))
+        ):
+            records[name][1]["relevance"].update(grades)
+        elif query_id == row.get("query") and grades == records[name][1]["relevance"]:
+            source.tally("skipped {n} repeated {n:question|questions} with the same labels")
+        else:
+            records[line, len(records)] = line, {**row, "relevance": grades}, single
+    yield from ((line, record, None) for line, record, _ in records.values())
+
+
+def holds_record(source: Source, value: object) -> bool:
+    """Whether an object has keys of its own for a query or its documents, rather than documents for keys."""
+    if not isinstance(value, dict) or source.kind not in PAIR_KEYS:
+        return False
+    keys = list(islice(value, 50))
+    texts = [key for key in keys if type(value[key]) is str and fold(key) != "text" and len(value) > 1]
+    lists = [
+        key for key in keys if isinstance(value[key], list) and "unknown" not in kinds_of(key) and not key.isdigit()
+    ]
+    pair = all(candidates(source, keys, native, True) for native in ("query_id", "doc_id"))
+    said = any(kinds_of(key) & {"wanted", "document", "returned"} for key in lists)
+    return pair or said or bool(candidates(source, texts, "query", False)) or any(map(names_query, texts))
+
+
+def keyed_records(source: Source, members: Iterable[tuple[int, Any, Any, int]]) -> Iterator[Record]:
+    """An object whose keys are the queries, or for --docs the documents."""
+    members = iter(members)
+    first = list(islice(members, 1))
+    if first and holds_record(source, first[0][2]):
+        named = candidates(source, list(first[0][2]), "query_id", False)
+        records = (
+            (line, {"query_id": key, **v} if type(v) is dict and not named else v)
+            for line, key, v, _ in chain(first, members)
+        )
+        yield from object_records(source, records)
+        return
+    for line, key, value, _ in chain(first, members):
+        if source.kind not in PAIR_KEYS:
+            name, text = ("doc_id", "text") if source.kind == "docs" else ("query_id", "query")
+            yield line, {**(value if isinstance(value, dict) else {text: value}), name: key}, None
+        elif source.kind == "run" and isinstance(value, (dict, list)):
+            yield line, {"query_id": key, **_lists.results(source, line, {"query_id": key, "doc_ids": value})}, None
+        elif source.kind == "labels" and source.options.extra.get("match") == "passages":
+            source.state["passages"] = True
+            yield (
+                line,
+                {"query_id": key, "relevance": _lists.passages(source, line, {"query_id": key}, value, "")},
+                None,
+            )
+        elif source.kind == "labels" and (
+            value is None or isinstance(value, (dict, list)) or (type(value) is str and is_coded(value))
+        ):
+            yield (
+                line,
+                {"query_id": key, "relevance": _lists.expected(source, line, {"query_id": key}, value, "")},
+                None,
+            )
+        else:
+            fix = 'write {"query": {"document": number}} or {"query": ["document"]}'
+            source.problem(line, f"the key {source.show(key)} holds {source.show(value)}, not documents", fix)

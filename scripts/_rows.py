@@ -12,6 +12,8 @@ from operator import gt, itemgetter, lt, neg, sub
 from typing import Any, NamedTuple
 
 from _contract import Batch, Json, Record, Source
+from _grades import as_number, by_word
+from _reading import labelled, start_over
 
 # Rows of one query, as columns: the query, then lines, documents, values and TREC's unused ranks.
 # A value is a grade or what orders a run, still as the file has it. A deep list that
@@ -92,7 +94,7 @@ def _groups(source: Source, stretches: Iterable[Group | Rows]) -> Iterator[Group
         expected = len(seen) + len(queries)
         seen.update(queries)
         if len(seen) < expected:
-            source.start_over()
+            start_over(source)
         if group:
             yield group
         if isinstance(stretch, Rows):
@@ -134,13 +136,15 @@ def numbers(source: Source, lines: Iterable[int], what: str, values: list[Any]) 
 _PLAIN_GRADES = {str(grade): grade for grade in range(5)}
 
 
-def read_grades(source: Source, lines: Iterable[int], docs: list[str], values: list[Any]) -> Json:
-    """A negative whole grade is a judged miss, where trec_eval has it unjudged. The range is for evaluate to check."""
+def read_grades(source: Source, docs: list[str], values: list[Any]) -> Json:
+    """A negative whole grade is a judged miss, where trec_eval has it unjudged. The scale is checked later."""
+    if "grades" in source.options.extra:
+        return {doc: by_word(source, value) for doc, value in zip(docs, values)}
     try:
         return dict(zip(docs, map(_PLAIN_GRADES.__getitem__, values)))
     except (KeyError, TypeError):
-        grades = [int(grade) if grade.is_integer() else grade for grade in numbers(source, lines, "grade", values)]
-    if negative := [place for place, grade in enumerate(grades) if grade < 0 and type(grade) is int]:
+        grades = list(map(as_number, values))
+    if negative := [place for place, grade in enumerate(grades) if type(grade) is int and grade < 0]:
         source.tally("{n} negative {n:grade|grades} read as 0, judged and not relevant", n=len(negative))
         for place in negative:
             grades[place] = 0
@@ -244,7 +248,7 @@ def _check_scores(source: Source, query: str, ranks: list[float], scores: list[A
 def ranked(source: Source, group: Group, by: str) -> Any:
     """A query's documents, best first. A query that will be skipped is left as it is."""
     query, lines, docs, values, ranks = group
-    if by == "file" or not docs or source.labelled(query) is None:
+    if by == "file" or not docs or labelled(source, query) is None:
         return docs
     values = numbers(source, lines, by, values)
     if by == "rank":
@@ -262,7 +266,7 @@ def ranked(source: Source, group: Group, by: str) -> Any:
 def _record(source: Source, group: Group, by: str, ordered: list[str] | None = None) -> Record:
     query, lines, docs, values, _ = group
     if by == "grade":
-        return lines[0], {"query_id": query, "relevance": read_grades(source, lines, docs, values)}, (docs, lines)
+        return lines[0], {"query_id": query, "relevance": read_grades(source, docs, values)}, (docs, lines)
     return lines[0], {"query_id": query, "doc_ids": ordered or ranked(source, group, by)}, (docs, lines)
 
 
@@ -297,7 +301,7 @@ def _many_queries(source: Source, rows: Rows, by: str) -> Batch:
 
 def _deep_query(source: Source, group: Group) -> Batch:
     query, lines, outline, _, _ = group
-    if source.labelled(query) is None:
+    if labelled(source, query) is None:
         return Batch((), (), (), [(lines[0], {"query_id": query, "doc_ids": []}, None)])
     if outline.tied:
         note_ties(source, query)
@@ -307,7 +311,7 @@ def _deep_query(source: Source, group: Group) -> Batch:
 
 def pair_batches(source: Source, stretches: Iterable[Group | Rows], by: str) -> Iterator[Batch]:
     """Every query's rows together. `by` is what the values are: grade, score, rank, distance, or file for none."""
-    for group in (_held_groups if source.whole else _groups)(source, stretches):
+    for group in (_held_groups if source.state.get("whole") else _groups)(source, stretches):
         if isinstance(group, Rows):
             yield _many_queries(source, group, by)
         elif type(group[2]) is Outline:

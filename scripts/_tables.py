@@ -5,12 +5,14 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Container, Iterable, Iterator
+from itertools import chain, islice
 
 from _columns import COMMENT_NOTE, TITLE_NOTE, blocks_from, is_comment, is_numeral, layout_of, tokens_of
 from _contract import Batch, Json, Source, plain_batch
-from _fields import head_of, named_fields
+from _key_rule import is_familiar, names_query, plan
 from _keys import PAIR_KEYS, RECORD_KEYS, candidates, fold, match_keys, names_of
-from _records import NULLS, row_batches
+from _reading import head_of, named_fields
+from _records import NULLS, RUN_COLUMNS, object_records, one_run, row_records, sample_size
 
 _NUMERIC = ("grade", "rank", "score", "distance", "latency_ms")
 _NOT_MEASURED = ("nan", "na", "<na>", "none")  # as pandas writes it
@@ -35,7 +37,23 @@ def find_header(source: Source) -> tuple[int, str] | None:
                 best, header = names, (number, separator)
     if best == 1 and any(layout_of(line, source.kind) for _, line in head_of(source)) and header and header[1] != "\t":
         return None  # a title above columns
-    return header or (_spaced_header(source) if pairs else None)
+    return header or (_spaced_header(source) if pairs else None) or _header_by_rule(source)
+
+
+def _header_by_rule(source: Source) -> tuple[int, str] | None:
+    """A header with none of the listed names, in a file that could be nothing else."""
+    head, separators = head_of(source), ",\t;|" if source.kind in PAIR_KEYS else ",;|"
+    if source.kind == "docs" or any(layout_of(line, source.kind) for _, line in head):
+        return None
+    for (number, line), separator in ((row, separator) for row in head[:5] for separator in separators):
+        cells = line[:10_000].split(separator)
+        if (
+            len(cells) > 1
+            and any(map(is_familiar, cells))
+            and all(len(cell.split()) < 4 and not is_numeral(cell.strip()) for cell in cells)
+        ):
+            return number, separator
+    return None
 
 
 def _spaced_header(source: Source) -> tuple[int, str] | None:
@@ -82,6 +100,8 @@ def _table_rows(source: Source, start: int, separator: str) -> Iterator[tuple[in
                 yield number, cells + [""] * (len(header) - len(cells))
             elif re.fullmatch(r"#.*|\(\d+ rows?\)", cells[0]):
                 source.tally(COMMENT_NOTE)
+            elif source.kind != "run" and fold(header[0]) in names_of("query", True)[0]:  # a question without labels
+                yield number, cells + [""] * (len(header) - 1)
             else:
                 source.problem(number, f"the row has only the cell {source.show(cells[0])}", "complete or remove it")
             number = start + reader.line_num
@@ -121,24 +141,38 @@ class _NumberColumn:
             self.source.problem(self.doubt[0], cause, "save the numbers with a decimal point and without separators")
 
 
-def table_objects(source: Source, start: int, separator: str) -> tuple[Iterator[tuple[int, Json]], Container[str]]:
-    """The rows under native keys, with None for an empty cell; and which keys the table has."""
+def _opened(source: Source, start: int, separator: str) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
+    """The header, and the rows below it."""
     source.format = "TSV" if separator == "\t" else "CSV"
-    above = [(number, line) for number, line in head_of(source) if number < start and line.strip(separator + " ")]
-    for _, line in above:
+    for _, line in _above(source, start, separator):
         source.tally(TITLE_NOTE, line)
     rows = _table_rows(source, start, separator)
-    _, header = next(rows, (start, [""]))
-    columns = {n: header.index(key) for n, key in match_keys(source, start, header, source.kind in PAIR_KEYS).items()}
-    for number, line in above:
+    return next(rows, (start, [""]))[1], rows
+
+
+def _above(source: Source, start: int, separator: str) -> list[tuple[int, str]]:
+    return [(number, line) for number, line in head_of(source) if number < start and line.strip(separator + " ")]
+
+
+def _refuse_data_above(source: Source, start: int, separator: str, width: int, columns: dict[str, int]) -> None:
+    for number, line in _above(source, start, separator):
         cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
         held = {native: cells[column].strip() for native, column in columns.items() if column < len(cells)}
-        needed = [native for native in columns if native in ("query_id", "doc_id", *_NUMERIC[:-1])]
+        needed = [native for native in columns if native in ("query_id", "doc_id", "any", *_NUMERIC[:-1])]
         sound = all(is_numeral(held.get(n, "")) if n in _NUMERIC else held.get(n) for n in needed)
-        if sound and len(needed) > 1 and len(cells) <= len(header) and not is_comment(line):
+        if sound and len(needed) > 1 and len(cells) <= width and not is_comment(line):
             source.refuse(
                 number, f"a row of data stands above the header on line {start}", "move the header to the top"
             )
+
+
+def _native_rows(
+    source: Source, start: int, separator: str, header: list[str], rows: Iterable[tuple[int, list[str]]]
+) -> tuple[Iterator[tuple[int, Json]], Container[str]]:
+    """The rows under native keys, with None for an empty cell; and which keys the table has."""
+    columns = {n: header.index(key) for n, key in match_keys(source, start, header, source.kind in PAIR_KEYS).items()}
+    _refuse_data_above(source, start, separator, len(header), columns)
+    columns.update({key: column for column, key in enumerate(header) if fold(key) in RUN_COLUMNS})
     numbers = {native: _NumberColumn(source, native, separator) for native in columns if native in _NUMERIC}
 
     def objects() -> Iterator[tuple[int, Json]]:
@@ -157,10 +191,36 @@ def table_objects(source: Source, start: int, separator: str) -> tuple[Iterator[
     return objects(), columns
 
 
+def pair_rows(source: Source, start: int, separator: str) -> Iterator[tuple[int, Json]]:
+    """The rows of a table that is known to hold pairs, as a label sheet does."""
+    return _native_rows(source, start, separator, *_opened(source, start, separator))[0]
+
+
 def batches(source: Source) -> Iterable[Batch]:
-    header = find_header(source)
-    assert header  # it was detected
-    rows, natives = table_objects(source, *header)
-    if source.kind in PAIR_KEYS:
-        return row_batches(source, rows, natives)
-    return plain_batch((line, row, None) for line, row in rows)
+    start, separator = find_header(source) or (1, ",")
+    header, rows = _opened(source, start, separator)
+    sample = list(islice(rows, sample_size(source)))
+    rows = chain(sample, rows)
+    pairs = plan(source, start, [dict(zip(header, cells)) for _, cells in sample] or [dict.fromkeys(header)])
+    if source.kind in PAIR_KEYS and not pairs:
+        _refuse_data_above(source, start, separator, len(header), {"query_id": 0, "any": len(header) - 1})
+        return plain_batch(
+            object_records(source, ((n, dict(zip(header, (c or None for c in cells)))) for n, cells in rows))
+        )
+    objects, natives = _native_rows(source, start, separator, header, rows)
+    if pairs:
+        return plain_batch(row_records(source, one_run(source, objects, header), natives))
+    return plain_batch((line, row, None) for line, row in objects)
+
+
+def log_batches(source: Source) -> Iterable[Batch]:
+    """A question on each line, maybe as a table of one column."""
+
+    def questions() -> Iterator[tuple[int, Json]]:
+        for place, (number, line) in enumerate(source.lines()):
+            text = line.strip()
+            text = text[1:-1].replace('""', '"') if re.fullmatch(r'"(?:[^"]|"")+"', text) else text
+            if place or not (names_query(text) and is_familiar(text)):
+                yield number, {"query": text}
+
+    return plain_batch(object_records(source, questions()))

@@ -25,6 +25,7 @@ sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
 import _lock
 import evaluate
+from _progress import Progress
 from _replies import Declined, read_reply
 from _retrievers import Command, Function, Misread, Retriever, Unusable, describe, digest, load
 from evaluate import InputError
@@ -202,6 +203,7 @@ class EvalRunner:
         self._search = search_fn
         reader, records = evaluate.Reader(evaluate.Options()), dict[str, _Json]()
         path = os.fspath(cases) if isinstance(cases, (str, os.PathLike)) else ""
+        reader.state["logs"] = True
         self._labels = reader.labels(path or list(cases), records, "cases")  # type: ignore[arg-type]
         reader.finish()
         self._queries = _query_texts(self._labels, path or "cases", records)
@@ -302,7 +304,7 @@ class _Recording:
         if self.done & pending:
             self._forget(pending)
         start, failed, total = time.monotonic(), 0, len(pending)
-        with contextlib.ExitStack() as opened, evaluate.Progress() as progress:
+        with contextlib.ExitStack() as opened, Progress() as progress:
             file = opened.enter_context(self.path.open("ab"))
             for count, record in enumerate(records, 1):
                 if record["query_id"] in self.done:  # its first answer was misread
@@ -456,6 +458,7 @@ def _run(args: argparse.Namespace) -> int:
     saved = [str(path) for recording in recordings for path in (recording.path, recording.meta_path)]
     options = evaluate.settings({**evaluate.flags_of(args), **reports}, [args.cases], saved)
     reader, records = evaluate.Reader(options), dict[str, _Json]()
+    reader.state["logs"] = True  # queries without labels will do
     labels = reader.labels(args.cases, records)
     reader.finish()
     queries = _query_texts(labels, args.cases, records)

@@ -29,13 +29,13 @@ import math
 import os
 import re
 import stat
+import string
 import sys
-import time
 import unicodedata
 import zlib
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain, compress, filterfalse, islice, repeat
 from operator import attrgetter, itemgetter
@@ -50,7 +50,7 @@ _ALONE = not os.path.exists(os.path.join(HERE, "_optional.py"))
 if not _ALONE:
     import _formats
     import _optional
-    import _queries
+    import _reading
 
 # ---- 1. Data -----------------------------------------------------------------------------------
 
@@ -83,15 +83,16 @@ class Scale(NamedTuple):
 
     gain: str = "exponential"
     min_grade: float = 1
+    max_grade: float | None = None  # with one, a grade is any number up to it
 
     def holds(self, grade: Any) -> bool:
-        return is_number(grade) and grade in _GRADES
+        return is_number(grade) and (0 <= grade <= self.max_grade if self.max_grade else grade in _GRADES)
 
     def worth(self, grade: float) -> float:
-        return grade if self.gain == "linear" else 2**grade - 1
+        return grade if self.gain == "linear" else 2**grade - 1 or grade  # the tiniest grade is still worth something
 
     def relevant(self, grade: float) -> bool:
-        return grade >= self.min_grade
+        return grade >= self.min_grade and grade > 0
 
     def scores(self, ideal: Sequence[float]) -> bool:
         """Whether a query with these grades, best first, is in the means."""
@@ -158,10 +159,9 @@ class Labels(NamedTuple):
 
 class Run(NamedTuple):
     name: str
-    answers: dict[str, Answer]
     origin: Origin
-    ignored: int = 0
-    details: Mapping[str, Query] = {}  # what it says of the queries, such as their text
+    answers: dict[str, Answer]
+    ignored: int
 
     def answer(self, query_id: str) -> Answer:
         """The one place where a query that the run lacks becomes an empty list."""
@@ -212,10 +212,6 @@ codecs.register_error("retrieval-eval", lambda error: (_UNDECODED, getattr(error
 
 class _GiveUp(Exception):
     """The rest of this file cannot be read; its problem is on the list."""
-
-
-class _StartOver(Exception):
-    """A later line has shown that this file must be read whole, from the top."""
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> Json:
@@ -270,10 +266,6 @@ def _is_error(value: object) -> bool:
     return bool(value) and str(value).strip().casefold() not in _NO_ERROR
 
 
-def _is_path(given: object) -> bool:
-    return isinstance(given, (str, os.PathLike))
-
-
 class Source:
     """One input. The siblings read through it too, so limits and errors exist once.
 
@@ -281,23 +273,21 @@ class Source:
     """
 
     max_line, max_results, json_errors = MAX_LINE, MAX_RESULTS, JSON_ERRORS
-    scan, show, is_error = staticmethod(_scan_json), staticmethod(show), staticmethod(_is_error)
+    scan, trouble = staticmethod(_scan_json), staticmethod(json_trouble)
+    show, is_error = staticmethod(show), staticmethod(_is_error)
 
     def __init__(self, reader: Reader, given: Any, kind: str, name: str) -> None:
-        self.reader, self.options, self.kind = reader, reader.options, kind
-        self.path: str = os.fspath(given) if _is_path(given) else name or kind
-        self.data: Any = given
-        self.is_file = _is_path(given)
-        self.encoding = self.options.extra.get("encoding", {}).get(self.path, "utf-8")
-        self.labelled: Callable[[str], Collection[str] | None] = lambda _: ()  # None for a query to be skipped
-        self.format = "native JSONL"
-        self.whole = False
-        self.state: Json = {}
+        self.reader, self.options, self.kind, self.name = reader, reader.options, kind, name or kind
+        self.data, self.is_file = given, isinstance(given, (str, os.PathLike))
+        self.path: str = os.fspath(given) if self.is_file else self.name
+        self.format, self.encoding = "native JSONL", "utf-8"
+        self.on_block: Callable[[], None] = lambda: None
         self.problems: list[tuple[int, str]] = []
         self.messages: dict[str, Message] = {}
+        self.state: Json = {}  # the siblings' own
 
-    def open(self, stack: contextlib.ExitStack) -> None:
-        self.file: IO[bytes] = stack.enter_context(open(self.path, "rb"))  # noqa: SIM115
+    def open(self, stack: contextlib.ExitStack, path: str) -> Source:
+        self.file: IO[bytes] = stack.enter_context(open(path, "rb"))  # noqa: SIM115
         if not self.file.seekable():  # a pipe: spool it, since a file may be read twice
             import tempfile
 
@@ -305,23 +295,21 @@ class Source:
             while self.file.tell() <= _MAX_WHOLE and (chunk := pipe.read(_BLOCK)):
                 self.file.write(chunk)
             self.check_size(self.file)
-        self.size, stream = self.file.seek(0, os.SEEK_END), self.file
-        self.file.seek(0)
-        self.start = self.file.read(3)
+            self.file.seek(0)
+        stream: Any = self.file
+        self.start = stream.peek(3)[:3]
         if self.start[:2] == b"\x1f\x8b":
             import gzip
 
-            self.file.seek(0)
-            stream = gzip.open(self.file)  # type: ignore[assignment]  # noqa: SIM115
+            stream = gzip.GzipFile(fileobj=stream, mode="rb")
         codec = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         self.stream = stack.enter_context(io.TextIOWrapper(stream, codec, "retrieval-eval"))
-        number, first = next(self.lines(cut=True), (0, ""))
-        if not first:
-            self.refuse(0, "the file is empty", "check the step that wrote it")
-        if "\0" in first:
-            self.refuse_encoding(number)
+        if "\0" in self.stream.read(_BLOCK).lstrip().partition("\n")[0]:
+            self.refuse_encoding(1)
+        return self
 
     def check_size(self, stream: IO[bytes] | None = None) -> None:
+        """Refuse a file that is too large to keep in memory."""
         if self.is_file:
             stream = stream or self.stream.buffer
             stream.seek(_MAX_WHOLE)
@@ -330,61 +318,37 @@ class Source:
                 fix = "use fewer queries; a run on disk, as JSONL or as rows sorted by query, can have any size"
                 self.refuse(0, cause, fix)
 
-    def hold(self) -> None:
-        """Declare that this file will be kept in memory, and refuse it now if it is too large."""
-        if not self.whole:
-            self.check_size()
-            self.whole = True
-
-    def start_over(self) -> NoReturn:
-        self.problems.clear()
-        self.messages.clear()
-        self.hold()
-        raise _StartOver
-
     def _line_at(self, offset: int) -> int:
         """Counting lines only after a fault spares every sound file a pass."""
         self.stream.seek(0)
         return 1 + sum(self.stream.read(min(_BLOCK, offset - at)).count("\n") for at in range(0, offset, _BLOCK))
 
-    def _decoded(self, text: str, offset: int) -> str:
+    def decoded(self, text: str, offset: int) -> str:
+        """Text from `offset` in the stream, unless some of its bytes were none."""
         if _UNDECODED in text:
             self.refuse_encoding(self._line_at(offset + text.index(_UNDECODED)))
         return text
 
-    def blocks(self, cut: bool = False) -> Iterator[str]:
-        """Runs of whole lines, each with its line break. With `cut`, an overlong line is the last, cut short."""
-        self.stream.seek(0)
-        offset = 0
-        with Progress() as progress:
-            while text := self._decoded(self.stream.read(_BLOCK) + self.stream.readline(MAX_LINE + 1), offset):
-                text += "" if text[-1] == "\n" else "\n"
-                if len(text) > MAX_LINE and len(text) - 2 - (last := text.rfind("\n", 0, -1)) > MAX_LINE:
-                    if cut:
-                        yield text
-                        return
-                    cause = f"the line is over the limit of {MAX_LINE:,} characters"
-                    self.refuse(self._line_at(offset + last + 1), cause, "write one record on each line")
-                yield text
-                offset += len(text)
-                if progress.due():
-                    progress.show(f"reading {os.path.basename(self.path)}: {self.file.tell() / self.size:.0%}")
+    def blocks(self) -> Iterator[str]:
+        """Runs of whole lines, each with its line break."""
+        offset = self.stream.seek(0)
+        while text := self.decoded(self.stream.read(_BLOCK) + self.stream.readline(MAX_LINE + 1), offset):
+            text += "" if text[-1] == "\n" else "\n"
+            if len(text) > MAX_LINE and len(text) - 2 - (last := text.rfind("\n", 0, -1)) > MAX_LINE:
+                cause = f"the line is over the limit of {MAX_LINE:,} characters"
+                self.refuse(self._line_at(offset + last + 1), cause, "write one record on each line")
+            yield text
+            offset += len(text)
+            self.on_block()
 
-    def lines(self, cut: bool = False) -> Iterator[tuple[int, str]]:
+    def lines(self) -> Iterator[tuple[int, str]]:
         """The lines that are not blank, numbered."""
         first = 1
-        for block in self.blocks(cut):
+        for block in self.blocks():
             lines = block.split("\n")
             if not block.isspace():
-                for number, line in enumerate(lines, first):
-                    if line and not line.isspace():
-                        yield number, line
+                yield from ((number, line) for number, line in enumerate(lines, first) if line and not line.isspace())
             first += len(lines) - 1
-
-    def text(self) -> str:
-        self.hold()
-        self.stream.seek(0)
-        return self._decoded(self.stream.read(), 0)
 
     def json_lines(self) -> Iterator[tuple[int, Any]]:
         for number, line in self.lines():
@@ -392,9 +356,6 @@ class Source:
                 yield number, parse_json(line)
             except JSON_ERRORS as error:
                 self.problem(number, *json_trouble(error))
-
-    def refuse_json(self, line: int, error: Exception) -> NoReturn:
-        self.refuse(line, *json_trouble(error))
 
     def identifier(self, line: int, what: str, value: object) -> str:
         """An id as text, or "" after reporting that the value is none."""
@@ -430,24 +391,22 @@ class Source:
         self.refuse(line, f"the file is not {self.encoding.upper()} text", fix)
 
 
-def _batches(source: Source) -> Iterable[tuple[Sequence[str], Sequence[Any], Sequence[int], Iterable[Record]]]:
-    """The input's records, not yet checked, in batches as `_contract.Batch` describes them."""
-    if not _ALONE:
-        return _formats.batches(source)
-    number, first = next(source.lines(cut=True)) if source.is_file else (0, "")
+# ---- 3. Check ----------------------------------------------------------------------------------
+
+
+def _native_batches(source: Source) -> list[tuple[Sequence[str], Sequence[Any], Sequence[int], Iterable[Record]]]:
+    """What `_formats.batches` gives for native JSONL."""
+    number, first = next(source.lines(), (0, "")) if source.is_file else (0, "")
     if '"query_id"' not in first:
         source.refuse(number, "this is not native JSONL", f"{_NEEDS_SKILL} to read other formats")
     return [((), (), (), ((line, record, None) for line, record in source.json_lines()))]
-
-
-# ---- 3. Check ----------------------------------------------------------------------------------
 
 
 def _keyed(source: Source, take: Callable[..., bool]) -> Iterator[tuple[int, str, Json, Rows]]:
     """The records that are objects with a query id not seen before, except in batches that `take` finds sound."""
     seen: dict[str, int] = {}
     taken = False
-    for query_ids, values, lengths, records in _batches(source):
+    for query_ids, values, lengths, records in _native_batches(source) if _ALONE else _formats.batches(source):
         if query_ids and take(query_ids, values, lengths):
             taken = True
             continue
@@ -492,7 +451,7 @@ def check_grades(source: Source, line: int, query_id: str, grades: object, rows:
     checked: dict[str, float] = {}
     for doc, grade in grades.items():
         if source.options.scale.holds(grade):
-            checked[source.identifier(line, "a document id", doc)] = int(grade)
+            checked[source.identifier(line, "a document id", doc)] = int(grade) if grade == int(grade) else grade
         else:
             fix = "use a whole number from 0 to 4, without quotes; map any other scale onto that one"
             source.problem(lines.get(doc, line), f"the grade of document {show(doc)} is {show(grade)}", fix)
@@ -576,76 +535,54 @@ def _check_answer(source: Source, line: int, query_id: str, record: Json, rows: 
     return answer._replace(repeats=repeats, latency=latency, filter=None if rule is None else as_text(rule))
 
 
-def _text_of(record: Json) -> Json:
-    return {"query": record["query"]} if type(record.get("query")) is str else {}
+def _check_run(source: Source, labels: Labels, adopt: bool) -> tuple[dict[str, Answer], int]:
+    """The answers, and how many were skipped. With `adopt`, a query that the labels lack has no label yet."""
+    queries, stranger, k = labels.queries, _NO_LABELS if adopt else None, repeat(source.options.k[0])
+    answers: dict[str, Answer] = {}
 
+    def take(query_ids: Sequence[str], lists: Sequence[Any], lengths: Sequence[int]) -> bool:
+        known, sets = [*filter(None, map(queries.get, query_ids, repeat(stranger)))], list(map(set, lists))
+        if sound := len(known) == len(lists) and sum(map(len, sets)) == sum(map(len, lists)):
+            found = map(_outlined_answer, k, lists, lengths, known) if lengths else map(_answer, k, lists, sets, known)
+            answers.update(zip(query_ids, found))
+        return sound
 
-class _RunReading:
-    """One pass over a run. With `adopt`, a query that the labels lack is read as one without any label."""
-
-    def __init__(self, source: Source, labels: Labels, adopt: bool) -> None:
-        self.source, self.labels, self.stranger = source, labels, _NO_LABELS if adopt else None
-        self.answers: dict[str, Answer] = {}
-        self.details: dict[str, Query] = {}
-        self.unknown: list[str] = []
-        source.labelled = self._labelled
-
-    def _labelled(self, query_id: str) -> Collection[str] | None:
-        query = self.labels.queries.get(query_id, self.stranger)
-        return query and query.grades
-
-    def _take(self, query_ids: Sequence[str], lists: Sequence[Any], lengths: Sequence[int]) -> bool:
-        known = list(filter(None, map(self.labels.queries.get, query_ids, repeat(self.stranger))))
-        sets, k = [] if lengths else list(map(set, lists)), repeat(self.source.options.k[0])
-        if len(known) < len(lists) or (sets and sum(map(len, sets)) < sum(map(len, lists))):
-            return False
-        answers = map(_answer, k, lists, sets, known) if sets else map(_outlined_answer, k, lists, lengths, known)
-        self.answers.update(zip(query_ids, answers))
-        return True
-
-    def read(self) -> _RunReading:
-        source, queries = self.source, self.labels.queries
-        sample, same = show(next(iter(queries), None)), "use the same query ids in both files"
-        for line, query_id, record, rows in _keyed(source, self._take):
-            if query := queries.get(query_id, self.stranger):
-                self.answers[query_id] = _check_answer(source, line, query_id, record, rows, query)
-                if (rows or query is self.stranger) and len(record) > 2:
-                    self.details[query_id] = check_query(source, line, record if rows else _text_of(record), {})
-            elif source.options.ignore_unknown_queries:
-                self.unknown.append(query_id)
-            else:
-                floats = query_id.removesuffix(".0") in queries or query_id + ".0" in queries
-                fix = _FLOAT_IDS if floats else f"{same}, or skip such queries with --ignore-unknown-queries"
-                source.problem(line, f"query {show(query_id)} is not in the labels, which have ids like {sample}", fix)
-        if self.unknown and not self.answers:
-            source.refuse(line, f"no query in common: the run has {show(self.unknown[0])}, the labels {sample}", same)
-        if self.unknown:
-            template = "skipped {n} {n:query|queries} that the labels lack, such as {example}"
-            source.tally(template, self.unknown[0], "unknown_queries", len(self.unknown))
-        return self
+    source.state.update(queries=queries, adopt=adopt)
+    unknown, sample, same = [], show(next(iter(queries), None)), "use the same query ids in both files"
+    for line, query_id, record, rows in _keyed(source, take):
+        if query := queries.get(query_id, stranger):
+            answers[query_id] = _check_answer(source, line, query_id, record, rows, query)
+        elif source.options.ignore_unknown_queries:
+            unknown.append(query_id)
+        else:
+            floats = query_id.removesuffix(".0") in queries or query_id + ".0" in queries
+            fix = _FLOAT_IDS if floats else f"{same}, or skip such queries with --ignore-unknown-queries"
+            source.problem(line, f"query {show(query_id)} is not in the labels, which have ids like {sample}", fix)
+    if unknown and not answers:
+        source.refuse(line, f"no query in common: the run has {show(unknown[0])}, the labels {sample}", same)
+    if unknown:
+        template = "skipped {n} {n:query|queries} that the labels lack, such as {example}"
+        source.tally(template, unknown[0], "unknown_queries", len(unknown))
+    return answers, len(unknown)
 
 
 class Reader:
     """Reads all the inputs of one command, so that their problems are listed together by `finish`."""
-
-    message = Message
 
     def __init__(self, options: Options) -> None:
         self.options = options
         self.problems: list[str] = []
         self.state: Json = {}  # the siblings' own
 
-    def read(self, given: Any, kind: str, use: Callable[[Source], Any], name: str = "") -> tuple[Any, Origin]:
-        """Hand a file or Python data to `use`, twice if it must start over. Its result is None after a refusal."""
+    def read(self, given: Any, kind: str, use: Callable[[Any], Any], name: str = "") -> tuple[Any, Origin]:
+        """Hand a file or Python data to `use`. Its result is None after a refusal."""
         source, result = Source(self, given, kind, name), None
         with contextlib.suppress(_GiveUp), contextlib.ExitStack() as stack:
             try:
-                if source.is_file:
-                    source.open(stack)
-                try:
-                    result = use(source)
-                except _StartOver:
-                    result = use(source)
+                if _ALONE:
+                    result = use(source.open(stack, source.path) if source.is_file else source)
+                else:
+                    result = _reading.attempt(source, stack, use)
             except UnicodeError:
                 source.refuse_encoding(1)
             except (OSError, EOFError, zlib.error) as error:
@@ -676,31 +613,21 @@ class Reader:
 
         origin = Origin("labels", "", []) if given is None else self.read(given, "labels", use, name)[1]
         labels = Labels(_in_natural_order(queries), origin)
-        return labels if _ALONE else _queries.listed(self, labels)
-
-    def queries(self, given: Any) -> Labels:
-        """Read a list of queries."""
-
-        def use(source: Source) -> dict[str, Query]:
-            source.hold()
-            return {q: check_query(source, line, record, {}) for line, q, record, _ in _keyed(source, lambda *_: False)}
-
-        queries, origin = self.read(given, "queries", use)
-        return Labels(queries or {}, origin)
-
-    def run(self, name: str, given: Any, labels: Labels, adopt: bool = False) -> Run:
-        found, origin = self.read(given, "run", lambda source: _RunReading(source, labels, adopt).read(), name)
-        return Run(name, found.answers, origin, len(found.unknown), found.details) if found else Run(name, {}, origin)
+        return labels if _ALONE else _optional.before_runs(self, labels)
 
     def runs(self, labels: Labels, runs: Mapping[str, Any], adopt: bool = False) -> tuple[Labels, list[Run]]:
         """Read the runs, and `finish`. The new labels hold what any input says of their queries."""
         adopt = adopt or bool(self.problems)  # or each bad label would count twice
-        found = [self.run(name, given, labels, adopt) for name, given in runs.items()]
-        self.finish()
+        found = []
+        for name, given in runs.items():
+            result, origin = self.read(given, "run", lambda source: _check_run(source, labels, adopt), name)
+            found += [Run(name, origin, *result)] if result else []
         if adopt:
             strangers = dict.fromkeys(chain.from_iterable(run.answers for run in found), _NO_LABELS)
             labels = labels._replace(queries=_in_natural_order({**strangers, **labels.queries}))
-        return labels if _ALONE else _queries.described(self, labels, found), found
+        labels, found = (labels, found) if _ALONE or self.problems else _optional.after_runs(self, labels, found)
+        self.finish()
+        return labels, found
 
     def finish(self) -> None:
         if len(self.problems) > _MAX_PROBLEMS:
@@ -1135,17 +1062,7 @@ def plain(text: str, limit: int = 200) -> str:
     return shorten("".join(char for char in text if unicodedata.category(char) not in ("Cc", "Cf", "Cs")), limit)
 
 
-class _Spoken:
-    """A value in a template, which its voice spells."""
-
-    def __init__(self, voice: Voice, value: object) -> None:
-        self.voice, self.value = voice, value
-
-    def __format__(self, spec: str) -> str:
-        return self.voice.show(self.value, spec)
-
-
-class Voice:
+class Voice(string.Formatter):
     """Fills templates in one language. The English template is the key into the catalogue.
 
     `{n:query|queries}` picks a plural form, a list shows its first items and counts the rest, and None
@@ -1165,8 +1082,7 @@ class Voice:
                 raise InputError(f"--lang {lang} cannot read {path}. Fix: install the whole skill folder.") from None
 
     def __call__(self, template: str, **values: object) -> str:
-        spoken = {name: _Spoken(self, value) for name, value in values.items()}
-        return _Own(self.catalogue.get(template, template).format_map(spoken))
+        return _Own(self.vformat(self.catalogue.get(template, template), (), values))
 
     def show(self, value: object, spec: str = "") -> str:
         if value is None:
@@ -1182,7 +1098,7 @@ class Voice:
             return spec.split("|")[0 if value == 1 else 1]
         return format(0.0 if isinstance(value, float) and abs(value) <= TIE and "f" in spec else value, spec)
 
-    own, block = _Own, Block
+    own, block, format_field = _Own, Block, show  # type: ignore[assignment]
 
     def hidden(self, total: int, shown: int) -> list[str]:
         return [self("{n} more not shown; report.json has them all.", n=total - shown)] if total > shown else []
@@ -1240,7 +1156,7 @@ def _setup(say: Voice, evaluation: Evaluation) -> Iterator[str]:
     )
     k, scale = _Own(", ".join(map(str, evaluation.options.k))), evaluation.options.scale
     gain = say("linear") if scale.gain == "linear" else say("exponential")
-    yield say(template, **evaluation.data["qrels"], k=k, gain=gain, min_grade=scale.min_grade)
+    yield say(template, **evaluation.data["qrels"], k=k, gain=gain, min_grade=scale.min_grade or _Own("> 0"))
 
 
 def _notes(say: Voice, evaluation: Evaluation) -> list[str]:
@@ -1631,37 +1547,10 @@ def warn(text: str) -> None:
     emit(f"warning: {plain(text, 2000)}", sys.stderr)
 
 
-class Progress(contextlib.AbstractContextManager["Progress"]):
-    """One line on stderr that rewrites itself; only on a terminal, and only once work is slow."""
-
-    def __init__(self) -> None:
-        self._next = time.monotonic() + 0.5 if sys.stderr and sys.stderr.isatty() else math.inf
-        self._shown = 0
-
-    def due(self) -> bool:
-        return time.monotonic() >= self._next
-
-    def show(self, text: str) -> None:
-        text = plain(text, 70)
-        emit(f"\r{text}{' ' * (self._shown - _width(text))}", sys.stderr, end="")
-        self._next, self._shown = time.monotonic() + 0.2, _width(text)
-
-    def __exit__(self, *_: object) -> None:
-        if self._shown:
-            emit(f"\r{' ' * self._shown}\r", sys.stderr, end="")
-
-
 def same_file(path: str, other: str) -> bool:
     if os.path.exists(path) and os.path.exists(other):
         return os.path.samefile(path, other)
     return os.path.normcase(os.path.realpath(path)) == os.path.normcase(os.path.realpath(other))
-
-
-# How gzip, a record or header that names queries, and rows of columns begin. No report begins so.
-_DATA = re.compile(
-    rb'(?si)(?![#<]|.*"(schema_version|comparisons)")(\x1f\x8b|.*?(\b|_)(qid|query|question)|(\S+[ \t]+){2,4}-?\d'
-    rb'|\s*\{\s*"[^"]+":\s*[\[{]\s*")'
-)
 
 
 def check_outputs(outputs: Sequence[str], inputs: Sequence[str]) -> None:
@@ -1672,14 +1561,6 @@ def check_outputs(outputs: Sequence[str], inputs: Sequence[str]) -> None:
             raise InputError(f"{path}: the output is also an input. Fix: choose another output path.")
         if any(same_file(path, other) for other in outputs[:place]):
             raise InputError(f"{path}: two outputs have this path. Fix: give each its own.")
-
-
-def _spare_data(outputs: Iterable[str]) -> None:
-    """A mistyped path must not put a report in the place of labels, a run or a sheet."""
-    for path in filter(os.path.isfile, outputs):
-        with contextlib.suppress(OSError), open(path, "rb") as file:
-            if _DATA.match(file.read(2000)):
-                raise InputError(f"{path} is not overwritten: it holds labels or a run. Fix: choose another path.")
 
 
 def write_files(contents: Mapping[str, Iterable[str]]) -> None:
@@ -1749,6 +1630,7 @@ def named_run(text: str) -> tuple[str, str]:
     name, equals, path = text.partition("=")
     if not equals or os.path.exists(text) or re.match(r"[A-Za-z]:[\\/]", text):
         name, path = os.path.splitext(re.split(r"[\\/]", text)[-1].removesuffix(".gz"))[0], text
+        name = name if "#" not in text or os.path.exists(text) else text.rpartition("#")[2]
     if not name or not path:
         raise argparse.ArgumentTypeError(f"{show(text)} is not NAME=FILE or FILE")
     return from_argv(name), path
@@ -1760,31 +1642,31 @@ def check_names(names: Iterable[str]) -> None:
             raise InputError(f"two runs are named {show(name)}. Fix: give each its own name, as in NAME=...")
 
 
-# A flag's name, its group in --help, what checks its value, that value's form, and its help.
+# By name: a flag's group in --help, what checks its value, that value's form, and its help.
 # A switch has no form, A... repeats, a|b is a choice, and [A] may be left out.
-_FLAGS: list[tuple[str, str, Callable[[Any], Any], str, str]] = [
-    ("k", "everyday", _cutoffs, "K[,K...]", "cutoffs (default %(default)s); the first drives diagnosis and verdicts"),
-    ("output_md", "everyday", os.fspath, "FILE", "write the readable report"),
-    ("output_json", "everyday", os.fspath, "FILE", "write the complete report, for programs"),
-    ("lang", "everyday", str, "en|zh", "language of the reports and the scorecard"),
-    ("note", "everyday", lambda text: from_argv(str(text)), "TEXT...", "what differs between the runs"),
-    ("gain", "grades", str, "exponential|linear", "for nDCG; trec_eval's is linear"),
-    ("min_grade", "grades", whole_number(1, max(_GRADES)), "N", "lowest relevant grade (default 1)"),
-    ("ignore_unknown_queries", "reading", bool, "", "skip and count run queries that the labels lack"),
-    ("dedupe", "reading", bool, "", "keep a repeated document's first place, and count the repeats"),
-    ("order", "reading", str, "score|file", "order rows by score (default) or as they stand"),
-    *(() if _ALONE else _optional.FLAGS),
-]
+_FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
+    "k": ("everyday", _cutoffs, "K[,K...]", "cutoffs (default %(default)s); the first drives diagnosis and verdicts"),
+    "output_md": ("everyday", os.fspath, "FILE", "write the readable report"),
+    "output_json": ("everyday", os.fspath, "FILE", "write the complete report, for programs"),
+    "lang": ("everyday", str, "en|zh", "language of the reports and the scorecard"),
+    "note": ("everyday", lambda text: from_argv(str(text)), "TEXT...", "what differs between the runs"),
+    "gain": ("grades", str, "exponential|linear", "for nDCG; trec_eval's is linear"),
+    "min_grade": ("grades", whole_number(1, max(_GRADES)), "N", "lowest relevant grade (default 1)"),
+    "ignore_unknown_queries": ("reading", bool, "", "skip and count run queries that the labels lack"),
+    "dedupe": ("reading", bool, "", "keep a repeated document's first place, and count the repeats"),
+    "order": ("reading", str, "score|file", "order rows by score (default) or as they stand"),
+    **({} if _ALONE else _optional.FLAGS),
+}
 _WRITERS: dict[str, Callable[[Evaluation], Iterable[str]]] = {
     "output_md": lambda evaluation: [_markdown(evaluation)],
     "output_json": lambda evaluation: _json_text(evaluation.data),
 }
-_CHECKS = {name: (check, value) for name, _, check, value, _ in _FLAGS}
 
 
 def add_flags(parser: argparse.ArgumentParser, wanted: Callable[[str], bool] = bool, k: int = 10) -> None:
-    groups = {title: parser.add_argument_group(title) for title in dict.fromkeys(flag[1] for flag in _FLAGS)}
-    for name, title, _, value, text in (flag for flag in _FLAGS if wanted(flag[0])):
+    groups = {title: parser.add_argument_group(title) for title in dict.fromkeys(flag[0] for flag in _FLAGS.values())}
+    for name in filter(wanted, _FLAGS):
+        title, _, value, text = _FLAGS[name]
         how: Json = {"metavar": value, "default": k if name == "k" else None} if value else {"action": "store_true"}
         if value.endswith("..."):
             how, text = {"metavar": value[:-3], "action": "append"}, text + "; repeats"
@@ -1794,16 +1676,16 @@ def add_flags(parser: argparse.ArgumentParser, wanted: Callable[[str], bool] = b
 
 
 def flags_of(args: argparse.Namespace) -> Json:
-    return {name: value for name, value in vars(args).items() if name in _CHECKS}
+    return {name: value for name, value in vars(args).items() if name in _FLAGS}
 
 
 def settings(flags: Mapping[str, Any], inputs: Iterable[Any] = (), outputs: Sequence[str] = ()) -> Options:
     """Check flags, as text or as Python values, and that neither the reports nor other outputs can replace data."""
     given: Json = {}
     for name, value in flags.items():
-        if name not in _CHECKS:
-            raise TypeError(f"unknown keyword {name!r}; the keywords are {', '.join(_CHECKS)}")
-        check, form = _CHECKS[name]
+        if name not in _FLAGS:
+            raise TypeError(f"unknown keyword {name!r}; the keywords are {', '.join(_FLAGS)}")
+        _, check, form, _ = _FLAGS[name]
         try:
             if value is not None and value is not False:
                 given[name] = list(map(check, _listed(value))) if form.endswith("...") else check(value)
@@ -1811,16 +1693,13 @@ def settings(flags: Mapping[str, Any], inputs: Iterable[Any] = (), outputs: Sequ
                     raise ValueError(f"{show(given[name])} is not one of {form}")
         except (argparse.ArgumentTypeError, TypeError, ValueError) as error:
             raise InputError(f"--{name.replace('_', '-')}: {error}. Fix: see --help.") from None
-    files = [os.fspath(each) for each in inputs if _is_path(each)]
-    try:
-        _optional.settle(given, files) if not _ALONE else None
-    except ValueError as error:
-        raise InputError(error) from None
+    files = [os.fspath(each) for each in inputs if isinstance(each, (str, os.PathLike))]
+    if not _ALONE:
+        _optional.settle(given, files, InputError)
     scale = Scale(**{name: given.pop(name) for name in Scale._fields if name in given})
     extra = {name: given.pop(name) for name in list(given) if name not in Options._fields}
     options = Options(**given, scale=scale, extra=extra)
     check_outputs([*_outputs(options).values(), *outputs], files)
-    _spare_data(_outputs(options).values())
     return options
 
 

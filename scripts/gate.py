@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, NoReturn
 
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
+import _reading
 import evaluate
 from evaluate import TIE, InputError, code_span, show
 
@@ -49,6 +50,10 @@ class _Part(NamedTuple):
         inner = _Part(self.file, (*self.keys, key), self.value[key])
         return inner.at(*deeper) if deeper else inner
 
+    def get(self, key: str) -> _Part:
+        """A key that a report has only when a flag asked for it."""
+        return _Part(self.file, (*self.keys, key), self.of_type(dict).get(key))
+
     def number(self) -> float:
         if self.value is None:
             self.refuse("is null: nothing was measured", "add relevant labels or latencies, or drop the rule")
@@ -64,9 +69,9 @@ class _Part(NamedTuple):
 def _read(path: str) -> _Part:
     def use(source: evaluate.Source) -> Any:
         try:
-            return evaluate.parse_json(source.text())
+            return evaluate.parse_json(_reading.whole_text(source))
         except evaluate.JSON_ERRORS as error:
-            source.refuse_json(getattr(error, "lineno", 0), error)
+            source.refuse(getattr(error, "lineno", 0), *source.trouble(error))
 
     reader = evaluate.Reader(evaluate.Options())
     found, _ = reader.read(path, "report", use)
@@ -78,12 +83,13 @@ def _read(path: str) -> _Part:
 
 
 def _require_comparable(report: _Part, previous: _Part) -> None:
-    for what, keys in [
-        ("labels", ("qrels", "fingerprint")),
-        ("gain", ("settings", "gain")),
-        ("threshold", ("settings", "min_grade")),
+    for what, section, key in [
+        ("labels", "qrels", "fingerprint"),
+        ("gain", "settings", "gain"),
+        ("threshold", "settings", "min_grade"),
+        ("scale", "settings", "max_grade"),
     ]:
-        new, old = report.at(*keys), previous.at(*keys)
+        new, old = (each.at(section).get(key) for each in (report, previous))
         if new.value != old.value:
             cause = f"is {show(old.value)} against {show(new.value)} in {report.file}: the reports differ in {what}"
             old.refuse(cause, "evaluate the accepted runs again with today's labels and settings")

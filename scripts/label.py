@@ -12,6 +12,7 @@ import codecs
 import contextlib
 import hashlib
 import json
+import math
 import os
 import re
 import sys
@@ -23,11 +24,11 @@ sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
 import _documents
 import _evidence
-import _fields
+import _grades
 import _label_range
 import _lock
 import _queries
-import _rows
+import _reading
 import _tables
 import evaluate
 from evaluate import InputError, show
@@ -35,8 +36,9 @@ from evaluate import InputError, show
 __all__ = ["main"]
 
 _Json = dict[str, Any]
-_MERGE_FLAGS = {"queries", "field", "encoding"}
+_MERGE_FLAGS = {"queries", "field", "encoding", "grades", "max_grade"}
 _QUEUE_FLAGS = {*_MERGE_FLAGS, "k", "gain", "min_grade", "ignore_unknown_queries", "dedupe", "order"}
+_QUEUE_FLAGS |= {"ignore_identical_ids"}
 _MAX_TEXT = 4000  # characters of a document; a spreadsheet cell ends at 32,767
 
 # ---- Cells that survive a spreadsheet ----------------------------------------------------------
@@ -92,17 +94,19 @@ def _unguard(cell: str) -> str:
 
 
 def _sheet_rows(source: evaluate.Source) -> Iterator[tuple[int, _Json]]:
-    source.hold()
+    _reading.hold(source)
     header = _tables.find_header(source)
     if not header:
         source.refuse(1, "no header with query_id, doc_id and grade", "save the sheet as CSV, with its header")
-    return _tables.table_objects(source, *header)[0]
+    return _tables.pair_rows(source, *header)
 
 
 def _pass_on(reader: evaluate.Reader, origins: Iterable[evaluate.Origin]) -> None:
     """There is no report here, so the warnings from reading go to stderr."""
-    if unused := _fields.unused_fields(reader):
+    if unused := _reading.unused_fields(reader):
         evaluate.warn(f"no file has the key in --field {', '.join(unused)}")
+    for (path, native), key in reader.state.get("guesses", {}).items():
+        evaluate.warn(f"{path}: the key {show(key)} was taken for {native}; --field overrides that")
     for origin in origins:
         for message in evaluate.about(origin.file, origin.messages):
             evaluate.warn(evaluate.in_english(message))
@@ -128,7 +132,9 @@ def _pool(labels: evaluate.Labels, runs: Sequence[evaluate.Run], options: evalua
                     promise[doc] = promise.get(doc, 0.0) + discount
         docs = sorted(promise, key=lambda doc: (-promise[doc], doc))
         if options.scale.scores(query.ideal) and docs:
-            worths = [_label_range.Pool(query.grades, tops[0], top, scale).worth() for top in tops[1:] or [[]]]
+            top_grade = options.scale.max_grade or 4  # only the order of the queue rests on these rounded grades
+            grades = {doc: math.ceil(4 * grade / top_grade) for doc, grade in query.grades.items()}
+            worths = [_label_range.Pool(grades, tops[0], top, scale).worth() for top in tops[1:] or [[]]]
             ranked += [(1, -sum(w.get(doc, 0) for w in worths), n, query_id, doc) for n, doc in enumerate(docs)]
         else:
             ranked += [(0, n, 0, query_id, doc) for n, doc in enumerate(docs)]
@@ -158,6 +164,7 @@ def _queue(args: argparse.Namespace) -> int:
     inputs = [args.qrels, args.documents, *(path for _, path in args.run)]
     reader = evaluate.Reader(evaluate.settings(evaluate.flags_of(args), inputs, [args.output]))
     _refuse_graded(args.output)
+    reader.state["logs"] = True
     known = reader.labels(args.qrels)
     labels, runs = reader.runs(known, dict(args.run), adopt=not (known.queries and args.ignore_unknown_queries))
     pool = _pool(labels, runs, reader.options)
@@ -189,7 +196,8 @@ def _queue(args: argparse.Namespace) -> int:
     evaluate.emit(
         f"Queued {len(pairs)} of {len(pool)} unjudged top-{reader.options.k[0]} results: "
         f"{evaluate.plain(args.output, 4096)}\n"
-        "Fill in grade, from 0 (not relevant) to 4 (perfect); leave it empty if unsure. Then run label.py merge.",
+        f"Fill in grade, from 0 (not relevant) to {reader.options.scale.max_grade or 4} (perfect); "
+        "leave it empty if unsure. Then run label.py merge.",
         sys.stdout,
     )
     return 0
@@ -214,6 +222,19 @@ def _sheet_id(source: evaluate.Source, line: int, row: _Json, key: str, known: C
     return source.identifier(line, key, _unguard(cell))
 
 
+def _sheet_grade(source: evaluate.Source, line: int, cell: str) -> float | None:
+    """A sheet is graded on our scale, though it may use the words of --grades."""
+    scale, grade = source.options.scale, _grades.as_number(cell)
+    grade = _grades.by_word(source, cell) if type(grade) is str and "grades" in source.options.extra else grade
+    if scale.holds(grade):
+        return grade  # type: ignore[no-any-return]
+    allowed = f"a number from 0 to {scale.max_grade}" if scale.max_grade else "a whole number from 0 to 4"
+    source.problem(
+        line, f"the grade is {show(grade)}, not {allowed}", f"correct it, or {_grades.advice(source, [grade], 0)}"
+    )
+    return None
+
+
 def _merge_sheet(source: evaluate.Source, labels: evaluate.Labels, on_conflict: str, counts: Counter[str]) -> None:
     graded: dict[tuple[str, str], tuple[int, float]] = {}
     for line, row in _sheet_rows(source):
@@ -224,13 +245,12 @@ def _merge_sheet(source: evaluate.Source, labels: evaluate.Labels, on_conflict: 
         if not (query_id and doc):
             continue
         text = re.sub(";'" + _SPLIT_FORMULA, ";", _unguard(row.get("query") or ""))
-        described = evaluate.check_query(source, line, {**row, "query": text}, {})
-        query = labels.queries[query_id] = _queries.filled(labels.queries.get(query_id, described), described)
+        details = _queries.details_of(source, line, {**row, "query": text})
+        query = labels.queries[query_id] = _queries.filled(labels.queries.get(query_id, evaluate.Query({})), details)
         if row["grade"] is None:
             counts["empty"] += 1
             continue
-        number = _rows.number(source, line, "grade", row["grade"])
-        for grade in evaluate.check_grades(source, line, query_id, {doc: number}, None).values():
+        if (grade := _sheet_grade(source, line, row["grade"])) is not None:
             pair = f"query {show(query_id)}, document {show(doc)} has the grade {grade} here"
             first_line, first = graded.setdefault((query_id, doc), (line, grade))
             old = query.grades.get(doc)
@@ -264,9 +284,11 @@ def _merged_lines(labels: evaluate.Labels, records: dict[str, _Json]) -> Iterato
 
 def _add_stored(reader: evaluate.Reader, args: argparse.Namespace, labels: evaluate.Labels, records: _Json) -> None:
     """Take in what the output already holds, so that writing it again loses nothing."""
-    own, stored_records = evaluate.Reader(evaluate.Options()), dict[str, _Json]()
+    own, stored_records = evaluate.Reader(evaluate.Options(scale=reader.options.scale)), dict[str, _Json]()
     stored = own.labels(args.output, keep=stored_records)
     with open(args.output, "rb") as file:
+        if stored.origin.format == "native JSONL" and file.peek(1)[:1] == b"{":
+            own.finish()
         if own.problems or stored.origin.format != "native JSONL" or file.read(2) == b"\x1f\x8b":
             fix = "to add to it, give it as --qrels and choose a new --output"
             raise InputError(f"{args.output} is not overwritten: it is not plain native labels. Fix: {fix}.")
@@ -280,7 +302,8 @@ def _add_stored(reader: evaluate.Reader, args: argparse.Namespace, labels: evalu
                     "--on-conflict keep (the output's grade) or --on-conflict replace."
                 )
         grades = {**query.grades, **given} if args.on_conflict == "replace" else {**given, **query.grades}
-        labels.queries[query_id] = _queries.filled(query._replace(grades=grades), labels.queries.get(query_id, query))
+        details = labels.queries.get(query_id, query)._asdict()
+        labels.queries[query_id] = _queries.filled(query._replace(grades=grades), details)
     for query_id, record in stored_records.items():
         records[query_id] = {**records.get(query_id, {}), **record}
 
@@ -305,6 +328,7 @@ def _merge(args: argparse.Namespace) -> int:
 def _merge_alone(args: argparse.Namespace) -> int:
     reader = evaluate.Reader(evaluate.settings(evaluate.flags_of(args), [args.sheet, args.qrels]))
     records, counts = dict[str, _Json](), Counter[str]()
+    reader.state["logs"] = True
     labels = reader.labels(args.qrels, records)
     if os.path.isfile(args.output) and os.path.getsize(args.output):
         _add_stored(reader, args, labels, records)

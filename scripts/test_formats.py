@@ -248,11 +248,11 @@ class RefusedTest(Case):
             ("query_id,doc_id,mark\nq,a,1\n", '"mark"', "--field grade="),
             ("query_id,doc_id,grade,label\nq,a,1,0\n", "could be any of", "--field grade="),
             ('[{"id": "q", "relevant": ["a"], "expected_paths": ["b"]}]', "--field relevance="),
-            ('[{"id": "q", "answers": ["a"]}]', '"answers"', "--field relevance="),
+            ('[{"id": "q", "answers": ["a"]}]', '"answers"', "--field passages=answers"),
             ('[{"id": "q", "relevant": ["a", "a"]}]', "is repeated"),
             ('{"id": "q", "id": "r", "relevant": []}', "is repeated"),
             ('{"dev": [{"id": "q", "relevant": []}], "test": [{"id": "q", "relevant": []}]}', '"dev", "test"'),
-            ('{"q": {"a": true}}', "the grade is true"),
+            ('{"q": {"a": true}}', "--grades true=1"),
         ]:
             with self.subTest(labels):
                 self.assertRefused(labels, {"q": ["a"]}, *phrases)
