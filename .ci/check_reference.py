@@ -75,10 +75,21 @@ def check_evidence(data: Path, case: Any) -> None:
         print(f"{case['set']}/{name}: evidence matches; reversal: {len(found['t']['reversal'] or ())} labels")
 
 
+def check_chunking(folder: Path) -> None:
+    """Matching by text, against means that were worked from the true offsets."""
+    expected = json.loads((folder / "expected.json").read_text())
+    flags = [f"--qrels={folder / 'questions.csv'}", "--k=5", "--context-chars=1000,2000"]
+    for name in expected:
+        flags += [f"--run={name}={folder / name}.run.jsonl", f"--docs={name}={folder / name}.chunks.jsonl"]
+    for name, run in evaluate(flags)["runs"].items():
+        gaps = {key: abs(run["mean"][key] - value) for key, value in expected[name].items()}
+        print(f"chunking/{name}: largest difference {max(gaps.values()):.4f}")
+        require(all(gap <= (0.005 if "text_" in key else 0.01) for key, gap in gaps.items()), f"{name}: {gaps}")
+
+
 def main(data: Path) -> None:
     for expected in sorted(data.glob("*/expected.json")):
-        if "runs" in json.loads(expected.read_text()):
-            check_folder(expected.parent)
+        (check_chunking if expected.parent.name == "chunking" else check_folder)(expected.parent)
     for folder, name, flags, metric, figure, decimals in PUBLISHED:
         ours = score(data / folder, [name], flags)["runs"][name]["mean"][metric]
         print(f"{folder}/{name}: {metric} {ours:.4f}, published {figure}")

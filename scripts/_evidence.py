@@ -25,7 +25,7 @@ def ladder(labels: Labels, options: Options) -> _label_range.Ladder:
 
 
 def _label_doubt(evaluation: Evaluation, name: str, scale: _label_range.Ladder) -> Json:
-    if evaluation.options.scale.max_grade:
+    if evaluation.options.scale.max_grade or evaluation.reader.state.get("passages"):
         return {"label_range": None, "reversal": None}
     old, new, scored = evaluation.runs[evaluation.baseline], evaluation.runs[name], evaluation.scored
     queries = evaluation.labels.queries

@@ -75,8 +75,8 @@ def _refuse_yaml(source: Source) -> Iterable[Batch]:
     source.refuse(head_of(source)[0][0], "this is YAML, which Python's standard library cannot read", fix)
 
 
-def _sibling(module: str, function: str) -> Callable[[Source], Any]:
-    return lambda source: getattr(import_module(module), function)(source)
+def _sibling(module: str, function: str) -> Callable[..., Any]:
+    return lambda *arguments: getattr(import_module(module), function)(*arguments)
 
 
 # Name, detect, read. The first that detects an input reads it, and may give the format a more exact name.
@@ -101,4 +101,7 @@ def batches(source: Source) -> Iterable[Batch]:
         source.refuse(0, "only JSON and tables have parts", "leave out what follows the #")
     if source.kind == "labels":
         return _grades.on_scale(source, read(source))
-    return _queries.joined(source, read(source)) if source.kind == "run" else read(source)
+    if source.kind != "run":
+        return read(source)
+    joined = _queries.joined(source, read(source))
+    return _sibling("_passages", "matched")(source, joined) if source.reader.state.get("passages") else joined

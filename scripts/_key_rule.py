@@ -332,6 +332,10 @@ class _Planner:
         doc = self.known("doc_id", True, self.scalars)
         ordered = any(self.known(native, True, self.scalars) for native in ("rank", "score", "distance"))
         by_text = self.source.reader.state.get("passages")
+        texts = [key for key in self.scalars if text_key({key: ""}) or key in self.named("text")]
+        if by_text and not listed and ordered and len(texts) == 1:
+            self.source.state["chunk_rows"] = texts[0]
+            return False
         if not listed and doc and (ordered or self.source.options.order == "file"):
             return True
         if listed and not by_text:
@@ -352,7 +356,7 @@ class _Planner:
         self.take("doc_id", [] if doc else single)
         for native in () if ordered else ("rank", "score", "distance"):
             self.take(native, [key for key in self.scalars if native in _words(key)])
-        return bool(doc or single or ordered or not lists)
+        return bool(doc or single or ordered or not (lists or self.known("error")))
 
 
 def _may_be_grades(key: str, values: Sequence[Any]) -> bool:
@@ -366,6 +370,8 @@ def _as_results(key: str, values: Sequence[Any], as_texts: bool) -> int:
     if kinds & {"other", "answer", "keyword", "query"} or not kinds & {"returned", "document", "id", "quote", "text"}:
         return 0
     objects = any(type(item) is dict for item in _items(values))
+    if objects and as_texts:
+        return _is_text(values) * (1 + ("returned" in kinds))
     prose = not objects and "id" not in kinds and (kinds & {"quote", "text"} or not _mostly(is_name, _names(values)))
     return 0 if bool(prose) != as_texts or not values else 1 + ("returned" in kinds)
 

@@ -39,7 +39,7 @@ RECORD_KEYS = {
     "labels": ("query_id", "relevance", "passages", *DETAILS["labels"]),
     "run": ("query_id", "doc_ids", "texts", "sources", *DETAILS["run"]),
     "queries": ("query_id", *DETAILS["labels"]),
-    "docs": ("doc_id", "title", "text"),
+    "docs": ("doc_id", "title", "text", "source"),
 }
 PAIR_KEYS = {
     "labels": ("query_id", "doc_id", "grade", *DETAILS["labels"]),
@@ -147,7 +147,7 @@ def match_keys(source: Source, line: int, keys: Sequence[str], pairs: bool) -> d
     for native in needed:
         if native not in matched:
             refuse(f"no key holds the {native} of this {source.kind} file", native, spare(native))
-    if source.kind in ("queries", "docs") and len(matched) < 2:
+    if source.kind in ("queries", "docs") and len(matched.keys() - {"source"}) < 2:
         native = "text" if source.kind == "docs" else "query"
         refuse("no key holds the text", native, [key for key in spare(native) if key not in matched.values()])
     if "rank" in natives and not orders and source.options.order != "file":

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from _cells import parsed, split_ids
+from _cells import parsed, split_ids, split_keywords
 from _contract import Json, Source
 from _grades import as_number
 from _key_rule import grade_keys, id_keys, is_plural, kinds_of, text_key
 from _keys import candidates, fold, offers
+from _matching import Passage, normalise
 from _reading import given_fields, use_field
 from _rows import ranked, read_grades
 
@@ -82,19 +83,61 @@ def expected(source: Source, line: int, row: Json, value: Any, key: str) -> Json
     return grades
 
 
+def _passage(source: Source, line: int, item: Any, origin: Any) -> tuple[Passage, Any]:
+    """One passage and its grade."""
+    grade = 1
+    if isinstance(item, dict):
+        key = given_fields(source).get("source", "source")
+        grade, origin = _grade_of(source, line, item), item.get(key, item.get("source", origin))
+        item = item.get(text_key(item) or "text")
+    if type(item) not in (str, int) or not normalise(str(item)):
+        fix = 'quote some words of a document, as in "passages": ["reset it under Settings"]'
+        source.problem(
+            line,
+            "a passage is empty" if item is None or type(item) is str else f"a passage is {source.show(item)}",
+            fix,
+        )
+        return Passage(""), None
+    if origin is not None and type(origin) not in (str, int):
+        source.problem(line, f"a passage's source is {source.show(origin)}", "give it as text, or leave it out")
+    return Passage(str(item), "" if origin is None else str(origin).strip()), grade
+
+
 def passages(source: Source, line: int, row: Json, value: Any, key: str) -> Json:
-    source.refuse(line, f"{source.show(key)} holds text, not document ids", "add the ids of the expected documents")
+    """Grades by passage. Each gets a name, under which the reader's state keeps it."""
+    items = (
+        value
+        if type(value) is str and value.strip()[:1] not in ("[", "") and source.format not in ("CSV", "TSV")
+        else parsed(value)
+    )
+    if type(items) is str:
+        items = split_keywords(items) if "keyword" in kinds_of(key) else [items]
+    elif isinstance(items, dict) and not text_key(items):
+        items = [{"text": text, "grade": grade} for text, grade in items.items()]
+    if field := given_fields(source).get("source"):
+        use_field(source, "source", field)
+    grades, names = dict[str, Any](), dict[Passage, str]()
+    for item in _flat(source, line, items) if isinstance(items, list) else [] if items is None else [items]:
+        passage, grade = _passage(source, line, item, row.get(field) if field else None)
+        name = f"{passage.text} ({passage.source})" if passage.source else passage.text
+        name = names.setdefault(passage._replace(text=normalise(passage.text)), name)
+        if grade is not None and grades.setdefault(name, grade) != grade:
+            source.problem(line, f"the passage {source.show(name)} has two grades", "keep one of them")
+        source.reader.state.setdefault("passages", {}).setdefault(name, passage)
+    return grades
 
 
-def _from_objects(source: Source, line: int, query: str, items: list[Json]) -> Json:
+def _from_objects(source: Source, line: int, items: list[Json]) -> Json:
     """Results with fields. The list's order stands, unless they have ranks."""
     ranks = [as_number(item.get("rank")) for item in items]
     if source.options.order == "score" and all(type(rank) is int for rank in ranks):
         items = [items[place] for place in sorted(range(len(items)), key=ranks.__getitem__)]
     items = [{**item["metadata"], **item} if isinstance(item.get("metadata"), dict) else item for item in items]
-    key, text = _inner_key(source, line, items[0], "doc_id", id_keys(items[0])), text_key(items[0])
-    found = {"doc_ids": [item.get(key or "") for item in items]}
-    return {**found, "texts": [item.get(text) for item in items]} if text else found
+    text, ids = text_key(items[0]), id_keys(items[0])
+    keys = {"texts": text, "sources": "source" if "source" in items[0] else None}
+    if not (text and source.reader.state.get("passages") and len(ids) != 1):  # passages need no id
+        keys["doc_ids"] = _inner_key(source, line, items[0], "doc_id", ids)
+    return {native: [item.get(key) for item in items] for native, key in keys.items() if key}
 
 
 def results(source: Source, line: int, row: Json) -> Json:
@@ -102,6 +145,12 @@ def results(source: Source, line: int, row: Json) -> Json:
     value, query = row.get("doc_ids"), str(row.get("query_id"))
     in_cell = source.format in ("CSV", "TSV")
     found: Json = {key: parsed(row[key]) or [] for key in ("texts", "sources") if key in row and in_cell}
+    if (
+        type(texts := found.get("texts", row.get("texts"))) is list
+        and texts
+        and all(type(item) is dict for item in texts)
+    ):
+        found.update(_from_objects(source, line, texts))
     if "doc_ids" in row and (in_cell or isinstance(parsed(value), list)) and not isinstance(value, list):
         value = _ids_in(source, line, value, "ids")
     if (
@@ -113,5 +162,5 @@ def results(source: Source, line: int, row: Json) -> Json:
     if isinstance(value, dict):
         value = ranked(source, (query, [line] * len(value), list(value), list(value.values()), []), "score")
     elif type(value) is list and value and all(type(item) is dict for item in value):
-        return {**_from_objects(source, line, query, value), **found}
+        return {"doc_ids": None, **_from_objects(source, line, value), **found}
     return {**found, "doc_ids": value} if "doc_ids" in row else found

@@ -183,8 +183,11 @@ def _records_at(source: Source, text: str, start: int, above: str = "") -> Itera
     if not wanted and len(sample) < _SAMPLE and (rows := _transposed(source, view)):
         return object_records(source, ((line, row) for row in rows))
     lists: list[tuple[str, ...]] = [(key,) for key, value in view.items() if _holds_records(source, value)]
+    lists = [] if type(view.get("query_id")) in (str, int) else lists
     single = _is_record(source, view) or holds_record(source, view)
-    whole = single and any(_is_one_query(view[key]) for key in candidates(source, list(view), main, False))
+    whole = single and (
+        "query_id" in view or any(_is_one_query(view[key]) for key in candidates(source, list(view), main, False))
+    )
     flat = all(map(_is_one_query, view.values())) or _is_keyed(source, view)
     if source.kind not in PAIR_KEYS:
         whole, flat = single, not any(names_query(key) or fold(key) == "corpus" for key in view)

@@ -6,7 +6,7 @@ import codecs
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import _formats
@@ -20,33 +20,40 @@ _HIGHEST = 10**9  # grade
 _HIGHEST_EXPONENT = 1000
 _FIELDS = (
     "query_id", "query", "category", "group", "relevance", "doc_ids", "latency_ms", "filter", "error",
-    "doc_id", "grade", "rank", "score", "distance", "title", "text", "passages", "texts", "sources",
+    "doc_id", "grade", "rank", "score", "distance", "title", "text", "passages", "texts", "sources", "source",
 )  # fmt: skip
 
 
-def _pairs(value: Any) -> Iterator[str]:
-    """A=B as the command line has it, or any number of them as a mapping."""
-    for text in [f"{key}={inner}" for key, inner in value.items()] if isinstance(value, Mapping) else [str(value)]:
-        yield text.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+def _readable(text: str) -> str:
+    """Under an ASCII locale, Python hands over UTF-8 arguments as escaped bytes."""
+    return text.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
 
 
-def _field(value: Any) -> list[tuple[str, str]]:
-    pairs = [text.partition("=")[::2] for text in _pairs(value)]
-    for native, theirs in pairs:
+def _pairs(value: Any, split: Callable[[str, str], tuple[str, str, str]]) -> list[tuple[str, str]]:
+    """One A=B or a list of them, or from Python a mapping."""
+    if isinstance(value, Mapping):
+        return [(str(key), str(inner)) for key, inner in value.items()]
+    return [split(str(text), "=")[::2] for text in (value if isinstance(value, (list, tuple)) else [value])]
+
+
+def _fields(value: Any) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    for native, theirs in _pairs(value, str.partition):
         if native not in _FIELDS or not theirs:
             raise ValueError(f"{native!r} is not NATIVE=THEIRS with NATIVE one of {', '.join(_FIELDS)}")
-    return pairs
+        if fields.setdefault(native, _readable(theirs)) != _readable(theirs):
+            raise ValueError(f"{native} has two sources; keep one, and rename the key in the other file")
+    return fields
 
 
-def _encoding(value: Any) -> list[tuple[str, str]]:
-    pairs = []
-    for path, name in value.items() if isinstance(value, Mapping) else [str(value).rpartition("=")[::2]]:
+def _encodings(value: Any) -> list[tuple[str, str]]:
+    pairs = _pairs(value, str.rpartition)
+    for _, name in pairs:
         try:
             "a".encode(name)  # also refuses codecs that are not for text
         except (LookupError, ValueError):
             raise ValueError(f"{name!r} is not a known encoding; try gbk, utf-16 or cp1252") from None
-        pairs.append((os.fspath(path), codecs.lookup(name).name))
-    return pairs
+    return [(path, codecs.lookup(name).name) for path, name in pairs]
 
 
 def _as_given(value: Any) -> Any:
@@ -63,17 +70,47 @@ def _number(low: float, high: float) -> Callable[[Any], float]:
     return parse
 
 
+def _items(value: Any) -> list[str]:
+    """A list as the command line has it, a,b, or as Python does."""
+    text = ",".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
+    return list(dict.fromkeys(item.strip().lower() for item in re.split("[,，]", text)))
+
+
+def _budgets(value: Any) -> list[int]:
+    budgets = _items(value)
+    if len(budgets) > 20 or not all(re.fullmatch("[1-9][0-9]{0,8}", budget) for budget in budgets):
+        raise ValueError("give up to 20 whole numbers, as in 1000,2000")
+    return list(map(int, budgets))
+
+
+def _docs(value: Any) -> dict[str, Any]:
+    """The documents by run, with "" for all runs. From Python they may be data, or {run: path or data}."""
+    values = (
+        value if isinstance(value, list) and all(isinstance(each, (str, os.PathLike)) for each in value) else [value]
+    )
+    docs: dict[str, Any] = {}
+    for each in values:
+        name, equals, path = each.partition("=") if isinstance(each, str) else ("", "", "")
+        name, each = (_readable(name), path) if equals and not os.path.exists(each) else ("", each)
+        if docs.setdefault(name, each) is not each:
+            raise ValueError("give one FILE for all runs, or one NAME=FILE for each")
+    return docs
+
+
 # As evaluate.py's own flags: group, check, form and help.
 FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
     "significance": ("everyday", lambda value: "auto" if value is True else value, "[t|permutation|auto]",
                      "add tests and the label range; by default t, or permutation when queries have groups"),
+    "docs": ("text", _docs, "[NAME=]FILE...", "the results' texts by id; with NAME=, for that run alone"),
+    "context_chars": ("text", _budgets, "N[,N]", "for passages: compare within the first N characters of each list"),
+    "match": ("text", str, "ids|passages", "what to score by, when the labels have both (default ids)"),
     "min_grade": ("grades", _number(0, _HIGHEST), "N", "lowest relevant grade (default 1)"),
     "max_grade": ("grades", _number(1, _HIGHEST), "N",
                   "grades are any number from 0 to N; gain is then linear, and any grade above 0 relevant"),
     "grades": ("grades", _grades.parse_words, "WORD=N,...,WORD=N", "such as Exact=2,Partial=1,Irrelevant=0"),
     "queries": ("reading", _as_given, "FILE", "query text and categories for labels that have none"),
-    "field": ("reading", _field, "NATIVE=THEIRS...", "read a native key from another key or column"),
-    "encoding": ("reading", _encoding, "[FILE=]NAME...", "for input that is not UTF-8, such as gbk"),
+    "field": ("reading", _fields, "NATIVE=THEIRS...", "read a native key from another key or column"),
+    "encoding": ("reading", _encodings, "[FILE=]NAME...", "for input that is not UTF-8, such as gbk"),
     "ignore_identical_ids": ("reading", bool, "", "drop a result whose id is its query's, as BEIR does"),
 }  # fmt: skip
 
@@ -122,23 +159,32 @@ def _settle_scale(given: Json) -> None:
         raise ValueError(f"--grades gives a grade that the scale lacks. Fix: {fix}.")
 
 
-def _settle_reading(given: Json, files: list[str]) -> None:
-    files += [os.fspath(path) for path in [given.get("queries")] if isinstance(path, (str, os.PathLike))]
+def _by_run(docs: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    if isinstance(data := docs.get(""), Mapping) and data and all(name in names for name in data):
+        return dict(data)
+    if unknown := sorted(docs.keys() - {"", *names}):
+        raise ValueError(f"--docs names the run {unknown[0]!r}. Fix: use one of {', '.join(names)}.")
+    return docs
+
+
+def _settle_reading(given: Json, files: list[str], names: Collection[str]) -> None:
+    given["docs"] = _by_run(given.get("docs", {}), names)
+    files += [
+        os.fspath(path)
+        for path in [given.get("queries"), *given["docs"].values()]
+        if isinstance(path, (str, os.PathLike))
+    ]
     files[:] = [split_part(path)[0] for path in files]
-    fields = {pair: None for pairs in given.get("field", ()) for pair in pairs}
-    given["field"] = dict(list(fields))
-    if len(given["field"]) < len(fields):
-        raise ValueError(
-            "--field gives one native key two sources. Fix: keep one, and rename the key in the other file."
-        )
-    given["encoding"] = _assign_encodings([pair for pairs in given.get("encoding", ()) for pair in pairs], files)
+    given["encoding"] = _assign_encodings(given.get("encoding", ()), files)
 
 
-def settle(given: Json, files: list[str], refusal: type[Exception]) -> None:
+def settle(given: Json, files: list[str], names: Collection[str], refusal: type[Exception]) -> None:
     """Complete the checked flags and the list of input files. Flags that do not agree raise the `refusal`."""
     try:
         _settle_scale(given)
-        _settle_reading(given, files)
+        _settle_reading(given, files, names)
+        if "context_chars" in given:
+            given.setdefault("lead", f"context_recall@{given['context_chars'][0]}")
         inputs = set(map(os.path.realpath, files))  # evaluate.py has a better message for those
         _spare_data(
             path for flag, path in given.items() if flag.startswith("output_") and os.path.realpath(path) not in inputs
@@ -148,11 +194,27 @@ def settle(given: Json, files: list[str], refusal: type[Exception]) -> None:
 
 
 def before_runs(reader: Reader, labels: Labels) -> Labels:
+    if "context_chars" in reader.options.extra and not (reader.state.get("passages") or reader.problems):
+        fix = "give the labels passages, and pass --match passages if they have ids too"
+        reader.problems.append(f"--context-chars needs labels that quote text. Fix: {fix}.")
     return _queries.with_listed(reader, labels, _formats.batches) if "queries" in reader.options.extra else labels
 
 
 def after_runs(reader: Reader, labels: Labels, runs: list[Run]) -> tuple[Labels, list[Run]]:
+    if reader.state.get("passages") and runs:
+        import _passages
+
+        runs = _passages.complete(reader, labels, runs)
     return _queries.described(reader, labels, runs), runs
+
+
+def metrics(reader: Reader, table: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The table of metrics, with the rows that these labels and flags add or replace."""
+    if reader.state.get("passages"):
+        import _passages
+
+        table = _passages.metrics(reader, table)
+    return table
 
 
 def extend(evaluation: Evaluation) -> None:
@@ -161,6 +223,10 @@ def extend(evaluation: Evaluation) -> None:
     settings = {"max_grade": scale.max_grade, **{flag: extra.get(flag) for flag in ("grades", "ignore_identical_ids")}}
     evaluation.data["settings"].update({flag: value for flag, value in settings.items() if value})
     _suspicions.extend(evaluation)
+    if evaluation.reader.state.get("passages"):
+        import _passage_report
+
+        _passage_report.extend(evaluation)
     if "significance" in extra:
         import _evidence
 

@@ -13,7 +13,7 @@ from _columns import is_numeral
 from _contract import Json, Record, Source
 from _key_rule import kinds_of, names_query, plan
 from _keys import DETAILS, PAIR_KEYS, RECORD_KEYS, candidates, fold, match_keys
-from _reading import given_fields, named_fields, pasted, split_part, start_over
+from _reading import given_fields, hold, named_fields, pasted, split_part, start_over
 from _rows import number, pair_batches, stretches_of
 
 Numbered = Iterable[tuple[int, Any]]
@@ -156,7 +156,9 @@ def object_records(source: Source, values: Numbered) -> Iterator[Record]:
     line, first = sample[0]
     pairs = plan(source, line, [record for _, record in sample])
     rows = _renamed(source, chain(sample, objects), pairs)
-    if pairs:
+    if source.state.get("chunk_rows"):
+        yield from _chunk_records(source, chain(sample, objects), source.state["chunk_rows"])
+    elif pairs:
         yield from row_records(source, one_run(source, rows, first), match_keys(source, line, list(first), pairs))
     elif source.kind == "labels":
         yield from _label_records(source, rows)
@@ -164,6 +166,25 @@ def object_records(source: Source, values: Numbered) -> Iterator[Record]:
         yield from ((line, _run_record(source, line, row), None) for line, row in rows)
     else:
         yield from ((line, row, None) for line, row in rows)
+
+
+def _chunk_records(source: Source, objects: Numbered, text: str) -> Iterator[Record]:
+    """A row for each chunk, with its text under that key. Chunks need no id, so their places serve to order them."""
+    chunks: list[Json] = []
+
+    def rows() -> Iterator[tuple[int, Json]]:
+        for line, row in objects:
+            chunks.append({"texts": row.get(text), "sources": row.get("source"), "doc_ids": row.get("doc_id")})
+            yield line, {**row, "doc_id": f"{10**12 - len(chunks)}"}  # a tie keeps the file's order
+
+    hold(source)
+    source.state["found"]["doc_id"] = "doc_id"
+    first = {**source.state["sample"][0], "doc_id": ""}
+    natives = match_keys(source, 1, list(first), True)
+    for line, record, _ in row_records(source, one_run(source, _renamed(source, rows(), True), first), natives):
+        ordered = [chunks[10**12 - int(doc) - 1] for doc in record.pop("doc_ids")]
+        lists = {key: [chunk[key] for chunk in ordered] for key in ("texts", "sources", "doc_ids")}
+        yield line, {**record, **{key: items for key, items in lists.items() if key == "texts" or any(items)}}, None
 
 
 def _renamed(source: Source, objects: Numbered, pairs: bool) -> Iterator[tuple[int, Json]]:
@@ -199,7 +220,13 @@ def _run_record(source: Source, line: int, row: Json) -> Json:
         row["latency_ms"] = None if parsed(cell) is None else number(source, line, "latency_ms", cell.replace(",", "."))
     if "doc_ids" not in row and "texts" not in row and source.is_error(row.get("error")):
         return {**row, "doc_ids": []}
-    return {**row, **_lists.results(source, line, row)}
+    record = {**row, **_lists.results(source, line, row)}
+    if "doc_ids" not in record and not source.reader.state.get("passages"):
+        if not source.reader.problems:  # labels that were refused may be passages
+            fix = "add doc_ids, or pass --match passages if the labels quote text too"
+            source.refuse(line, "the results have only texts, and the labels name documents by id", fix)
+        record["doc_ids"] = []
+    return record
 
 
 def _label_records(source: Source, rows: Numbered) -> Iterator[Record]:
@@ -209,7 +236,7 @@ def _label_records(source: Source, rows: Numbered) -> Iterator[Record]:
     native = any("query_id" in row and type(row.get("relevance")) is dict for row in source.state["sample"])
     for line, row in rows:
         value = None if source.state.get("log") else row.get(main)
-        if value is None and native and main == key:
+        if value is None and native and key == main == "relevance":
             yield line, row, None  # to be refused, as in a file that is wholly native
             continue
         read = _lists.passages if main == "passages" else _lists.expected

@@ -35,6 +35,7 @@ __all__ = ["EvalCase", "EvalRunner", "EvalSummary", "InputError", "main"]
 _Json = dict[str, Any]
 _NOT_HERE = {"output_json", "output_md", "ignore_unknown_queries", "dedupe", "order"}  # of evaluate.py's flags
 _TIMEOUT = 30.0
+_SMALL_CHUNK, _MOST_CHUNKS = 50, 200  # the default depth fills --context-chars with chunks of that many characters
 _MEND = "mend the retriever, which is called as search(query, depth)"
 # Where in the list of queries a retriever is tried until it first answers. Neighbours often fail for one reason.
 _TRIALS = (0, 1, 1 / 2, 1 / 4, 3 / 4, 1 / 8, 3 / 8, 5 / 8, 7 / 8, 1 / 16)
@@ -195,26 +196,44 @@ class EvalSummary:
 
 
 class EvalRunner:
-    """Evaluate one search function, in memory. `cases` is a labels file, or a list of dicts or of EvalCase."""
+    """Evaluate one search function, in memory. `cases` is a labels file, or a list of dicts or of EvalCase.
+
+    With match="passages", the cases' keywords or passages are scored, and not their expected documents.
+    """
 
     def __init__(
-        self, cases: str | os.PathLike[str] | Iterable[EvalCase | _Json], search_fn: Callable[[str, int], Any]
+        self,
+        cases: str | os.PathLike[str] | Iterable[EvalCase | _Json],
+        search_fn: Callable[[str, int], Any],
+        *,
+        match: str | None = None,
     ) -> None:
         self._search = search_fn
-        reader, records = evaluate.Reader(evaluate.Options()), dict[str, _Json]()
+        reader, records = evaluate.Reader(evaluate.settings({"match": match}, [])), dict[str, _Json]()
         path = os.fspath(cases) if isinstance(cases, (str, os.PathLike)) else ""
         reader.state["logs"] = True
         self._labels = reader.labels(path or list(cases), records, "cases")  # type: ignore[arg-type]
         reader.finish()
+        self._state = reader.state
         self._queries = _query_texts(self._labels, path or "cases", records)
 
-    def run(self, k: int = 5, *, depth: int | None = None, warmup: int = 0, id_field: str | None = None) -> EvalSummary:
+    def run(
+        self,
+        k: int = 5,
+        *,
+        depth: int | None = None,
+        warmup: int = 0,
+        id_field: str | None = None,
+        text_field: str | None = None,
+    ) -> EvalSummary:
         """Call `search_fn(query, depth)` once for each case. There is no warm-up by default, as mocks count calls."""
         depth = k if depth is None else depth
         if not (type(k) is type(depth) is int and 0 < k <= evaluate.MAX_K and 0 < depth <= evaluate.MAX_RESULTS):
             raise InputError(f"k is {k!r} and depth {depth!r}. Fix: use whole numbers from 1 to {evaluate.MAX_K:,}.")
-        records = list(_collect(Function(self._search), self._queries, _Settings(depth, warmup, id_field)))
+        settings = _Settings(depth, warmup, id_field, bool(self._state.get("passages")), text_field)
+        records = list(_collect(Function(self._search), self._queries, settings))
         reader = evaluate.Reader(evaluate.Options(k=(k,)))
+        reader.state.update(self._state)
         labels, (run,) = reader.runs(self._labels, {"search": records})
         _require_an_answer(run)
         if failed := [record for record in records if "error" in record]:
@@ -456,16 +475,20 @@ def _run(args: argparse.Namespace) -> int:
     recordings = [_Recording(Path(args.output_dir).absolute(), *retriever) for retriever in args.retrievers]
     reports = {f"output_{kind}": os.path.join(args.output_dir, f"report.{kind}") for kind in ("json", "md")}
     saved = [str(path) for recording in recordings for path in (recording.path, recording.meta_path)]
-    options = evaluate.settings({**evaluate.flags_of(args), **reports}, [args.cases], saved)
+    options = evaluate.settings(
+        {**evaluate.flags_of(args), **reports}, [args.cases], saved, [r.name for r in recordings]
+    )
     reader, records = evaluate.Reader(options), dict[str, _Json]()
     reader.state["logs"] = True  # queries without labels will do
     labels = reader.labels(args.cases, records)
     reader.finish()
     queries = _query_texts(labels, args.cases, records)
-    args.depth = args.depth or max(options.k)
+    texts = bool(reader.state.get("passages")) and not options.extra["docs"]
+    filling = min(max(options.extra.get("context_chars", [0])) // _SMALL_CHUNK, _MOST_CHUNKS)
+    args.depth = args.depth or max(*options.k, filling)
     with _output_folder(args.output_dir):
         with _guests():
-            _collect_all(recordings, queries, args, texts=False)
+            _collect_all(recordings, queries, args, texts)
         reader.state["as_they_are"] = saved  # --field is for the user's files
         labels, runs = reader.runs(labels, {recording.name: recording.path for recording in recordings})
         warnings = []
@@ -527,7 +550,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--depth",
         type=evaluate.whole_number(1, evaluate.MAX_RESULTS),
         metavar="N",
-        help="results to ask for (default: the largest k)",
+        help="results to ask for (default: the largest k, or enough for --context-chars)",
     )
     add("--id-field", metavar="NAME", help="the key, attribute or column number that holds a result's id")
     add("--text-field", metavar="NAME", help="the same for a result's text, when the labels name passages")

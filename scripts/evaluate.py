@@ -35,7 +35,7 @@ import unicodedata
 import zlib
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain, compress, filterfalse, islice, repeat
 from operator import attrgetter, itemgetter
@@ -147,6 +147,8 @@ class Answer(NamedTuple):
     latency: float | None = None
     error: str = ""
     filter: str | None = None
+    texts: Sequence[str] = ()  # of `top`, where a sibling knows them
+    cover: Any = None  # of labels that are passages
 
 
 _NO_LABELS, _NO_ANSWER = Query({}), Answer([], [])
@@ -649,6 +651,7 @@ class Ranking(NamedTuple):
     judged: Sequence[tuple[int, float]]  # rank and grade of every labelled result, at any depth, of grade 0 too
     ideal: Sequence[float]  # the grades of all labels, best first
     scale: Scale
+    cover: Any = None
 
     def ranks(self, k: int) -> list[int]:
         """Those of the relevant results, down to k."""
@@ -711,9 +714,9 @@ class Column(NamedTuple):
     k: int
 
 
-def _columns(options: Options) -> dict[str, Column]:
-    table = _METRICS
-    pairs = [(name, k) for k in options.k for name in table if not table[name][2]]
+def _columns(reader: Reader) -> dict[str, Column]:
+    table = _METRICS if _ALONE else _optional.metrics(reader, _METRICS)
+    pairs = [(name, k) for k in reader.options.k for name in table if not table[name][2]]
     pairs += [(name, k) for name in table for k in table[name][2]]
     endings = [(name, k, f"@{k}" if k else "") for name, k in pairs]
     return {name + end: Column(_Own(table[name][0] + end), table[name][1], k) for name, k, end in endings}
@@ -723,13 +726,13 @@ def _score_queries(labels: Labels, run: Run, columns: Mapping[str, Column], scal
     """A row for every labelled query, whether or not the run has it."""
 
     @lru_cache(maxsize=2**14)  # with sparse labels, most queries share a few patterns
-    def measure(ideal: tuple[float, ...], *judged: tuple[int, float]) -> Json:
-        ranking, scored = Ranking(judged, ideal, scale), scale.scores(ideal)
+    def measure(ideal: tuple[float, ...], cover: Any, *judged: tuple[int, float]) -> Json:
+        ranking, scored = Ranking(judged, ideal, scale, cover), scale.scores(ideal)
         return {key: column.measure(ranking, column.k) if scored else None for key, column in columns.items()}
 
     rows, rank_and_grade = {}, itemgetter(0, 1)
     for (query_id, query), answer in zip(labels.queries.items(), map(run.answer, labels.queries)):
-        row = rows[query_id] = measure(query.ideal, *map(rank_and_grade, answer.judged)).copy()
+        row = rows[query_id] = measure(query.ideal, answer.cover, *map(rank_and_grade, answer.judged)).copy()
         row["latency_ms"], row["unjudged"], row["top"] = answer.latency, answer.unjudged, answer.top
         if query.category:
             row["category"] = query.category
@@ -787,7 +790,7 @@ def _regression(query: Query, old: Answer, new: Answer, k: int, scale: Scale) ->
         _, grade, before, after = move
         return scale.worth(grade) * (_discount(before) - (_discount(after) if after and after <= k else 0))
 
-    lost = max(moves, key=cost)
+    lost = max((move for move in moves if cost(move) > 0), key=cost, default=None)
     if new is _NO_ANSWER or new.error:
         causes = ["failed_query" if new.error else "missing_query"]
     else:
@@ -798,7 +801,7 @@ def _regression(query: Query, old: Answer, new: Answer, k: int, scale: Scale) ->
             "label_gap": bool(set(new.top).difference(old.top, query.grades)),
         }
         causes = [cause for cause, holds in applies.items() if holds]
-    return {"causes": causes, "lost": dict(zip(("doc_id", "grade", "baseline_rank", "candidate_rank"), lost))}
+    return {"causes": causes, "lost": lost and dict(zip(("doc_id", "grade", "baseline_rank", "candidate_rank"), lost))}
 
 
 def _unanswered(coverage: Json) -> list[str]:
@@ -925,7 +928,7 @@ class Evaluation:
     def __init__(self, reader: Reader, labels: Labels, runs: Sequence[Run], warnings: Iterable[Message] = ()) -> None:
         self.reader, self.options, self.labels = reader, reader.options, labels
         self.runs, self.baseline = {run.name: run for run in runs}, runs[0].name
-        self.columns, self.lead = _columns(self.options), f"ndcg@{self.options.k[0]}"
+        self.columns, self.lead = _columns(reader), self.options.extra.get("lead", f"ndcg@{self.options.k[0]}")
         self.scored = [q for q, query in labels.queries.items() if self.options.scale.scores(query.ideal)]
         self.shown = list(self.runs)  # the runs that the reports give in detail
         # An analysis may replace parts of the report, add sections, and add remarks on each comparison.
@@ -1092,7 +1095,7 @@ class Voice(string.Formatter):
         if isinstance(value, str):
             return value if isinstance(value, _Own) else _Own(f"\x02{plain(value, int(spec or self.limit))}\x03")
         if isinstance(value, list):
-            shown = _Own(self(", ").join(self.show(item) for item in value[:8]))
+            shown = _Own(self(", ").join(self.show(item, spec) for item in value[:8]))
             return shown if len(value) <= 8 else self("{shown} and {n} more", shown=shown, n=len(value) - 8)
         if "|" in spec:
             return spec.split("|")[0 if value == 1 else 1]
@@ -1275,9 +1278,11 @@ def _weakest(say: Voice, evaluation: Evaluation) -> _Blocks:
     table = [[say("Query"), evaluation.columns[lead].title, say("First result"), say("Relevant, not in the top")]]
     for query_id in sorted(weak, key=weak.__getitem__)[: say.room]:
         query, answer = evaluation.labels.queries[query_id], run.answer(query_id)
-        absent = sorted((-query.grades[doc], doc) for doc in query.grades.keys() - answer.top if query.grades[doc])
-        cells = [f"{weak[query_id]:.4f}", say.show(answer.top[:1]), say.show([doc for _, doc in absent])]
-        table.append([say.query(query_id, query), *cells])
+        ranks = {doc: rank for rank, _, doc in answer.judged}
+        absent = [doc for doc, grade in query.grades.items() if grade and not 0 < ranks.get(doc, 0) <= len(answer.top)]
+        absent.sort(key=lambda doc: (-query.grades[doc], doc))
+        first = "".join(evaluation.parts["results"](say, answer)[:1])
+        table.append([say.query(query_id, query), f"{weak[query_id]:.4f}", first, say.show(absent)])
     if weak:
         yield Block("h2", say("Weakest queries"))
         yield Block("table", table, (0, 2, 3))
@@ -1294,10 +1299,18 @@ def _cause_names(say: Voice) -> dict[str, str]:
     }
 
 
-def _loss(say: Voice, lost: Json) -> str:
+def _loss(say: Voice, lost: Json, old: Answer, new: Answer, k: int) -> Iterator[str]:
     if lost["candidate_rank"]:
-        return say("{doc_id} (grade {grade}) fell from rank {baseline_rank} to rank {candidate_rank}.", **lost)
-    return say("{doc_id} (grade {grade}) was at rank {baseline_rank} and is no longer returned.", **lost)
+        yield say("{doc_id} (grade {grade}) fell from rank {baseline_rank} to rank {candidate_rank}.", **lost)
+    else:
+        yield say("{doc_id} (grade {grade}) was at rank {baseline_rank} and is no longer returned.", **lost)
+    kept = {lost["doc_id"], *(doc for _, _, doc in new.judged)}
+    if new.length and (gone := [doc for rank, grade, doc in old.judged if grade and rank <= k and doc not in kept]):
+        yield say("Also relevant, and no longer returned: {docs}.", docs=gone)
+
+
+def _results(say: Voice, answer: Answer) -> list[str]:
+    return [say.show(doc, "80") for doc in answer.top[: 2 * say.room + 10]]
 
 
 def _marks(say: Voice, query: Query, answer: Answer) -> list[str]:
@@ -1309,16 +1322,12 @@ def _one_regression(say: Voice, evaluation: Evaluation, name: str, regression: J
     query_id, names, column = regression["query_id"], (evaluation.baseline, name), evaluation.columns[evaluation.lead]
     query, (old, new) = evaluation.labels.queries[query_id], (evaluation.runs[each].answer(query_id) for each in names)
     (before,), (after,) = (evaluation.values(each, evaluation.lead, [query_id]) for each in names)
-    sentences = [evaluation.parts["loss"](say, regression["lost"])]
+    sentences = [*evaluation.parts["loss"](say, regression["lost"], old, new, column.k)] if regression["lost"] else []
     template = "{metric} went from {before:.4f} to {after:.4f} ({delta:+.4f})."
     sentences.append(say(template, metric=column.title, before=before, after=after, delta=regression["delta"]))
     words = evaluation.parts["causes"](say)
     causes = [say("{name} ({code})", name=words[cause], code=cause) for cause in regression["causes"] if cause in words]
     sentences.append(say("{n:Cause|Causes}: {causes}.", n=len(causes), causes=causes))
-    if "missed_recall" in regression["causes"]:
-        kept = {regression["lost"]["doc_id"], *(doc for _, _, doc in new.judged)}
-        if gone := [doc for rank, grade, doc in old.judged if grade and rank <= column.k and doc not in kept]:
-            sentences.append(say("Also relevant, and no longer returned: {docs}.", docs=gone))
     if new.error:
         sentences.append(say("Error: {error}.", error=new.error))
     elif "filter_change" in regression["causes"]:
@@ -1331,7 +1340,7 @@ def _one_regression(say: Voice, evaluation: Evaluation, name: str, regression: J
     depth, rows = max(len(old.top), len(new.top)), max(10, 2 * say.room)
     columns = [[say("Rank"), *map(str, range(1, min(depth, rows) + 1))]]
     for each, answer in zip(names, (old, new)):
-        columns.append([say.show(each, "40"), *(say.show(doc, "80") for doc in answer.top[:rows]), *[""] * rows])
+        columns.append([say.show(each, "40"), *evaluation.parts["results"](say, answer), *[""] * rows])
         columns.append([say("Grade"), *evaluation.parts["marks"](say, query, answer), *[""] * rows])
     yield Block("table", list(zip(*columns)), (1, 3))
     yield from say.hidden(depth, rows)
@@ -1404,12 +1413,13 @@ def _scores(say: Voice, evaluation: Evaluation) -> Iterator[Sequence[str | Block
     first, *others = ([f"{metric}@{k}" for metric in order] for k in evaluation.options.k)
     categories, shown = _ranked_categories(evaluation), 24 // len(evaluation.shown)
     yield [_score_table(say, evaluation, first, categories[:shown]), *say.hidden(len(categories), shown)]
-    yield from ([_score_table(say, evaluation, keys)] for keys in others)
+    further = [key for key in evaluation.columns if key.partition("@")[0] not in order]
+    yield from ([_score_table(say, evaluation, keys)] for keys in [*others, further] if keys)
 
 
 _PARTS: dict[str, Callable[..., Any]] = {
     "outcome": _outcome, "setup": _setup, "coverage": _coverage_table, "findings": _findings, "scores": _scores,
-    "causes": _cause_names, "loss": _loss, "marks": _marks, "limits": _limits,
+    "causes": _cause_names, "loss": _loss, "results": _results, "marks": _marks, "limits": _limits,
 }  # fmt: skip
 
 
@@ -1649,7 +1659,12 @@ _FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
     "output_md": ("everyday", os.fspath, "FILE", "write the readable report"),
     "output_json": ("everyday", os.fspath, "FILE", "write the complete report, for programs"),
     "lang": ("everyday", str, "en|zh", "language of the reports and the scorecard"),
-    "note": ("everyday", lambda text: from_argv(str(text)), "TEXT...", "what differs between the runs"),
+    "note": (
+        "everyday",
+        lambda value: [from_argv(str(text)) for text in _listed(value)],
+        "TEXT...",
+        "what differs between the runs",
+    ),
     "gain": ("grades", str, "exponential|linear", "for nDCG; trec_eval's is linear"),
     "min_grade": ("grades", whole_number(1, max(_GRADES)), "N", "lowest relevant grade (default 1)"),
     "ignore_unknown_queries": ("reading", bool, "", "skip and count run queries that the labels lack"),
@@ -1679,7 +1694,7 @@ def flags_of(args: argparse.Namespace) -> Json:
     return {name: value for name, value in vars(args).items() if name in _FLAGS}
 
 
-def settings(flags: Mapping[str, Any], inputs: Iterable[Any] = (), outputs: Sequence[str] = ()) -> Options:
+def settings(flags: Json, inputs: Iterable[Any], outputs: Sequence[str] = (), runs: Collection[str] = ()) -> Options:
     """Check flags, as text or as Python values, and that neither the reports nor other outputs can replace data."""
     given: Json = {}
     for name, value in flags.items():
@@ -1688,14 +1703,14 @@ def settings(flags: Mapping[str, Any], inputs: Iterable[Any] = (), outputs: Sequ
         _, check, form, _ = _FLAGS[name]
         try:
             if value is not None and value is not False:
-                given[name] = list(map(check, _listed(value))) if form.endswith("...") else check(value)
+                given[name] = check(value)
                 if "|" in form and given[name] not in form.strip("[]").split("|"):
                     raise ValueError(f"{show(given[name])} is not one of {form}")
         except (argparse.ArgumentTypeError, TypeError, ValueError) as error:
             raise InputError(f"--{name.replace('_', '-')}: {error}. Fix: see --help.") from None
     files = [os.fspath(each) for each in inputs if isinstance(each, (str, os.PathLike))]
     if not _ALONE:
-        _optional.settle(given, files, InputError)
+        _optional.settle(given, files, runs, InputError)
     scale = Scale(**{name: given.pop(name) for name in Scale._fields if name in given})
     extra = {name: given.pop(name) for name in list(given) if name not in Options._fields}
     options = Options(**given, scale=scale, extra=extra)
@@ -1750,7 +1765,7 @@ def evaluate(qrels: Any, runs: Mapping[str, Any], **flags: Any) -> Report:
     """
     if not (isinstance(runs, Mapping) and runs and all(isinstance(name, str) and name for name in runs)):
         raise InputError('the runs have no names. Fix: pass them as {"old": old, "new": new}, the baseline first.')
-    reader = Reader(settings(flags, [qrels, *runs.values()]))
+    reader = Reader(settings(flags, [qrels, *runs.values()], runs=runs))
     return save(Evaluation(reader, *reader.runs(reader.labels(qrels), runs)))
 
 

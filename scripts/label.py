@@ -101,6 +101,14 @@ def _sheet_rows(source: evaluate.Source) -> Iterator[tuple[int, _Json]]:
     return _tables.pair_rows(source, *header)
 
 
+def _labels(reader: evaluate.Reader, path: str | None, keep: dict[str, _Json] | None = None) -> evaluate.Labels:
+    reader.state["logs"] = True  # queries without labels will do
+    labels = reader.labels(path, keep)
+    if reader.state.get("passages"):
+        raise InputError(f"{path}: these labels are passages, so no result is unjudged. Fix: quote more of them there.")
+    return labels
+
+
 def _pass_on(reader: evaluate.Reader, origins: Iterable[evaluate.Origin]) -> None:
     """There is no report here, so the warnings from reading go to stderr."""
     if unused := _reading.unused_fields(reader):
@@ -164,8 +172,7 @@ def _queue(args: argparse.Namespace) -> int:
     inputs = [args.qrels, args.documents, *(path for _, path in args.run)]
     reader = evaluate.Reader(evaluate.settings(evaluate.flags_of(args), inputs, [args.output]))
     _refuse_graded(args.output)
-    reader.state["logs"] = True
-    known = reader.labels(args.qrels)
+    known = _labels(reader, args.qrels)
     labels, runs = reader.runs(known, dict(args.run), adopt=not (known.queries and args.ignore_unknown_queries))
     pool = _pool(labels, runs, reader.options)
     pairs = pool[: args.budget]
@@ -328,8 +335,7 @@ def _merge(args: argparse.Namespace) -> int:
 def _merge_alone(args: argparse.Namespace) -> int:
     reader = evaluate.Reader(evaluate.settings(evaluate.flags_of(args), [args.sheet, args.qrels]))
     records, counts = dict[str, _Json](), Counter[str]()
-    reader.state["logs"] = True
-    labels = reader.labels(args.qrels, records)
+    labels = _labels(reader, args.qrels, records)
     if os.path.isfile(args.output) and os.path.getsize(args.output):
         _add_stored(reader, args, labels, records)
     _, sheet = reader.read(args.sheet, "labels", lambda source: _merge_sheet(source, labels, args.on_conflict, counts))

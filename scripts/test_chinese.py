@@ -40,7 +40,7 @@ def fields(template):
 
 class ChineseTest(Case):
     def test_catalogue_has_every_sentence_and_no_other(self):
-        self.assertEqual(set(templates()), set(CATALOGUE))
+        self.assertEqual(set(templates()) ^ set(CATALOGUE), set())
 
     def test_translations_keep_their_figures(self):
         for english, chinese in CATALOGUE.items():
