@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import random
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from operator import add
+from itertools import accumulate, compress
+from operator import add, mul
 from typing import NamedTuple
 
 _ALPHA = 0.05
@@ -25,6 +25,7 @@ class Test(NamedTuple):
     ci95: list[float] | None
     detectable: float | None  # the true delta that would be found with 80% power
     differing: int  # how many units (groups, or queries that stand alone) have a delta
+    units: int  # how many there are, without those of weight 0
 
 
 def _beta(x: float, rest: float, a: float, b: float) -> float:
@@ -46,13 +47,13 @@ def _beta(x: float, rest: float, a: float, b: float) -> float:
     return front / value
 
 
-def t_tails(t: float, freedom: int) -> float:
+def t_tails(t: float, freedom: float) -> float:
     """The chance that Student's t is further from 0 than `t`."""
     return _beta(freedom / (freedom + t * t), t * t / (freedom + t * t), freedom / 2, 0.5)
 
 
 @lru_cache(maxsize=64)
-def t_critical(tails: float, freedom: int) -> float:
+def t_critical(tails: float, freedom: float) -> float:
     low, high = 0.0, 1e6
     for _ in range(70):
         middle = (low + high) / 2
@@ -84,32 +85,113 @@ def _sign_flip(totals: Sequence[float]) -> float:
     return (1 + sum(abs(draw) >= bar for draw in draws)) / (1 + _DRAWS)  # the observed signs count, so p > 0
 
 
-def _test(deltas: Sequence[float], groups: Sequence[Hashable], permutation: bool, family: int) -> Test:
-    """Test one mean delta. With every query in its own group, CR1 is exactly the paired t-test."""
-    if not deltas:
-        return Test(None, None, None, None, 0)
-    totals: dict[Hashable, float] = dict.fromkeys(groups, 0.0)
-    for group, delta in zip(groups, deltas):
-        totals[group] += delta
-    freedom = len(totals) - 1
-    differing = sum(abs(total) > _NOISE for total in totals.values())
-    if not freedom:
-        return Test(1.0, None, None, None, differing)
-    mean = math.fsum(deltas) / len(deltas)
-    squares = math.fsum((totals[group] - size * mean) ** 2 for group, size in Counter(groups).items())
-    error = math.sqrt(squares * len(totals) / freedom) / len(deltas)
-    steady = error <= _NOISE  # t would be 0/0 or infinite
-    p = _sign_flip(list(totals.values())) if permutation or steady else t_tails(mean / error, freedom)
-    if differing < _MIN_UNITS <= len(totals) and p < _ALPHA:  # t takes the many zeros for evidence
-        p = _sign_flip(list(totals.values()))
-    margin = t_critical(_ALPHA, freedom) * error
-    detectable = (t_critical(_ALPHA / family, freedom) + t_critical(2 * (1 - _POWER), freedom)) * error
-    return Test(p, None, [mean - margin, mean + margin], None if steady else detectable, differing)
+class _Spread(NamedTuple):
+    """One estimate of a mean's standard error, and its degrees of freedom."""
+
+    error: float
+    freedom: float
+
+    def detectable(self, family: int) -> float:
+        return (t_critical(_ALPHA / family, self.freedom) + t_critical(2 * (1 - _POWER), self.freedom)) * self.error
 
 
-def test_family(candidates: Sequence[Sequence[float]], groups: Sequence[Hashable], permutation: bool) -> list[Test]:
-    """Test each candidate's per-query deltas, with Holm's correction across the candidates."""
-    tests = [_test(deltas, groups, permutation, len(candidates)) for deltas in candidates]
+class Sample:
+    """The queries as independent units: groups, or queries that stand alone. One of weight 0 is left out.
+
+    Unequal weights get the cautious errors of `_spreads`; `cautious` asks for them with unequal groups too.
+    """
+
+    def __init__(
+        self, groups: Sequence[Hashable], weights: Sequence[float] | None = None, cautious: bool = False
+    ) -> None:
+        self._kept = None if weights is None else [weight > 0 for weight in weights]
+        if self._kept is not None:
+            groups = list(compress(groups, self._kept))
+        positive = [weight for weight in weights or () if weight > 0]
+        self.weights: list[float] | None = None  # None when all are equal
+        if len(set(positive)) > 1:
+            mean = math.fsum(weight / len(positive) for weight in positive)
+            self.weights = [weight / mean for weight in positive]  # a mean of 1 keeps the tolerances in scale
+        places: dict[Hashable, int] = {}
+        self._places = [places.setdefault(group, len(places)) for group in groups]
+        self.queries, self.units = len(groups), len(places)
+        self._sizes = self._by_unit(self.weights or [1.0] * self.queries)
+        self._cautious = self.weights is not None or (cautious and len(set(self._sizes)) > 1)
+
+    def _weigh(self, values: Sequence[float]) -> Sequence[float]:
+        if self._kept is not None:
+            values = list(compress(values, self._kept))
+        return values if self.weights is None else list(map(mul, values, self.weights))
+
+    def _by_unit(self, values: Sequence[float]) -> Sequence[float]:
+        if self.units == self.queries:
+            return values
+        totals = [0.0] * self.units
+        for place, value in zip(self._places, values):
+            totals[place] += value
+        return totals
+
+    def totals(self, values: Sequence[float]) -> Sequence[float]:
+        """Each unit's weighted sum of the per-query values. Their sum over `queries` is the weighted mean."""
+        return self._by_unit(self._weigh(values))
+
+    def _spreads(self, totals: Sequence[float], mean: float) -> list[_Spread]:
+        """The standard errors of the mean, of which the least favourable counts.
+
+        Without weights there is one, CR1, which is the paired t-test when every query stands alone. With weights,
+        neither usual error will do by itself. One that takes each unit's own residual (CR2) is too small when
+        the heavy units happen to agree, as skewed deltas mostly do. One that pools all units is too small when
+        the heavy ones vary more than the rest.
+        """
+        squares = [(total - size * mean) ** 2 for total, size in zip(totals, self._sizes)]
+        freedom = self.units - 1
+        if not self._cautious:
+            return [_Spread(math.sqrt(math.fsum(squares) * self.units / freedom) / self.queries, freedom)]
+        shares = [size / self.queries for size in self._sizes]
+        own = math.fsum(square / max(1 - share, _NOISE) for square, share in zip(squares, shares)) / self.queries**2
+        focus = math.fsum(share**2 for share in shares)
+        satterthwaite = focus**2 / math.fsum(share**4 for share in shares)
+        means = [total / size for total, size in zip(totals, self._sizes)]
+        centre = math.fsum(means) / self.units
+        pooled = focus * math.fsum((value - centre) ** 2 for value in means) / freedom
+        return [_Spread(math.sqrt(own), min(satterthwaite, freedom)), _Spread(math.sqrt(pooled), freedom)]
+
+    def test(self, deltas: Sequence[float], permutation: bool = False, family: int = 1) -> Test:
+        """Test one mean delta, as one of `family` candidates."""
+        if not deltas or not self.units:
+            return Test(None, None, None, None, 0, 0)
+        weighted = self._weigh(deltas)
+        totals = self._by_unit(weighted)
+        differing = _differing(totals)
+        if self.units == 1:
+            return Test(1.0, None, None, None, differing, 1)
+        mean = math.fsum(weighted) / self.queries
+        spreads = self._spreads(totals, mean)
+        by_t = [t_tails(mean / error, freedom) for error, freedom in spreads if error > _NOISE]
+        steady = not by_t  # t would be 0/0 or infinite
+        p = _sign_flip(totals) if permutation or steady else max(by_t)
+        if self._cautious:  # flipping assumes symmetry, and a few heavy units do not average a skew away
+            p = max([p, *by_t])
+        if differing < _MIN_UNITS <= self.units and p < _ALPHA:  # t takes the many zeros for evidence
+            p = _sign_flip(totals)
+        margin = max(t_critical(_ALPHA, freedom) * error for error, freedom in spreads)
+        detectable = None if steady else max(spread.detectable(family) for spread in spreads)
+        return Test(p, None, [mean - margin, mean + margin], detectable, differing, self.units)
+
+
+def _differing(totals: Sequence[float]) -> int:
+    return sum(abs(total) > _NOISE for total in totals)
+
+
+def test_family(
+    candidates: Sequence[Sequence[float]],
+    groups: Sequence[Hashable],
+    permutation: bool,
+    weights: Sequence[float] | None = None,
+) -> list[Test]:
+    """Test each candidate's (weighted) mean of per-query deltas, with Holm's correction across the candidates."""
+    sample = Sample(groups, weights)
+    tests = [sample.test(deltas, permutation, len(candidates)) for deltas in candidates]
     highest = 0.0
     for done, (p, place) in enumerate(sorted((test.p, n) for n, test in enumerate(tests) if test.p is not None)):
         highest = max(highest, min(1.0, (len(tests) - done) * p))
@@ -128,3 +210,12 @@ def verdict(delta: float, test: Test, units: int) -> str:
 def uneven(sizes: Sequence[int]) -> bool:
     """Whether the groups are worth under three quarters of as many equal ones (Kish's effective size)."""
     return sum(sizes) ** 2 < 0.75 * len(sizes) * sum(size * size for size in sizes)
+
+
+def heavy_queries(weights: Sequence[float]) -> int | None:
+    """How many queries hold half of the weight, if they are few: at most a fifth of all, and at most 100."""
+    running = list(accumulate(sorted(weights, reverse=True)))
+    if not running or not running[-1]:
+        return None
+    count = bisect_left(running, running[-1] * (0.5 - _NOISE)) + 1
+    return count if count <= min(len(running) / 5, 100) else None

@@ -8,8 +8,8 @@ import _sampling
 from test_support import Case
 
 
-def one_test(deltas, groups=None, permutation=False):
-    return _sampling.test_family([deltas], groups or range(len(deltas)), permutation)[0]
+def one_test(deltas, groups=None, permutation=False, weights=None):
+    return _sampling.test_family([deltas], groups or range(len(deltas)), permutation, weights)[0]
 
 
 class StatisticsTest(Case):
@@ -73,3 +73,64 @@ class StatisticsTest(Case):
                     one_test([effects[g] + generator.gauss(0, 0.1) for g in groups], groups, max(sizes) > 1).p < 0.05
                 )
             self.assertLess(false, 70, sizes)  # 5% and three standard errors
+
+
+class WeightsTest(Case):
+    DELTAS = (0.1, 0.0, 0.4, -0.2, 0.3, 0.0, 0.25, 0.05, 0.15)
+
+    def test_the_error_of_each_unit_counts_when_it_is_wider(self):
+        # Shares 1/2, 1/4, 1/4 and mean 0.3. The variance is 0.1^2 / (1/2) + 2 * 0.05^2 / (3/4), with two degrees
+        # of freedom. Pooled, it would be 0.4^2 / 3 * 3/8 = 0.02.
+        error = math.sqrt(0.02 + 0.005 / 0.75)
+        t, critical, power = 0.3 / error, 0.95 * math.sqrt(2 / (1 - 0.95**2)), 0.6 * math.sqrt(2 / (1 - 0.6**2))
+        alone = one_test([0.5, 0.1, 0.1], weights=[2, 1, 1])
+        grouped = one_test([0.6, 0.2, 0.1, 0.1], "aabc", weights=[3, 1, 2, 2])
+        for test in (alone, grouped):
+            self.assertAlmostEqual(test.p, 1 - t / math.sqrt(2 + t * t))
+            self.assertAlmostEqual(test.ci95[1], 0.3 + critical * error)
+            self.assertAlmostEqual(test.detectable, (critical + power) * error)
+
+    def test_the_pooled_error_counts_when_it_is_wider(self):
+        # The heavy query lies on the mean, so its own residual is 0. The deltas' variance is 0.04.
+        t = 0.3 / math.sqrt(0.04 * 3 / 8)
+        self.assertAlmostEqual(one_test([0.3, 0.1, 0.5], weights=[2, 1, 1]).p, 1 - t / math.sqrt(2 + t * t))
+
+    def test_equal_weights_change_nothing_and_zeros_drop_out(self):
+        for groups, permutation in itertools.product(("abcdefghi", "aaabbcdef"), (False, True)):
+            plain = one_test(self.DELTAS, groups, permutation)
+            self.assertEqual(one_test(self.DELTAS, groups, permutation, [0.3] * 9), plain)
+            self.assertEqual(one_test([1, 1, *self.DELTAS], "az" + groups, permutation, [0, 0] + [7] * 9), plain)
+
+    def test_nearly_equal_weights_change_little(self):
+        self.assertAlmostEqual(one_test(self.DELTAS, weights=[1 + 1e-9] + [1] * 8).p, one_test(self.DELTAS).p)
+
+    def test_the_scale_of_the_weights_does_not_count(self):
+        for permutation, scale in itertools.product((False, True), (1e-200, 1e200)):
+            plain, scaled = (one_test(self.DELTAS, None, permutation, [n * s for n in range(9)]) for s in (1, scale))
+            self.assertAlmostEqual(scaled.p, plain.p)
+
+    def test_weight_on_one_query_or_none(self):
+        self.assertIsNone(one_test(self.DELTAS, weights=[0] * 9).p)
+        test = one_test(self.DELTAS, weights=[1] + [0] * 8)
+        self.assertEqual((test.p, test.ci95, test.units), (1, None, 1))
+        self.assertGreater(one_test(self.DELTAS, weights=[1e30] + [1] * 8).p, 0.05)
+
+    def test_false_verdicts_with_zipf_weights_and_skewed_deltas(self):
+        generator, weights = random.Random(5), [1 / rank for rank in range(1, 41)]
+        false = 0
+        for _ in range(1000):
+            deltas = [d * generator.uniform(0.25, 1.75) for d in generator.choices((-0.4, 0.1, 0), (1, 4, 5), k=40)]
+            test = one_test(deltas, weights=weights)
+            false += test.p < 0.05 or not test.ci95[0] <= 0 <= test.ci95[1]
+        self.assertLessEqual(false, 60)
+
+    def test_sign_flips_cannot_overrule_the_weighted_t(self):
+        deltas, weights = [0.5] + [0.01] * 9, [10] + [1] * 9  # flipping alone gives 2 / 1024
+        self.assertGreater(one_test(deltas, permutation=True, weights=weights).p, 0.05)
+
+    def test_heavy_queries(self):
+        # The harmonic sums to 7, 8 and 100 are 2.5929, 2.7179 and 5.1874.
+        self.assertEqual(_sampling.heavy_queries([1 / rank for rank in range(100, 0, -1)]), 8)
+        self.assertEqual(_sampling.heavy_queries([1, 1, 4, 1, 1]), 1)
+        for weights in ([], [0] * 9, [1] * 50, [1, 2, 3] * 20, [9] * 1000 + [1] * 9000):
+            self.assertIsNone(_sampling.heavy_queries(weights))
