@@ -17,6 +17,7 @@ _MIN_UNITS = 6  # five sign flips cannot give a two-sided p under 2/32
 _EXACT_UNITS = 24
 _DRAWS = 20_000
 _NOISE = 1e-12
+_TARGETS = (0.01, 0.02, 0.05)
 
 
 class Test(NamedTuple):
@@ -93,6 +94,18 @@ class _Spread(NamedTuple):
 
     def detectable(self, family: int) -> float:
         return (t_critical(_ALPHA / family, self.freedom) + t_critical(2 * (1 - _POWER), self.freedom)) * self.error
+
+    def units_for(self, delta: float, family: int, present: int, fewest: int) -> int:
+        """The fewest units at which `delta` is detectable, when this spread came from `present` units."""
+
+        def asked(units: int) -> int:  # what the critical values of so many units call for; it falls as they grow
+            freedom = max(1.0, (self.freedom + 1) * units / present - 1)
+            return max(fewest, math.ceil(present * (_Spread(self.error, freedom).detectable(family) / delta) ** 2))
+
+        units = asked(asked(fewest))  # once overshoots, so twice lands just short
+        while asked(units) > units:
+            units += 1
+        return units
 
 
 class Sample:
@@ -178,6 +191,20 @@ class Sample:
         detectable = None if steady else max(spread.detectable(family) for spread in spreads)
         return Test(p, None, [mean - margin, mean + margin], detectable, differing, self.units)
 
+    def needed(self, deltas: Sequence[float], family: int) -> dict[str, int] | None:
+        totals = self.totals(deltas)
+        differing = _differing(totals)
+        if differing < _MIN_UNITS or heavy_queries(self.weights or ()):
+            return None
+        spreads = [
+            spread for spread in self._spreads(totals, math.fsum(totals) / self.queries) if spread.error > _NOISE
+        ]
+        if not spreads:
+            return None
+        fewest = math.ceil(_MIN_UNITS * self.units / differing)  # no verdict until six differ
+        units = {t: max(spread.units_for(t, family, self.units, fewest) for spread in spreads) for t in _TARGETS}
+        return {str(target): math.ceil(count * self.queries / self.units) for target, count in units.items()}
+
 
 def _differing(totals: Sequence[float]) -> int:
     return sum(abs(total) > _NOISE for total in totals)
@@ -197,6 +224,17 @@ def test_family(
         highest = max(highest, min(1.0, (len(tests) - done) * p))
         tests[place] = tests[place]._replace(p_adjusted=highest)
     return tests
+
+
+def queries_needed(
+    deltas: Sequence[float], groups: Sequence[Hashable], family: int, weights: Sequence[float] | None = None
+) -> dict[str, int] | None:
+    """For true deltas of 0.01, 0.02 and 0.05, how many queries like these, in all, give 80% power.
+
+    This is `detectable` solved for the size, among `family` candidates. It is None when the deltas show no spread
+    to go by, and when a few queries hold most of the weight, since more light ones would not help.
+    """
+    return Sample(groups, weights).needed(deltas, family)
 
 
 def verdict(delta: float, test: Test, units: int) -> str:

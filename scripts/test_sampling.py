@@ -134,3 +134,31 @@ class WeightsTest(Case):
         self.assertEqual(_sampling.heavy_queries([1, 1, 4, 1, 1]), 1)
         for weights in ([], [0] * 9, [1] * 50, [1, 2, 3] * 20, [9] * 1000 + [1] * 9000):
             self.assertIsNone(_sampling.heavy_queries(weights))
+
+
+class QueriesNeededTest(Case):
+    DELTAS = [0.15, -0.15] * 50
+
+    def test_matches_statsmodels(self):
+        # TTestPower().solve_power(delta / sd, alpha=0.05 / family, power=0.8), rounded up.
+        for family, expected in ((1, (1786, 448, 74)), (4, (2538, 637, 105))):
+            needed = _sampling.queries_needed(self.DELTAS, range(100), family)
+            self.assertEqual(needed, dict(zip(("0.01", "0.02", "0.05"), expected)))
+
+    def test_counts_queries_and_not_groups(self):
+        # Three copies of a query say no more than one.
+        needed = _sampling.queries_needed(self.DELTAS * 3, list(range(100)) * 3, 1)
+        self.assertEqual(needed, {"0.01": 3 * 1786, "0.02": 3 * 448, "0.05": 3 * 74})
+
+    def test_weights_cost_their_design_effect(self):
+        # Weights 1 and 3 have a mean square of 5 and a squared mean of 4.
+        needed = _sampling.queries_needed(self.DELTAS, range(100), 1, [1, 1, 3, 3] * 25)
+        self.assertAlmostEqual(needed["0.01"] / 1786, 5 / 4, delta=0.02)
+
+    def test_enough_for_six_to_differ(self):
+        self.assertEqual(_sampling.queries_needed([0.01, -0.01] * 5 + [0] * 990, range(1000), 1)["0.05"], 600)
+
+    def test_none_when_it_cannot_be_said(self):
+        for deltas in ([], [0] * 50, [0.1] * 50, [0.1, 0.3, -0.2], [0.1] * 5 + [0] * 95):
+            self.assertIsNone(_sampling.queries_needed(deltas, range(len(deltas)), 1))
+        self.assertIsNone(_sampling.queries_needed(self.DELTAS, range(100), 1, [1 / n for n in range(1, 101)]))
