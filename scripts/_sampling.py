@@ -11,9 +11,9 @@ from itertools import accumulate, compress
 from operator import add, mul
 from typing import NamedTuple
 
-_ALPHA = 0.05
+ALPHA = 0.05
 _POWER = 0.8
-_MIN_UNITS = 6  # five sign flips cannot give a two-sided p under 2/32
+MIN_UNITS = 6  # five sign flips cannot give a two-sided p under 2/32
 _EXACT_UNITS = 24
 _DRAWS = 20_000
 _NOISE = 1e-12
@@ -93,7 +93,7 @@ class _Spread(NamedTuple):
     freedom: float
 
     def detectable(self, family: int) -> float:
-        return (t_critical(_ALPHA / family, self.freedom) + t_critical(2 * (1 - _POWER), self.freedom)) * self.error
+        return (t_critical(ALPHA / family, self.freedom) + t_critical(2 * (1 - _POWER), self.freedom)) * self.error
 
     def units_for(self, delta: float, family: int, present: int, fewest: int) -> int:
         """The fewest units at which `delta` is detectable, when this spread came from `present` units."""
@@ -185,23 +185,23 @@ class Sample:
         p = _sign_flip(totals) if permutation or steady else max(by_t)
         if self._cautious:  # flipping assumes symmetry, and a few heavy units do not average a skew away
             p = max([p, *by_t])
-        if differing < _MIN_UNITS <= self.units and p < _ALPHA:  # t takes the many zeros for evidence
+        if differing < MIN_UNITS <= self.units and p < ALPHA:  # t takes the many zeros for evidence
             p = _sign_flip(totals)
-        margin = max(t_critical(_ALPHA, freedom) * error for error, freedom in spreads)
+        margin = max(t_critical(ALPHA, freedom) * error for error, freedom in spreads)
         detectable = None if steady else max(spread.detectable(family) for spread in spreads)
         return Test(p, None, [mean - margin, mean + margin], detectable, differing, self.units)
 
     def needed(self, deltas: Sequence[float], family: int) -> dict[str, int] | None:
         totals = self.totals(deltas)
         differing = _differing(totals)
-        if differing < _MIN_UNITS or heavy_queries(self.weights or ()):
+        if differing < MIN_UNITS or heavy_queries(self.weights or ()):
             return None
         spreads = [
             spread for spread in self._spreads(totals, math.fsum(totals) / self.queries) if spread.error > _NOISE
         ]
         if not spreads:
             return None
-        fewest = math.ceil(_MIN_UNITS * self.units / differing)  # no verdict until six differ
+        fewest = math.ceil(MIN_UNITS * self.units / differing)  # no verdict until six differ
         units = {t: max(spread.units_for(t, family, self.units, fewest) for spread in spreads) for t in _TARGETS}
         return {str(target): math.ceil(count * self.queries / self.units) for target, count in units.items()}
 
@@ -238,9 +238,9 @@ def queries_needed(
 
 
 def verdict(delta: float, test: Test, units: int) -> str:
-    if units < _MIN_UNITS or test.p_adjusted is None:
+    if units < MIN_UNITS or test.p_adjusted is None:
         return "too_few_queries"
-    if test.p_adjusted >= _ALPHA:
+    if test.p_adjusted >= ALPHA:
         return "inconclusive"
     return "better" if delta > 0 else "worse"
 
