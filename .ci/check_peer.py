@@ -6,6 +6,7 @@ import json
 import random
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import ir_measures
 import pytrec_eval
@@ -38,7 +39,7 @@ def check(seed: int, folder: Path) -> int:
     labels = [f"{query} 0 {doc} {grade}\n" for query in qrels for doc, grade in qrels[query].items()]
     (folder / "qrels").write_text("".join(labels), encoding="utf-8")
     cutoffs = ",".join(map(str, CUTOFFS))
-    flags = ["--k", cutoffs, "--gain", gain, "--min-grade", threshold]
+    flags = ["--k", cutoffs, "--metrics", "bpref,rprec,judged_ndcg", "--gain", gain, "--min-grade", threshold]
     ours = evaluate(["--qrels", folder / "qrels", "--run", folder / "run", *flags])["runs"]["run"]["per_query"]
 
     # The peer has only linear gain, so it gets the exponential gains as its grades.
@@ -46,19 +47,33 @@ def check(seed: int, folder: Path) -> int:
         return max(grade, 0) if gain == "linear" else (1 << max(grade, 0)) - 1
 
     peer_qrels = {query: {doc: peer_grade(grade) for doc, grade in qrels[query].items()} for query in qrels}
-    measures = {"recip_rank", *(f"{name}.{cutoffs}" for name in PEER_NAMES.values())}
+    measures = {"recip_rank", "bpref", "Rprec", *(f"{name}.{cutoffs}" for name in PEER_NAMES.values())}
     theirs = pytrec_eval.RelevanceEvaluator(peer_qrels, measures, relevance_level=peer_grade(threshold)).evaluate(run)
+    judged = pytrec_eval.RelevanceEvaluator(peer_qrels, {f"ndcg_cut.{cutoffs}"}, judged_docs_only_flag=True).evaluate(
+        run
+    )
     compared = 0
     for query, row in theirs.items():
         for k in CUTOFFS:
             expected = {metric: row[f"{name}_{k}"] for metric, name in PEER_NAMES.items()}
             expected["mrr"] = row["recip_rank"] if row["recip_rank"] >= 1 / k else 0
-            for metric, value in expected.items():
-                found = ours[query][f"{metric}@{k}"]
+            expected["judged_ndcg"] = judged[query][f"ndcg_cut_{k}"]
+            for metric, value in {**expected, "bpref": row["bpref"], "rprec": row["Rprec"]}.items():
+                found = ours[query][f"{metric}@{k}" if metric in expected else metric]
                 same = abs(found - value) < 1e-9 if max(qrels[query].values()) >= threshold else found is None
                 require(same, f"seed {seed}, query {query}, {metric}@{k}: {found} against {value}")
                 compared += 1
     return compared
+
+
+def scored(folder: Path, qrels: dict[str, dict[str, int]], docs: list[str], flags: list[str]) -> tuple[Any, Any]:
+    """Our rows for a random run, and that run."""
+    generator = random.Random(2)
+    run = {query: {doc: float(-rank) for rank, doc in enumerate(generator.sample(docs, 30))} for query in qrels}
+    for name, data in (("qrels", qrels), ("run", run)):
+        (folder / name).write_text(json.dumps(data))
+    report = evaluate(["--qrels", folder / "qrels", "--run", folder / "run", "--k", "10,20", *flags])
+    return report["runs"]["run"]["per_query"], run
 
 
 def check_wide_scale(folder: Path) -> int:
@@ -67,14 +82,24 @@ def check_wide_scale(folder: Path) -> int:
     qrels = {
         f"q{n}": {doc: generator.choice([0, 1, 10, 100]) for doc in generator.sample(docs, 25)} for n in range(200)
     }
-    run = {query: {doc: float(-rank) for rank, doc in enumerate(generator.sample(docs, 30))} for query in qrels}
-    for name, data in (("qrels", qrels), ("run", run)):
-        (folder / name).write_text(json.dumps(data))
-    flags = ["--qrels", folder / "qrels", "--run", folder / "run", "--max-grade", 100, "--k", "10,20"]
-    ours = evaluate(flags)["runs"]["run"]["per_query"]
+    ours, run = scored(folder, qrels, docs, ["--max-grade", "100"])
     theirs = list(ir_measures.iter_calc([ir_measures.nDCG @ 10, ir_measures.nDCG @ 20], qrels, run))
     for query, measure, value in theirs:
         require(abs(ours[query][str(measure).lower()] - value) < 1e-9, f"{query}, {measure} differs from ir_measures")
+    return len(theirs)
+
+
+def check_err(folder: Path) -> int:
+    """ir_measures runs TREC's gdeval.pl for this, which prints five decimals."""
+    generator, docs = random.Random(1), [f"d{n}" for n in range(40)]
+    qrels = {
+        str(n): {"d0": 1, **{doc: generator.randint(0, 4) for doc in generator.sample(docs[1:], 20)}}
+        for n in range(1, 101)
+    }
+    ours, run = scored(folder, qrels, docs, ["--metrics", "err"])
+    theirs = list(ir_measures.iter_calc([ir_measures.ERR @ 10, ir_measures.ERR @ 20], qrels, run))
+    for query, measure, value in theirs:
+        require(abs(ours[query][str(measure).lower()] - value) < 1e-5, f"{query}, {measure} differs from ir_measures")
     return len(theirs)
 
 
@@ -82,3 +107,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         print(f"{sum(check(seed, Path(scratch)) for seed in range(40)):,} values agree with pytrec_eval")
         print(f"{check_wide_scale(Path(scratch)):,} values on a scale to 100 agree with ir_measures")
+        print(f"{check_err(Path(scratch)):,} values of ERR agree with ir_measures")

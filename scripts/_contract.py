@@ -42,6 +42,7 @@ class Source(Protocol):
     data: Any  # else, what Python gave
     format: str
     encoding: str
+    start: bytes  # the first three
     max_line: int
     max_results: int
     json_errors: tuple[type[Exception], ...]
@@ -106,6 +107,8 @@ class Evaluation(Protocol):
     baseline: str
     lead: str
     scored: list[str]
+    weights: dict[str, float] | None
+    warnings: list[Any]
     shown: list[str]
     parts: dict[str, Callable[..., Any]]
     sections: list[Callable[..., Iterable[Any]]]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 import _label_range
+import _ranking
 import _sampling
 from _contract import Block, Evaluation, Json, Labels, Options, Voice
 
@@ -24,12 +25,21 @@ def ladder(labels: Labels, options: Options) -> _label_range.Ladder:
     return _label_range.Ladder([options.scale.worth(grade) for grade in range(top + 1)], discounts)
 
 
+def _weights(evaluation: Evaluation) -> list[float] | None:
+    return [evaluation.weights[query_id] for query_id in evaluation.scored] if evaluation.weights else None
+
+
 def _label_doubt(evaluation: Evaluation, name: str, scale: _label_range.Ladder) -> Json:
     if evaluation.options.scale.max_grade or evaluation.reader.state.get("passages"):
         return {"label_range": None, "reversal": None}
     old, new, scored = evaluation.runs[evaluation.baseline], evaluation.runs[name], evaluation.scored
     queries = evaluation.labels.queries
-    pools = [_label_range.Pool(queries[q].grades, old.answer(q).top, new.answer(q).top, scale) for q in scored]
+    weights = _weights(evaluation) or [1.0] * len(scored)
+    total = math.fsum(weights)
+    pools = [
+        _label_range.Pool(queries[q].grades, old.answer(q).top, new.answer(q).top, scale, weight * len(scored) / total)
+        for q, weight in zip(scored, weights)
+    ]
     bounds, reversal = _label_range.label_doubt(pools, _TIE)
     flips = [{"query_id": scored[q], "doc_id": doc, "grade": grade} for q, doc, grade in reversal or ()]
     return {"label_range": bounds, "reversal": flips or None}
@@ -38,6 +48,15 @@ def _label_doubt(evaluation: Evaluation, name: str, scale: _label_range.Ladder) 
 def _baseline_answered(evaluation: Evaluation) -> bool:
     answers = evaluation.runs[evaluation.baseline].answers
     return any(query_id in answers and not answers[query_id].error for query_id in evaluation.scored)
+
+
+def _test_leaderboard(evaluation: Evaluation, groups: Sequence[Hashable]) -> None:
+    runs = [evaluation.values(name, evaluation.lead) for name in evaluation.runs]
+    board, weights = evaluation.data["leaderboard"], _weights(evaluation)
+    tied = dict(zip(evaluation.runs, _ranking.tied_with_best(runs, groups, weights)))
+    for row in board["rows"]:
+        row["tied_with_best"] = tied[row["run"]]
+    board["held_out_delta"] = _ranking.held_out_delta(runs, groups, weights)
 
 
 def extend(evaluation: Evaluation) -> None:
@@ -57,24 +76,30 @@ def extend(evaluation: Evaluation) -> None:
             "the t-test are too confident. Rely on the permutation test"
         )
         evaluation.warn("uneven_groups", template, largest=max(sizes), n=len(queries))
+    weights, flips = _weights(evaluation), method == "permutation"
     tests = {
-        key: _sampling.test_family([evaluation.deltas(n, key) for n in comparisons], groups, method == "permutation")
+        key: _sampling.test_family([evaluation.deltas(name, key) for name in comparisons], groups, flips, weights)
         for key in evaluation.columns
     }
     scale, answered = ladder(evaluation.labels, evaluation.options), _baseline_answered(evaluation)
     for place, (name, comparison) in enumerate(comparisons.items()):
         test = tests[lead][place]
         comparison["evidence"] = {
-            "verdict": _sampling.verdict(comparison["delta"][lead], test, len(sizes) if answered else 0),
+            "verdict": _sampling.verdict(comparison["delta"][lead], test, test.units if answered else 0),
             "method": method,
             "groups": len(sizes) if grouped else None,
             "detectable_delta": test.detectable,
+            "queries_needed": _sampling.queries_needed(
+                evaluation.deltas(name, lead), groups, len(comparisons), weights
+            ),
             "tests": {
                 key: {"p": family[place].p, "p_adjusted": family[place].p_adjusted, "ci95": family[place].ci95}
                 for key, family in tests.items()
             },
             **_label_doubt(evaluation, name, scale),
         }
+    if "leaderboard" in evaluation.data:
+        _test_leaderboard(evaluation, groups)
     if evaluation.scored:
         evaluation.remarks.append(_trust)
         evaluation.sections.append(_section)
@@ -126,13 +151,25 @@ def _trust(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]:
     else:
         yield say("{verdict}.", verdict=verdict)
     yield from _disagreement(say, evaluation, comparison)
-    if evidence["verdict"] == "inconclusive" and evidence["detectable_delta"]:
+    if evidence["verdict"] == "inconclusive" and evidence["queries_needed"]:
+        template = (
+            "The smallest delta that this set could detect is about {size:.4f}; "
+            "0.05 would take about {few:,} queries, 0.02 about {more:,}, and 0.01 about {most:,}."
+        )
+        most, more, few = evidence["queries_needed"].values()
+        yield say(template, size=evidence["detectable_delta"], few=few, more=more, most=most)
+    elif evidence["verdict"] == "inconclusive" and evidence["detectable_delta"]:
         yield say(
             "The smallest delta that this set could detect is about {size:.4f}.", size=evidence["detectable_delta"]
         )
-    if evidence["label_range"] is None:
-        return
-    low, high = evidence["label_range"]
+    if evidence["label_range"]:
+        yield _label_sentence(say, evaluation, comparison)
+
+
+def _label_sentence(say: Voice, evaluation: Evaluation, comparison: Json) -> str:
+    """The range is of nDCG at the first k, whatever leads."""
+    evidence, key = comparison["evidence"], f"ndcg@{evaluation.options.k[0]}"
+    (low, high), delta = evidence["label_range"], comparison["delta"][key]
     if evidence["reversal"]:
         template = "At worst, {n} particular unjudged {n:result|results} turning out relevant would reverse the order"
     elif abs(delta) > _TIE:
@@ -140,7 +177,12 @@ def _trust(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]:
     else:
         template = "There is no order for new labels to reverse"
     claim = say(template, n=len(evidence["reversal"] or ()), k=evaluation.data["settings"]["k"][0])
-    yield say("{claim} (label range {low:+.4f} to {high:+.4f}).", claim=claim, low=low, high=high)
+    sentence = say("{claim} (label range {low:+.4f} to {high:+.4f}).", claim=claim, low=low, high=high)
+    return (
+        sentence
+        if key == evaluation.lead
+        else say("By {metric}: {sentence}", metric=evaluation.columns[key].title, sentence=sentence)
+    )
 
 
 def _section(say: Voice, evaluation: Evaluation) -> Iterator[str | Block]:

@@ -11,7 +11,7 @@ from typing import Any
 import _grades
 import _queries
 from _contract import Batch, Record, Source, plain_batch
-from _reading import head_of, hold, named_fields, pasted, start_over, use_field
+from _reading import head_of, hold, named_fields, note_weight, pasted, start_over, use_field
 
 _NATIVE: dict[str, tuple[str, type, tuple[str, ...]]] = {  # for each kind: its main key, that key's type, the others
     "labels": ("relevance", dict, ("query", "category", "group")),
@@ -45,6 +45,7 @@ def _native_records(source: Source) -> Iterator[Record]:
     fields = [pair for pair in named_fields(source).items() if pair[0] in ("query_id", key, *others)]
     for line, record in source.json_lines():
         if type(record) is dict:
+            note_weight(source, record)
             if fields:
                 found = {native: theirs for native, theirs in fields if theirs in record}
                 record.update({native: record[theirs] for native, theirs in found.items()})
@@ -99,9 +100,12 @@ def batches(source: Source) -> Iterable[Batch]:
     source.format, _, read = next(row for row in _FORMATS if row[1](source))
     if source.state.get("part") and source.format not in ("JSON", "CSV"):
         source.refuse(0, "only JSON and tables have parts", "leave out what follows the #")
+    found = read(source)
+    if source.kind in ("labels", "queries") and "weight" in source.options.extra:
+        found = _sibling("_weights", "collected")(source, found)
     if source.kind == "labels":
-        return _grades.on_scale(source, read(source))
+        return _grades.on_scale(source, found)
     if source.kind != "run":
-        return read(source)
-    joined = _queries.joined(source, read(source))
+        return found
+    joined = _queries.joined(source, found)
     return _sibling("_passages", "matched")(source, joined) if source.reader.state.get("passages") else joined

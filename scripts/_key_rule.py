@@ -190,7 +190,7 @@ class _Planner:
     def columns(self) -> Columns:
         """The keys that are not known to hold something else."""
         natives = ("query_id", "query", "category", "group", "filter", "error", "weight")
-        used = {key for native in natives for key in self.known(native)}
+        used = {key for native in natives for key in self.known(native)} | {self.source.options.extra.get("weight")}
         values = {key: map(parsed, values) for key, values in self.raw.items() if key not in used}
         return {key: [value for value in found if value not in (None, [], {})] for key, found in values.items()}
 
@@ -310,7 +310,7 @@ class _Planner:
     def refuse_labels(self, columns: Columns) -> None:
         """Offer each key for what its values could be, unless queries without labels will do."""
         if self.source.reader.state.get("logs") and not any(kinds_of(key) & {"wanted", "document"} for key in columns):
-            self.source.state["log"] = True
+            self.source.state["log"] = self.source.reader.state["unlabelled"] = True
             return
         choices = []
         for key, values in sorted(columns.items(), key=lambda column: "wanted" not in kinds_of(column[0])):

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from _contract import Source
 from _grades import as_number
-from _reading import named_fields, pasted, use_field
+from _reading import named_fields, note_weight, pasted, use_field
 
 # Other names for each native key, compared without case, spaces or punctuation. Those after "|"
 # are too general to compete: they count only where no other name is there.
@@ -153,6 +153,7 @@ def match_keys(source: Source, line: int, keys: Sequence[str], pairs: bool) -> d
     if "rank" in natives and not orders and source.options.order != "file":
         otherwise = ", or pass --order file if the best comes first"
         refuse("no rank, score or distance gives the order", "score", spare("score"), otherwise)
+    note_weight(source, list(map(fold, keys)))
     for native, key in matched.items():
         if key != native or named_fields(source).get(native) == key:
             use_field(source, native, key)

@@ -38,11 +38,13 @@ class Pool:
     __slots__ = ("known", "levels", "ladder", "unjudged")
 
     def __init__(
-        self, grades: Mapping[str, float], baseline: Sequence[str], candidate: Sequence[str], ladder: Ladder
+        self, grades: Mapping[str, float], old: Sequence[str], new: Sequence[str], ladder: Ladder, share: float = 1
     ) -> None:
-        weights = dict(zip(candidate, ladder.discounts))
-        for doc, discount in zip(baseline, ladder.discounts):
+        """`share` is the query's weight, where their mean is 1."""
+        weights = dict(zip(new, ladder.discounts))
+        for doc, discount in zip(old, ladder.discounts):
             weights[doc] = weights.get(doc, 0.0) - discount
+        weights = weights if share == 1 else {doc: weight * share for doc, weight in weights.items()}
         gains = ladder.gains
         self.ladder = ladder
         self.known = math.fsum([weights.pop(doc) * gains[int(grades[doc])] for doc in weights.keys() & grades.keys()])

@@ -7,17 +7,20 @@ import contextlib
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from importlib import import_module
 from typing import Any
 
 import _formats
 import _grades
 import _queries
-import _suspicions
 from _contract import Evaluation, Json, Labels, Reader, Run
 from _reading import split_part, unused_fields
 
 _HIGHEST = 10**9  # grade
 _HIGHEST_EXPONENT = 1000
+_USUAL = ("precision", "recall", "mrr", "ndcg", "hit", "map")
+_FURTHER = ("bpref", "rprec", "err", "rbp", "judged_ndcg")
+_OF_TEXT = ("text_recall", "text_precision", "text_iou", "context_recall")
 _FIELDS = (
     "query_id", "query", "category", "group", "relevance", "doc_ids", "latency_ms", "filter", "error",
     "doc_id", "grade", "rank", "score", "distance", "title", "text", "passages", "texts", "sources", "source",
@@ -83,6 +86,27 @@ def _budgets(value: Any) -> list[int]:
     return list(map(int, budgets))
 
 
+def _further(value: Any) -> list[str]:
+    if unknown := [name for name in _items(value) if name not in (*_USUAL, *_FURTHER)]:
+        raise ValueError(f"{unknown[0]!r} is not one of {', '.join(_FURTHER)}")
+    return [name for name in _items(value) if name in _FURTHER]
+
+
+def _lead(value: Any) -> tuple[str, int]:
+    name, _, k = str(value).strip().lower().partition("@")
+    most = 0 if name in ("bpref", "rprec") else 10**9 if name == "context_recall" else 10_000
+    if name not in (*_USUAL, *_FURTHER, *_OF_TEXT) or (k and not (k.isdecimal() and 0 < int(k[:12]) <= most)):
+        names = ", ".join((*_USUAL, *_FURTHER, *_OF_TEXT))
+        raise ValueError(f"{value!r} is not a metric such as recall@20; the names are {names}")
+    return name, int(k or 0)
+
+
+def _table_path(value: Any) -> str:
+    if not str(value).lower().endswith((".csv", ".tex")):
+        raise ValueError("the file's name must end in .csv or .tex")
+    return str(value)
+
+
 def _docs(value: Any) -> dict[str, Any]:
     """The documents by run, with "" for all runs. From Python they may be data, or {run: path or data}."""
     values = (
@@ -101,6 +125,11 @@ def _docs(value: Any) -> dict[str, Any]:
 FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
     "significance": ("everyday", lambda value: "auto" if value is True else value, "[t|permutation|auto]",
                      "add tests and the label range; by default t, or permutation when queries have groups"),
+    "lead": ("deciding", _lead, "METRIC", "the metric that decides, such as recall@20 (default: nDCG at the first k)"),
+    "metrics": ("deciding", _further, "NAME[,NAME]", "add any of " + ", ".join(_FURTHER)),
+    "weight": ("deciding", lambda key: _readable(str(key)), "KEY", "weigh queries by a key of labels or --queries"),
+    "headroom": ("deciding", bool, "", "would a reranker or a larger k help?"),
+    "output_table": ("deciding", _table_path, "FILE", "write the means, a run to a row, as .csv or .tex"),
     "docs": ("text", _docs, "[NAME=]FILE...", "the results' texts by id; with NAME=, for that run alone"),
     "context_chars": ("text", _budgets, "N[,N]", "for passages: compare within the first N characters of each list"),
     "match": ("text", str, "ids|passages", "what to score by, when the labels have both (default ids)"),
@@ -131,7 +160,8 @@ def _assign_encodings(given: Sequence[tuple[str, str]], files: Sequence[str]) ->
 
 # How gzip, a record or header that names queries, and rows of columns begin. No report begins so.
 _DATA = (
-    rb'(?si)(?![#<]|.*"(schema_version|comparisons)")(\x1f\x8b|.*?(\b|_)(qid|query|question)|(\S+[ \t]+){2,4}-?\d'
+    rb'(?si)(?![#<\\]|\xef\xbb\xbfrun,precision@|.*"(schema_version|comparisons)")'
+    rb"(\x1f\x8b|.*?(\b|_)(qid|query|question)|(\S+[ \t]+){2,4}-?\d"
     rb'|\s*\{\s*"[^"]+":\s*[\[{]\s*")'
 )
 
@@ -159,6 +189,25 @@ def _settle_scale(given: Json) -> None:
         raise ValueError(f"--grades gives a grade that the scale lacks. Fix: {fix}.")
 
 
+def _settle_lead(given: Json) -> None:
+    """The lead metric brings along the cutoff or the measure that it needs."""
+    budgets, cutoffs = given.get("context_chars", []), given.get("k", (10,))
+    if "lead" not in given and not budgets:
+        return
+    name, k = given.get("lead", ("context_recall", 0))
+    if name in _FURTHER:
+        given["metrics"] = list(dict.fromkeys([*given.get("metrics", ()), name]))
+    if name == "context_recall":
+        if not (k or budgets):
+            raise ValueError("--lead context_recall needs a size. Fix: write it as context_recall@1000.")
+        k = k or budgets[0]
+        given["context_chars"] = list(dict.fromkeys([*budgets, k]))
+    elif name not in ("bpref", "rprec"):
+        k = k or cutoffs[0]
+        given["k"] = tuple(dict.fromkeys([*cutoffs, k]))
+    given["lead"] = f"{name}@{k}" if k else name
+
+
 def _by_run(docs: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
     if isinstance(data := docs.get(""), Mapping) and data and all(name in names for name in data):
         return dict(data)
@@ -183,8 +232,7 @@ def settle(given: Json, files: list[str], names: Collection[str], refusal: type[
     try:
         _settle_scale(given)
         _settle_reading(given, files, names)
-        if "context_chars" in given:
-            given.setdefault("lead", f"context_recall@{given['context_chars'][0]}")
+        _settle_lead(given)
         inputs = set(map(os.path.realpath, files))  # evaluate.py has a better message for those
         _spare_data(
             path for flag, path in given.items() if flag.startswith("output_") and os.path.realpath(path) not in inputs
@@ -194,22 +242,36 @@ def settle(given: Json, files: list[str], names: Collection[str], refusal: type[
 
 
 def before_runs(reader: Reader, labels: Labels) -> Labels:
-    if "context_chars" in reader.options.extra and not (reader.state.get("passages") or reader.problems):
+    """Refuse flags that these labels cannot serve, and add what --queries says."""
+    extra, by_text = reader.options.extra, reader.state.get("passages")
+    reader.state.setdefault("unlabelled", not labels.origin.format)
+    if not (by_text or reader.problems) and (extra.get("lead", "").startswith(_OF_TEXT) or "context_chars" in extra):
         fix = "give the labels passages, and pass --match passages if they have ids too"
-        reader.problems.append(f"--context-chars needs labels that quote text. Fix: {fix}.")
-    return _queries.with_listed(reader, labels, _formats.batches) if "queries" in reader.options.extra else labels
+        reader.problems.append(f"--context-chars and the text metrics need labels that quote text. Fix: {fix}.")
+    elif by_text and {"bpref", "judged_ndcg"}.intersection(extra.get("metrics", ())):
+        reader.problems.append("with passages no result is unjudged. Fix: leave out bpref and judged_ndcg.")
+    return _queries.with_listed(reader, labels, _formats.batches) if "queries" in extra else labels
 
 
 def after_runs(reader: Reader, labels: Labels, runs: list[Run]) -> tuple[Labels, list[Run]]:
+    labels = _queries.described(reader, labels, runs)
     if reader.state.get("passages") and runs:
         import _passages
 
         runs = _passages.complete(reader, labels, runs)
-    return _queries.described(reader, labels, runs), runs
+    if "weight" in reader.options.extra:
+        import _weights
+
+        _weights.settle(reader, labels)
+    return labels, runs
 
 
 def metrics(reader: Reader, table: Mapping[str, Any]) -> Mapping[str, Any]:
     """The table of metrics, with the rows that these labels and flags add or replace."""
+    if names := reader.options.extra.get("metrics"):
+        import _measures
+
+        table = {**table, **{name: _measures.METRICS[name] for name in names}}
     if reader.state.get("passages"):
         import _passages
 
@@ -218,18 +280,32 @@ def metrics(reader: Reader, table: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def extend(evaluation: Evaluation) -> None:
-    """Add the analyses that the flags ask for."""
-    extra, scale = evaluation.options.extra, evaluation.options.scale
-    settings = {"max_grade": scale.max_grade, **{flag: extra.get(flag) for flag in ("grades", "ignore_identical_ids")}}
-    evaluation.data["settings"].update({flag: value for flag, value in settings.items() if value})
-    _suspicions.extend(evaluation)
-    if evaluation.reader.state.get("passages"):
-        import _passage_report
-
-        _passage_report.extend(evaluation)
-    if "significance" in extra:
-        import _evidence
-
-        _evidence.extend(evaluation)
+    """Let each analysis that is called for add to the reports."""
+    extra, state = evaluation.options.extra, evaluation.reader.state
+    labelled = not state.get("unlabelled")
+    flags = {flag: extra.get(flag) for flag in ("grades", "ignore_identical_ids", "lead", "metrics", "weight")}
+    flags["max_grade"] = evaluation.options.scale.max_grade
+    evaluation.data["settings"].update({flag: value for flag, value in flags.items() if value})
+    analyses = {
+        "_overlap": not labelled,
+        "_suspicions": True,
+        "_leaderboard": labelled and len(evaluation.runs) > 2,
+        "_passage_report": state.get("passages"),
+        "_weights": "weight" in extra,
+        "_evidence": labelled and "significance" in extra,
+        "_headroom": labelled and "headroom" in extra,
+    }
+    for module in filter(analyses.get, analyses):
+        import_module(module).extend(evaluation)
+    if idle := [
+        f"--{flag}" for flag in ("significance", "headroom", "lead", "metrics") if flag in extra and not labelled
+    ]:
+        evaluation.warn("needs_labels", "Without labels, these flags do nothing: {flags}", flags=idle)
     if unused := unused_fields(evaluation.reader):
         evaluation.warn("unused_field", "no file has the key in --field {fields}", fields=unused)
+
+
+def table(evaluation: Evaluation) -> Iterable[str]:
+    import _table_file
+
+    return _table_file.lines(evaluation)

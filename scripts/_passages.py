@@ -188,16 +188,17 @@ def depth_of(found: Cover, characters: int) -> int:
 
 
 def metrics(reader: Reader, usual: Metrics) -> Metrics:
-    budgets = reader.options.extra.get("context_chars", ())
+    budgets: Sequence[int] = reader.options.extra.get("context_chars", ())
 
     def context_recall(found: Cover, characters: int) -> float:
         """Text recall within the first characters of the list, however many results they are."""
         return found.within[budgets.index(characters)] / found.total
 
+    placed = [name for name in usual if name not in ("precision", "recall", "mrr", "hit")]
     return {
         **usual,
         "precision": (usual["precision"][0], _precision, ()),
-        **{name: (usual[name][0], partial(_in_free_places, usual[name][1]), ()) for name in ("ndcg", "map")},
+        **{name: (usual[name][0], partial(_in_free_places, usual[name][1]), usual[name][2]) for name in placed},
         "text_recall": ("Text-Recall", _of_cover(_text_recall), ()),
         "text_precision": ("Text-Precision", _of_cover(_text_precision), ()),
         "text_iou": ("Text-IoU", _of_cover(_text_iou), ()),

@@ -109,6 +109,13 @@ def use_field(source: Source, native: str, theirs: str) -> None:
         pairs.append(f"{native}={theirs}")
 
 
+def note_weight(source: Source, keys: Collection[str]) -> None:
+    if source.kind != "run" and "weight" in keys and "weight" not in source.options.extra:
+        source.tally(
+            "every query counts the same, though there is a key {example}; --weight uses it", "weight", "unused_weight"
+        )
+
+
 def unused_fields(reader: Reader) -> list[str]:
     used = reader.state.get("fields_used", ())
     return ["=".join(pair) for pair in reader.options.extra.get("field", {}).items() if pair[0] not in used]

@@ -49,7 +49,8 @@ def _witness(row: Json) -> float | None:
 
 
 def _note_details(source: Source, line: int, row: Json, known: Json, query: str) -> None:
-    for key in DETAILS[source.kind]:
+    weight = source.options.extra.get("weight") if source.kind == "labels" else None
+    for key in (*DETAILS[source.kind], weight) if weight else DETAILS[source.kind]:
         value = row.get(key)
         if value is None or (key == "error" and not source.is_error(value)):
             continue

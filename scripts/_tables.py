@@ -173,7 +173,9 @@ def _native_rows(
     columns = {n: header.index(key) for n, key in match_keys(source, start, header, source.kind in PAIR_KEYS).items()}
     _refuse_data_above(source, start, separator, len(header), columns)
     columns.update({key: column for column, key in enumerate(header) if fold(key) in RUN_COLUMNS})
-    numbers = {native: _NumberColumn(source, native, separator) for native in columns if native in _NUMERIC}
+    weight = source.options.extra.get("weight", "") if source.kind != "run" else ""
+    columns.update((weight, column) for column, key in enumerate(header) if weight and fold(key) == fold(weight))
+    numbers = {key: _NumberColumn(source, key, separator) for key in columns if key in (*_NUMERIC, weight)}
 
     def objects() -> Iterator[tuple[int, Json]]:
         for line, cells in rows:

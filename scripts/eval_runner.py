@@ -485,7 +485,7 @@ def _run(args: argparse.Namespace) -> int:
     queries = _query_texts(labels, args.cases, records)
     texts = bool(reader.state.get("passages")) and not options.extra["docs"]
     filling = min(max(options.extra.get("context_chars", [0])) // _SMALL_CHUNK, _MOST_CHUNKS)
-    args.depth = args.depth or max(*options.k, filling)
+    args.depth = args.depth or max(*options.k, filling, 10 * options.k[0] * ("headroom" in options.extra))
     with _output_folder(args.output_dir):
         with _guests():
             _collect_all(recordings, queries, args, texts)
@@ -550,7 +550,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--depth",
         type=evaluate.whole_number(1, evaluate.MAX_RESULTS),
         metavar="N",
-        help="results to ask for (default: the largest k, or enough for --context-chars)",
+        help="results to ask for (default: the largest k, or enough for --context-chars and --headroom)",
     )
     add("--id-field", metavar="NAME", help="the key, attribute or column number that holds a result's id")
     add("--text-field", metavar="NAME", help="the same for a result's text, when the labels name passages")

@@ -38,7 +38,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain, compress, filterfalse, islice, repeat
-from operator import attrgetter, itemgetter
+from operator import attrgetter, itemgetter, mul
 from typing import IO, Any, NamedTuple, NoReturn, Optional, TextIO, Union
 
 __all__ = ["InputError", "Report", "evaluate", "main"]
@@ -750,16 +750,19 @@ def _latency(answers: Iterable[Answer]) -> Json:
     return summary
 
 
-def _coverage(labels: Labels, run: Run) -> Json:
+def _coverage(labels: Labels, run: Run, scored: Iterable[str], unscored: Iterable[str]) -> Json:
     answers = run.answers.values()
     missing = list(filterfalse(run.answers.__contains__, labels.queries))
     failed = sorted(compress(run.answers, map(attrgetter("error"), answers)), key=natural)
+    empty = {query_id for query_id, answer in run.answers.items() if not (answer.length or answer.error)}
     answered = len(run.answers) - len(failed)
     return {
         "answered": answered,
         "answered_share": answered / len(labels.queries),
         "missing_queries": missing,
         "failed_queries": failed,
+        "empty_queries": list(filter(empty.__contains__, scored)),
+        "false_answers": [query_id for query_id in unscored if run.answer(query_id).length],
         "returned": sum(map(len, map(attrgetter("top"), answers))),
         "unjudged": sum(map(attrgetter("unjudged"), answers)),
         "ignored_queries": run.ignored,
@@ -781,14 +784,16 @@ def _difference(new: float | None, old: float | None) -> float | None:
     return None if new is None or old is None else new - old
 
 
-def _regression(query: Query, old: Answer, new: Answer, k: int, scale: Scale) -> Json:
+def _regression(query: Query, old: Answer, new: Answer, lead: Column, scale: Scale) -> Json:
     """The causes of a loss, and the document that lost the most gain."""
-    new_ranks = {doc: rank for rank, _, doc in new.judged}
+    k, new_ranks = lead.k or MAX_RESULTS, {doc: rank for rank, _, doc in new.judged}
     moves = [(doc, grade, rank, new_ranks.get(doc)) for rank, grade, doc in old.judged if grade and rank <= k]
 
     def cost(move: tuple[str, float, int, int | None]) -> float:
         _, grade, before, after = move
-        return scale.worth(grade) * (_discount(before) - (_discount(after) if after and after <= k else 0))
+        kept = _discount(after) if after and after <= k else 0
+        counts = lead.measure is _ndcg or scale.relevant(grade) and not (kept and lead.measure in (_recall, _precision))
+        return scale.worth(grade) * (_discount(before) - kept) * counts
 
     lost = max((move for move in moves if cost(move) > 0), key=cost, default=None)
     if new is _NO_ANSWER or new.error:
@@ -796,7 +801,7 @@ def _regression(query: Query, old: Answer, new: Answer, k: int, scale: Scale) ->
     else:
         applies = {
             "missed_recall": any(after is None for _, _, _, after in moves),
-            "ranking_change": any(after and after > before for _, _, before, after in moves),
+            "ranking_change": not lost or any(after and after > before for _, _, before, after in moves),
             "filter_change": None not in (old.filter, new.filter) and old.filter != new.filter,
             "label_gap": bool(set(new.top).difference(old.top, query.grades)),
         }
@@ -930,6 +935,7 @@ class Evaluation:
         self.runs, self.baseline = {run.name: run for run in runs}, runs[0].name
         self.columns, self.lead = _columns(reader), self.options.extra.get("lead", f"ndcg@{self.options.k[0]}")
         self.scored = [q for q, query in labels.queries.items() if self.options.scale.scores(query.ideal)]
+        self.weights: dict[str, float] | None = reader.state.get("weights")
         self.shown = list(self.runs)  # the runs that the reports give in detail
         # An analysis may replace parts of the report, add sections, and add remarks on each comparison.
         self.parts: dict[str, Callable[..., Any]] = dict(_PARTS)
@@ -964,7 +970,9 @@ class Evaluation:
 
     def mean(self, values: Iterable[float], query_ids: Sequence[str]) -> float | None:
         """fsum is exact, so a mean does not depend on the order of the queries. No data is None, never 0."""
-        return math.fsum(values) / len(query_ids) if query_ids else None
+        weights = self.weights and list(map(self.weights.__getitem__, query_ids))
+        total = math.fsum(weights) if weights else len(query_ids)
+        return math.fsum(map(mul, values, weights) if weights else values) / total if total else None
 
     def less_judged(self, name: str, other: str) -> bool:
         return far_less_judged(*(self.data["runs"][each]["coverage"] for each in (name, other)))
@@ -1000,7 +1008,7 @@ class Evaluation:
         return {
             "input": _described(run.origin),
             "mean": means(self.scored),
-            "coverage": _coverage(self.labels, run),
+            "coverage": _coverage(self.labels, run, self.scored, self.data["qrels"]["no_positive_queries"]),
             "latency_ms": _latency(run.answers.values()),
             "categories": {name: {"scored_queries": len(ids), "mean": means(ids)} for name, ids in categories.items()},
             "per_query": rows,
@@ -1021,7 +1029,7 @@ class Evaluation:
         regressions = []
         for query_id in losses:
             answers = self.runs[self.baseline].answers[query_id], run.answer(query_id)
-            why = _regression(self.labels.queries[query_id], *answers, self.columns[lead].k, self.options.scale)
+            why = _regression(self.labels.queries[query_id], *answers, self.columns[lead], self.options.scale)
             regressions.append({"query_id": query_id, "delta": deltas[query_id], **why})
         return {
             "baseline": self.baseline,
@@ -1150,6 +1158,12 @@ def _change(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]:
         changes = [say("{name} ({delta:+.4f})", name=each, delta=comparison["category_delta"][each]) for each in fallen]
         template = "While the mean rose, {n:this category|these categories} fell: {changes}."
         yield say(template, n=len(fallen), changes=changes)
+    counts = [evaluation.data["runs"][run]["coverage"] for run in (baseline, name)]
+    if len(set(empty := [len(coverage["empty_queries"]) for coverage in counts])) > 1:
+        yield say("Scored queries with no result went from {n[0]} to {n[1]}.", n=empty)
+    if len(set(false := [len(coverage["false_answers"]) for coverage in counts])) > 1:
+        template = "Queries with no relevant label, so maybe no answer, that got results went from {n[0]} to {n[1]}."
+        yield say(template, n=false)
 
 
 def _setup(say: Voice, evaluation: Evaluation) -> Iterator[str]:
@@ -1214,14 +1228,14 @@ def _with_deltas(say: Voice, values: Sequence[float | None]) -> list[str]:
 def _caveats(say: Voice, evaluation: Evaluation) -> _Blocks:
     yield Block("h2", say("Coverage"))
     yield Block("table", evaluation.parts["coverage"](say, evaluation))
-    warnings = evaluation.warnings[: 3 * say.room + 3]
-    yield Block("list", [say("**Warning**: {warning}.", warning=warning) for warning in warnings])
-    yield from say.hidden(len(evaluation.warnings), len(warnings))
+    warnings, most = evaluation.parts["warnings"](evaluation), 3 * say.room + 3
+    yield Block("list", [say("**Warning**: {warning}.", warning=warning) for warning in warnings[:most]])
+    yield from say.hidden(len(warnings), most)
     if unscored := evaluation.data["qrels"]["no_positive_queries"]:
         template = "{n} {n:query has|queries have} no relevant label and {n:stays|stay} out of every mean: {ids}."
         yield say(template, n=len(unscored), ids=unscored)
     lines, origins = [], [(name, evaluation.runs[name].origin) for name in evaluation.shown]
-    for name, origin in [(say("Labels"), evaluation.labels.origin), *origins]:
+    for name, origin in [(say("Labels"), evaluation.labels.origin), *origins][not evaluation.labels.origin.format :]:
         line = say("{name}: {file}, read as {format}", name=name, file=origin.file, format=say(origin.format))
         lines.append(say("; ").join([line, *(say.show(message) for message in origin.messages if not message.code)]))
     yield say("Files:")
@@ -1275,14 +1289,17 @@ def _weakest(say: Voice, evaluation: Evaluation) -> _Blocks:
     """With one run there are no regressions; its weakest queries are where to look."""
     lead, run = evaluation.lead, evaluation.runs[evaluation.baseline]
     weak = {q: value for q, value in zip(evaluation.scored, evaluation.values(run.name, lead)) if value < 1 - TIE}
-    table = [[say("Query"), evaluation.columns[lead].title, say("First result"), say("Relevant, not in the top")]]
+    table = [[say("Query"), evaluation.columns[lead].title, say("First result"), say("Relevant")]]
     for query_id in sorted(weak, key=weak.__getitem__)[: say.room]:
         query, answer = evaluation.labels.queries[query_id], run.answer(query_id)
         ranks = {doc: rank for rank, _, doc in answer.judged}
-        absent = [doc for doc, grade in query.grades.items() if grade and not 0 < ranks.get(doc, 0) <= len(answer.top)]
-        absent.sort(key=lambda doc: (-query.grades[doc], doc))
+        relevant = sorted((ranks.get(doc, math.inf), -grade, doc) for doc, grade in query.grades.items() if grade)
+        places = [
+            say("{doc} at rank {rank}" if doc in ranks else "{doc} not returned", doc=doc, rank=rank)
+            for rank, _, doc in relevant
+        ]
         first = "".join(evaluation.parts["results"](say, answer)[:1])
-        table.append([say.query(query_id, query), f"{weak[query_id]:.4f}", first, say.show(absent)])
+        table.append([say.query(query_id, query), f"{weak[query_id]:.4f}", first, say.show(places)])
     if weak:
         yield Block("h2", say("Weakest queries"))
         yield Block("table", table, (0, 2, 3))
@@ -1369,7 +1386,7 @@ def _regressions(say: Voice, evaluation: Evaluation) -> _Blocks:
 
 def _findings(say: Voice, evaluation: Evaluation) -> _Blocks:
     compared = len(evaluation.runs) > 1 and evaluation.scored
-    yield from _means(say, evaluation)
+    yield from evaluation.parts["means"](say, evaluation)
     yield from _spread(say, evaluation) if compared else ()
     for section in evaluation.sections:
         yield from section(say, evaluation)
@@ -1419,12 +1436,14 @@ def _scores(say: Voice, evaluation: Evaluation) -> Iterator[Sequence[str | Block
 
 _PARTS: dict[str, Callable[..., Any]] = {
     "outcome": _outcome, "setup": _setup, "coverage": _coverage_table, "findings": _findings, "scores": _scores,
-    "causes": _cause_names, "loss": _loss, "results": _results, "marks": _marks, "limits": _limits,
+    "causes": _cause_names, "loss": _loss, "results": _results, "marks": _marks, "limits": _limits, "means": _means,
+    "opening": lambda *_: (), "warnings": attrgetter("warnings"),
 }  # fmt: skip
 
 
 def _body(say: Voice, evaluation: Evaluation) -> _Blocks:
     yield Block("h1", say("Retrieval evaluation"))
+    yield from evaluation.parts["opening"](say, evaluation)
     yield from (say(" ").join(sentences) for sentences in evaluation.parts["outcome"](say, evaluation))
     yield from _notes(say, evaluation)
     yield from _caveats(say, evaluation)
@@ -1504,7 +1523,8 @@ def _terminal_block(block: str | Block) -> str:
 def _scorecard(evaluation: Evaluation, paths: Iterable[str] = ()) -> str:
     """The summary for stdout, short enough that an agent reads all of it."""
     say, parts = Voice(evaluation.options.lang, 60, 2), evaluation.parts
-    paragraphs: list[Iterable[Any]] = [_notes(say, evaluation), [Block("table", parts["coverage"](say, evaluation))]]
+    paragraphs: list[Iterable[Any]] = [[block] for block in parts["opening"](say, evaluation)]
+    paragraphs += [_notes(say, evaluation), [Block("table", parts["coverage"](say, evaluation))]]
     paragraphs += [*parts["scores"](say, evaluation), filter(None, [_latency_table(say, evaluation)])]
     paragraphs += parts["outcome"](say, evaluation)
     paragraphs.append([say("Report: {path:4096}", path=from_argv(path)) for path in paths])
@@ -1675,6 +1695,7 @@ _FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
 _WRITERS: dict[str, Callable[[Evaluation], Iterable[str]]] = {
     "output_md": lambda evaluation: [_markdown(evaluation)],
     "output_json": lambda evaluation: _json_text(evaluation.data),
+    "output_table": lambda evaluation: _optional.table(evaluation),
 }
 
 
@@ -1752,7 +1773,7 @@ def announce(report: Report) -> None:
     """Print the warnings to stderr and the scorecard to stdout."""
     evaluation = report._evaluation
     say = Voice(evaluation.options.lang)
-    for warning in evaluation.warnings:
+    for warning in evaluation.parts["warnings"](evaluation):
         warn(as_plain(say.show(warning)))
     emit(_scorecard(evaluation, _outputs(evaluation.options).values()), sys.stdout)
 
@@ -1766,7 +1787,9 @@ def evaluate(qrels: Any, runs: Mapping[str, Any], **flags: Any) -> Report:
     if not (isinstance(runs, Mapping) and runs and all(isinstance(name, str) and name for name in runs)):
         raise InputError('the runs have no names. Fix: pass them as {"old": old, "new": new}, the baseline first.')
     reader = Reader(settings(flags, [qrels, *runs.values()], runs=runs))
-    return save(Evaluation(reader, *reader.runs(reader.labels(qrels), runs)))
+    if qrels is None and (_ALONE or len(runs) < 2):
+        raise InputError("there are no labels. Fix: pass --qrels, or a second run to see what changed.")
+    return save(Evaluation(reader, *reader.runs(reader.labels(qrels), runs, adopt=qrels is None)))
 
 
 def new_parser(description: str, example: str, exits: str = "0 done, 2 bad input or usage") -> argparse.ArgumentParser:
@@ -1819,7 +1842,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "evaluate.py --qrels qrels.jsonl --run old=old.jsonl --run new=new.jsonl --k 10 --output-md report.md",
     )
     add, text = parser.add_argument, "ranked results; repeats, and the first is the baseline"
-    add("--qrels", required=True, metavar="FILE", help="relevance labels; they fix the set of queries")
+    add("--qrels", required=_ALONE, metavar="FILE", help="relevance labels; without them, you get what changed")
     add("--run", required=True, type=named_run, action="append", metavar="NAME=FILE", help=text)
     add_flags(parser)
     return run_command(parser, argv, _evaluate_files)

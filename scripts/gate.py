@@ -12,6 +12,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
@@ -88,6 +89,7 @@ def _require_comparable(report: _Part, previous: _Part) -> None:
         ("gain", "settings", "gain"),
         ("threshold", "settings", "min_grade"),
         ("scale", "settings", "max_grade"),
+        ("weights", "qrels", "weights"),
     ]:
         new, old = (each.at(section).get(key) for each in (report, previous))
         if new.value != old.value:
@@ -163,7 +165,7 @@ def _category_drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcom
             before.refuse(
                 "holds other queries than it does now", "evaluate the accepted runs again with today's categories"
             )
-        if after.at("scored_queries").number():  # a category of questions with no answer has no mean to hold
+        if after.at("mean", metric).value is not None:  # questions with no answer, or no weight, have no mean to hold
             changes.append((after.at("mean", metric).number() - before.at("mean", metric).number(), name))
     if not changes:
         new.at("categories").refuse("has no scored category", "give the queries a category, or drop the rule")
@@ -177,6 +179,47 @@ def _category_drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcom
         + _fell_most(old, new, metric, changes[0][1])
     )
     return not over, f"max-category-drop {metric}={limit:g}: {line}"
+
+
+def _query_drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcome:
+    new.at("mean", metric).number()
+    before, after = _query_values(old, metric), _query_values(new, metric)
+    over = sum(before[query] - after[query] > limit + TIE for query in after.keys() & before.keys())
+    line = f"{over} of {len(after)} queries over the limit against {_title(old, new.file)}"
+    line += _baseline_gaps(old, new, metric) + _fell_most(old, new, metric)
+    return not over, f"max-query-drop {metric}={limit:g}: {line}"
+
+
+def _non_inferior(comparisons: _Part, old: _Part, new: _Part, metric: str, limit: float) -> _Outcome:
+    comparison, gaps = comparisons.at(new.name), _baseline_gaps(old, new, metric)
+    if "evidence" not in comparison.names():
+        comparison.refuse("has no interval", "write the report with --significance")
+    if comparison.at("evidence", "verdict").value == "too_few_queries":
+        comparison.refuse("rests on too few queries for an interval", "label at least six queries or groups")
+    ends = comparison.at("evidence", "tests", metric, "ci95")
+    low, high = (ends._replace(value=end).number() for end in (ends.of_type(list) + [None] * 2)[:2])
+    delta = comparison.at("delta", metric).number()
+    line = f"{delta:+.4f} against {_title(old, new.file)}, 95% interval {low:+.4f} to {high:+.4f}"
+    return low > -limit - TIE, f"non-inferior {metric}={limit:g}: {line}{gaps}{_label_caveat(old, new, delta)}"
+
+
+def _counted(run: _Part, limit: int, unanswerable: bool) -> _Outcome:
+    """Worked out from the rows, which every release has written."""
+    rows, lacking = run.at("per_query"), set(map(str, run.at("coverage", "missing_queries").of_type(list)))
+    if run.at("coverage").value.get("false_answers", ()) is None:
+        run.refuse("was evaluated without labels", "add labels, or drop the rule")
+    metric = next(iter(run.at("mean").names()), "ndcg")
+    found = [
+        (None, row.name)
+        for row in map(rows.at, rows.names())
+        if (row.at(metric).value is None) == bool(row.at("top").of_type(list)) == unanswerable
+        and not ("error" in row.value or row.name in lacking)
+    ]
+    if unanswerable:
+        line = f"max-false-answers {limit}: {len(found)} without a relevant label got results"
+    else:
+        line = f"max-empty {limit}: {len(found)} of the scored queries got no result"
+    return len(found) <= limit, line + (f": {_listed(found)}" if found else "")
 
 
 def _floor(run: _Part, metric: str, limit: float) -> _Outcome:
@@ -204,7 +247,13 @@ def _outcomes(report: _Part, previous: _Part | None, args: argparse.Namespace) -
     runs, comparisons = report.at("runs"), report.at("comparisons")
     chosen = args.run or runs.names()
     held = args.run or comparisons.names() or chosen  # the candidates, or the only run
-    drops = [(_drop, rule) for rule in args.max_drop] + [(_category_drop, rule) for rule in args.max_category_drop]
+    judges: dict[str, Callable[..., _Outcome]] = {
+        "max_drop": _drop,
+        "max_category_drop": _category_drop,
+        "max_query_drop": _query_drop,
+        "non_inferior": partial(_non_inferior, comparisons),
+    }
+    drops = [(judge, rule) for flag, judge in judges.items() for rule in getattr(args, flag)]
     for judge, rule in drops:
         for run in map(runs.at, chosen if previous else held):
             if not previous and run.name not in comparisons.names():
@@ -219,11 +268,16 @@ def _outcomes(report: _Part, previous: _Part | None, args: argparse.Namespace) -
         yield from ((run.name, _floor(run, *rule)) for rule in args.min)
         yield from ((run.name, _latency(run, limit)) for limit in args.max_p95)
         yield from ((run.name, _unanswered(run, limit)) for limit in args.max_unanswered)
+        yield from ((run.name, _counted(run, limit, False)) for limit in args.max_empty)
+        yield from ((run.name, _counted(run, limit, True)) for limit in args.max_false_answers)
 
 
 def _judge(args: argparse.Namespace) -> int:
-    if not (args.max_drop or args.max_category_drop or args.min or args.max_p95 or args.max_unanswered):
+    if not any(rules for flag, rules in vars(args).items() if flag not in ("report", "previous", "run")):
         raise InputError("no rule to judge by. Fix: pass one, such as --max-drop ndcg@10=0.01.")
+    if args.non_inferior and args.previous:
+        fix = "evaluate the accepted run as the baseline, with --significance"
+        raise InputError(f"--non-inferior needs both runs in one report, not --previous. Fix: {fix}.")
     report, previous = _read(args.report), None if args.previous is None else _read(args.previous)
     if previous:
         _require_comparable(report, previous)
@@ -265,9 +319,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     flags: list[tuple[str, Callable[[str], object], str, str]] = [
         ("--max-drop", _metric_rule, "METRIC=X", "the mean may be at most X below the baseline's"),
         ("--max-category-drop", _metric_rule, "METRIC=X", "the same, in every category"),
+        ("--max-query-drop", _metric_rule, "METRIC=X", "the same, for every query"),
+        (
+            "--non-inferior",
+            _metric_rule,
+            "METRIC=X",
+            "the delta's 95%% interval must lie above -X; needs --significance",
+        ),
         ("--min", _metric_rule, "METRIC=X", "the mean must be at least X"),
         ("--max-p95", _amount, "MS", "a ceiling on the p95 latency"),
         ("--max-unanswered", evaluate.whole_number(0, 10**9), "N", "at most N missing and failed queries together"),
+        ("--max-empty", evaluate.whole_number(0, 10**9), "N", "at most N scored queries answered with no result"),
+        (
+            "--max-false-answers",
+            evaluate.whole_number(0, 10**9),
+            "N",
+            "at most N without a relevant label that got results",
+        ),
         ("--run", evaluate.from_argv, "NAME", "judge only the named runs"),
     ]
     for flag, parse, metavar, text in flags:

@@ -8,28 +8,25 @@ labels. Neither invents a grade. `main` is public.
 from __future__ import annotations
 
 import argparse
-import codecs
 import contextlib
 import hashlib
 import json
 import math
 import os
-import re
 import sys
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
 import _documents
 import _evidence
-import _grades
 import _label_range
 import _lock
 import _queries
 import _reading
-import _tables
+import _sheet
 import evaluate
 from evaluate import InputError, show
 
@@ -40,65 +37,6 @@ _MERGE_FLAGS = {"queries", "field", "encoding", "grades", "max_grade"}
 _QUEUE_FLAGS = {*_MERGE_FLAGS, "k", "gain", "min_grade", "ignore_unknown_queries", "dedupe", "order"}
 _QUEUE_FLAGS |= {"ignore_identical_ids"}
 _MAX_TEXT = 4000  # characters of a document; a spreadsheet cell ends at 32,767
-
-# ---- Cells that survive a spreadsheet ----------------------------------------------------------
-
-# A spreadsheet keeps a whole number of up to 11 digits, and a word unless it reads as a date or a truth value.
-_SAFE = re.compile(r"0|[1-9][0-9]{0,10}|[^\W\d].*", re.DOTALL)
-_CONVERTED = re.compile(
-    r"(?i)true|false|null|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*\d.*"
-    r"|[一二三四五六七八九十〇]+[年月].*"
-)
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d+")  # what a spreadsheet makes of a long number
-# Where semicolons separate cells, a spreadsheet splits at one even inside our quotes, and would run what follows.
-_SPLIT_FORMULA = r'(?=[\s"]*[-+=@\'])'
-# What a code page makes of letters that it lacks: a ? that neither ends a question nor starts a URL's query.
-_LOST_LETTERS = re.compile(r"\ufffd|\?\?|^\?|\?(?![\w%.-]+=|\s|$|[\"')])")
-
-
-def _guard(text: str) -> str:
-    """Put an apostrophe before a cell that a spreadsheet might change or run."""
-    return text if _SAFE.fullmatch(text) and not _CONVERTED.fullmatch(text) else "'" + text
-
-
-def _guard_id(text: str) -> str:
-    """An id that no cell could hold exactly is written as a JSON string."""
-    fragile = re.search(";" + _SPLIT_FORMULA, text) or _LOST_LETTERS.search(text)
-    if fragile or text != text.strip() or not text.isprintable() or text[0] == '"':
-        return "'" + json.dumps(text).replace(";", r"\u003b").replace("?", r"\u003f")
-    return _guard(text)
-
-
-def _guard_text(text: str, limit: int) -> str:
-    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", evaluate.shorten(text, limit)).strip()
-    text = re.sub(";" + _SPLIT_FORMULA, ";'", text)
-    return text if text[:1] in ("", '"') else _guard(text)
-
-
-def _csv(rows: Iterable[Sequence[str]]) -> Iterator[str]:
-    """Unlike the csv module, this also quotes a cell for the separators of other countries."""
-    yield "\ufeff"
-    for row in rows:
-        yield (
-            ",".join('"' + cell.replace('"', '""') + '"' if re.search('[",;]', cell) else cell for cell in row) + "\r\n"
-        )
-
-
-def _unguard(cell: str) -> str:
-    if cell.startswith("'\""):
-        try:
-            return str(evaluate.parse_json(cell[1:]))
-        except evaluate.JSON_ERRORS:
-            pass
-    return cell.removeprefix("'")
-
-
-def _sheet_rows(source: evaluate.Source) -> Iterator[tuple[int, _Json]]:
-    _reading.hold(source)
-    header = _tables.find_header(source)
-    if not header:
-        source.refuse(1, "no header with query_id, doc_id and grade", "save the sheet as CSV, with its header")
-    return _tables.pair_rows(source, *header)
 
 
 def _labels(reader: evaluate.Reader, path: str | None, keep: dict[str, _Json] | None = None) -> evaluate.Labels:
@@ -155,7 +93,7 @@ def _refuse_graded(path: str) -> None:
         return
 
     def use(source: evaluate.Source) -> None:
-        for line, row in _sheet_rows(source):
+        for line, row in _sheet.rows_of(source):
             if row["grade"] is not None:
                 source.refuse(line, "the sheet holds grades", "merge it, and choose another --output")
 
@@ -180,18 +118,18 @@ def _queue(args: argparse.Namespace) -> int:
         # One query at a time, in an order that hides the ranks.
         pairs.sort(key=lambda pair: (evaluate.natural(pair[0]), hashlib.sha256(ascii(pair).encode()).digest()))
     found = _documents.read(reader, args.documents, {doc for _, doc in pairs}) if args.documents else {}
-    texts = {doc: _guard_text(document.titled(), _MAX_TEXT) for doc, document in found.items()}
+    texts = {doc: _sheet.guard_text(document.titled(), _MAX_TEXT) for doc, document in found.items()}
     reader.finish()
     columns = {
-        "query_id": [_guard_id(q) for q, _ in pairs],
-        "doc_id": [_guard_id(d) for _, d in pairs],
+        "query_id": [_sheet.guard_id(q) for q, _ in pairs],
+        "doc_id": [_sheet.guard_id(d) for _, d in pairs],
         "grade": [""] * len(pairs),
     }
     if any(query.query for query in labels.queries.values()):
-        columns["query"] = [_guard_text(labels.queries[query_id].query, 30_000) for query_id, _ in pairs]
+        columns["query"] = [_sheet.guard_text(labels.queries[query_id].query, 30_000) for query_id, _ in pairs]
     if args.documents:
         columns["doc_text"] = [texts.get(doc, "") for _, doc in pairs]
-    evaluate.write_files({args.output: _csv([list(columns), *zip(*columns.values())])})
+    evaluate.write_files({args.output: _sheet.as_csv([list(columns), *zip(*columns.values())])})
     _pass_on(reader, [labels.origin, *(run.origin for run in runs)])
     new = [query_id for query_id in labels.queries if query_id not in known.queries]
     if known.queries and new:
@@ -213,51 +151,22 @@ def _queue(args: argparse.Namespace) -> int:
 # ---- merge -------------------------------------------------------------------------------------
 
 
-def _sheet_id(source: evaluate.Source, line: int, row: _Json, key: str, known: Container[str]) -> str:
-    cell = row[key] or ""
-    if _LOST_LETTERS.search(cell) and _unguard(cell) not in known:
-        cause = f"the {key} {show(cell)} looks as if saving turned some of its letters into ?"
-        if source.start == codecs.BOM_UTF8:  # then the last save was in UTF-8, and the id may be sound
-            source.tally("{n} of the ids may have lost letters to ?, such as {example}", cell, "lost_letters")
-        else:
-            source.problem(
-                line, cause, "save the sheet as CSV UTF-8; if the letters are gone, copy the ids from a new queue"
-            )
-    if _ROUNDED.fullmatch(cell):
-        cause = f"the {key} {show(cell)} looks like a long id that a spreadsheet has rounded"
-        source.problem(line, cause, "copy the id back from the original sheet, with its leading apostrophe")
-    return source.identifier(line, key, _unguard(cell))
-
-
-def _sheet_grade(source: evaluate.Source, line: int, cell: str) -> float | None:
-    """A sheet is graded on our scale, though it may use the words of --grades."""
-    scale, grade = source.options.scale, _grades.as_number(cell)
-    grade = _grades.by_word(source, cell) if type(grade) is str and "grades" in source.options.extra else grade
-    if scale.holds(grade):
-        return grade  # type: ignore[no-any-return]
-    allowed = f"a number from 0 to {scale.max_grade}" if scale.max_grade else "a whole number from 0 to 4"
-    source.problem(
-        line, f"the grade is {show(grade)}, not {allowed}", f"correct it, or {_grades.advice(source, [grade], 0)}"
-    )
-    return None
-
-
 def _merge_sheet(source: evaluate.Source, labels: evaluate.Labels, on_conflict: str, counts: Counter[str]) -> None:
     graded: dict[tuple[str, str], tuple[int, float]] = {}
-    for line, row in _sheet_rows(source):
-        query_id = _sheet_id(source, line, row, "query_id", labels.queries)
-        doc = _sheet_id(
+    for line, row in _sheet.rows_of(source):
+        query_id = _sheet.id_of(source, line, row, "query_id", labels.queries)
+        doc = _sheet.id_of(
             source, line, row, "doc_id", labels.queries[query_id].grades if query_id in labels.queries else ()
         )
         if not (query_id and doc):
             continue
-        text = re.sub(";'" + _SPLIT_FORMULA, ";", _unguard(row.get("query") or ""))
+        text = _sheet.unguard_text(row.get("query") or "")
         details = _queries.details_of(source, line, {**row, "query": text})
         query = labels.queries[query_id] = _queries.filled(labels.queries.get(query_id, evaluate.Query({})), details)
         if row["grade"] is None:
             counts["empty"] += 1
             continue
-        if (grade := _sheet_grade(source, line, row["grade"])) is not None:
+        if (grade := _sheet.grade_of(source, line, row["grade"])) is not None:
             pair = f"query {show(query_id)}, document {show(doc)} has the grade {grade} here"
             first_line, first = graded.setdefault((query_id, doc), (line, grade))
             old = query.grades.get(doc)

@@ -49,7 +49,10 @@ class ReportTest(Case):
 
     def test_one_run_lists_its_weakest_queries(self):
         self.report({query: {"a": 1} for query in "qrs"}, {"q": ["a"], "r": ["x", "y", "a"], "s": ["x"]})
-        self.assertIn("| `s` | 0.0000 | `x` | `a` |\n| `r` | 0.5000 | `x` |  |\n\n", self.read("report.md"))
+        self.assertIn(
+            "| `s` | 0.0000 | `x` | `a` not returned |\n| `r` | 0.5000 | `x` | `a` at rank 3 |\n\n",
+            self.read("report.md"),
+        )
 
     def test_each_query_is_one_line_of_json(self):
         labels = [{"query_id": q, "category": "类", "relevance": {"文": 1}} for q in ("q10", "q9")]
