@@ -23,7 +23,9 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
-def read(reader: Reader, given: Any, wanted: Container[str], once: bool = False) -> dict[str, Document]:
+def read(
+    reader: Reader, given: Any, wanted: Container[str], once: bool = False, limit: int | None = None
+) -> dict[str, Document]:
     """The wanted documents; the others stream past. With `once`, an id with two texts is refused."""
     found: dict[str, Document] = {}
 
@@ -33,7 +35,9 @@ def read(reader: Reader, given: Any, wanted: Container[str], once: bool = False)
                 doc = source.identifier(line, "doc_id", record.get("doc_id"))
                 if doc in wanted:
                     fields = {**meta, **record} if isinstance(meta := record.get("metadata"), dict) else record
-                    document = Document(*(_text(fields.get(key) or "") for key in Document._fields))
+                    document = Document(
+                        *(_text(fields.get(key) or "")[: limit and limit + 1] for key in Document._fields)
+                    )
                     if found.setdefault(doc, document) != document and once:
                         fix = "give each run its own file, with --docs NAME=FILE"
                         source.refuse(line, f"document {source.show(doc)} has another text above", fix)

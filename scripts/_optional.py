@@ -294,6 +294,7 @@ def extend(evaluation: Evaluation) -> None:
         "_weights": "weight" in extra,
         "_evidence": labelled and "significance" in extra,
         "_headroom": labelled and "headroom" in extra,
+        "_excerpts": extra.get("docs") or state.get("texts") or state.get("passages"),
     }
     for module in filter(analyses.get, analyses):
         import_module(module).extend(evaluation)

@@ -67,6 +67,17 @@ def _without_itself(source: Source, query_id: str, record: Json) -> None:
                 record[key] = [record[key][n] for n in kept]
 
 
+def _keep_texts(source: Source, query_id: str, record: Json) -> None:
+    """Texts beside ids are only shown, so odd ones are no fault."""
+    import _excerpts
+
+    docs, texts = record.get("doc_ids"), record["texts"]
+    if type(docs) is list and type(texts) is list and len(docs) == len(texts):
+        kept = _excerpts.keep(source, [text if type(text) is str else "" for text in texts])
+        own = source.reader.state.setdefault("texts", {}).setdefault(source.name, {})
+        own[query_id] = dict(reversed(list(zip(map(str, docs), kept))))
+
+
 def joined(source: Source, batches: Iterable[Batch]) -> Iterator[Batch]:
     """A run's batches, with the labels' query ids. What it says of its queries is put aside for `described`."""
     queries, join, adopt = source.state["queries"], _Join(source), source.state["adopt"]
@@ -83,6 +94,8 @@ def joined(source: Source, batches: Iterable[Batch]) -> Iterator[Batch]:
                 known = (query_id := str(query_id)) in queries
                 if not known and query_id:
                     query_id = record["query_id"] = join.find(line, query_id, _squeezed(record.get("query")))
+                if "texts" in record and not source.reader.state.get("passages"):
+                    _keep_texts(source, query_id, record)
                 if rows and len(record) > 2:
                     details[query_id] = details_of(source, line, record)
                 elif not known and type(record.get("query")) is str:

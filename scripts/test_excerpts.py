@@ -1,0 +1,39 @@
+"""report.md shows what was lost, and what took its place. All data here is synthetic."""
+
+import tracemalloc
+
+from evaluate import evaluate
+from test_support import Case, jsonl
+
+LABELS, OLD, NEW = {"q": {"a": 1}}, {"q": ["a", "b"]}, {"q": ["b", "c"]}
+CORPUS = [{"_id": "a", "title": "Tandems", "text": "long " * 99}, {"_id": "b", "text": "`x` | **船**\n<b>"}]
+SENTENCE = "Rank 1 was `a` `Tandems: long long long long long long long long long long long…`, and is now `b` `` `x` |"
+
+
+class ExcerptTest(Case):
+    def test_from_docs(self):
+        report = self.report(LABELS, OLD, NEW, flags=["--docs", self.write("corpus", jsonl(CORPUS))])
+        for phrase in (SENTENCE, "| 2 | `b` `` `x` \\| **船** <b> `` | ? | `c` | ? |"):
+            self.assertIn(phrase, self.read("report.md"))
+        self.assertIn("docs_unmatched", self.codes(report))
+        self.assertRefused(LABELS, OLD, "cannot be read", flags="--docs absent")
+
+    def test_from_the_runs_own_texts(self):
+        texts = {"a": "Tandems: " + CORPUS[0]["text"], "b": CORPUS[1]["text"], "c": None}
+        old, new = (
+            [{"query_id": "q", "doc_ids": run["q"], "texts": [*map(texts.get, run["q"])]}] for run in (OLD, NEW)
+        )
+        self.report(LABELS, old, new)
+        self.assertIn(SENTENCE, self.read("report.md"))
+
+    def test_one_run_and_no_labels(self):
+        for labels, runs in ((LABELS, {"new": NEW}), (None, {"old": OLD, "new": NEW})):
+            self.assertIn("`b` `Boats`", evaluate(labels, runs, docs={"b": "Boats"}).to_markdown())
+
+    def test_the_corpus_streams(self):
+        corpus = self.write("corpus", jsonl({"id": n, "text": "x" * 500} for n in range(10_000)))
+        self.report(LABELS, OLD, NEW, flags=["--docs", self.write("small", jsonl(CORPUS))])  # loads the modules
+        tracemalloc.start()
+        self.addCleanup(tracemalloc.stop)
+        self.report(LABELS, OLD, NEW, flags=["--docs", corpus])
+        self.assertLess(tracemalloc.get_traced_memory()[1], 1_500_000)
