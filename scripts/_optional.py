@@ -129,6 +129,7 @@ FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
     "metrics": ("deciding", _further, "NAME[,NAME]", "add any of " + ", ".join(_FURTHER)),
     "weight": ("deciding", lambda key: _readable(str(key)), "KEY", "weigh queries by a key of labels or --queries"),
     "headroom": ("deciding", bool, "", "would a reranker or a larger k help?"),
+    "audit": ("deciding", os.fspath, "SHEET", "correct model-made labels by a graded sheet from label.py audit"),
     "output_table": ("deciding", _table_path, "FILE", "write the means, a run to a row, as .csv or .tex"),
     "docs": ("text", _docs, "[NAME=]FILE...", "the results' texts by id; with NAME=, for that run alone"),
     "context_chars": ("text", _budgets, "N[,N]", "for passages: compare within the first N characters of each list"),
@@ -220,7 +221,7 @@ def _settle_reading(given: Json, files: list[str], names: Collection[str]) -> No
     given["docs"] = _by_run(given.get("docs", {}), names)
     files += [
         os.fspath(path)
-        for path in [given.get("queries"), *given["docs"].values()]
+        for path in [given.get("queries"), given.get("audit"), *given["docs"].values()]
         if isinstance(path, (str, os.PathLike))
     ]
     files[:] = [split_part(path)[0] for path in files]
@@ -233,6 +234,8 @@ def settle(given: Json, files: list[str], names: Collection[str], refusal: type[
         _settle_scale(given)
         _settle_reading(given, files, names)
         _settle_lead(given)
+        if "audit" in given and (len(names) != 2 or "weight" in given):
+            raise ValueError("--audit compares two runs, without weights. Fix: give the two that it was drawn for.")
         inputs = set(map(os.path.realpath, files))  # evaluate.py has a better message for those
         _spare_data(
             path for flag, path in given.items() if flag.startswith("output_") and os.path.realpath(path) not in inputs
@@ -250,6 +253,8 @@ def before_runs(reader: Reader, labels: Labels) -> Labels:
         reader.problems.append(f"--context-chars and the text metrics need labels that quote text. Fix: {fix}.")
     elif by_text and {"bpref", "judged_ndcg"}.intersection(extra.get("metrics", ())):
         reader.problems.append("with passages no result is unjudged. Fix: leave out bpref and judged_ndcg.")
+    if "audit" in extra and (by_text or reader.state["unlabelled"]):
+        reader.problems.append("--audit corrects a model's grades of documents. Fix: give those as --qrels.")
     return _queries.with_listed(reader, labels, _formats.batches) if "queries" in extra else labels
 
 
@@ -294,6 +299,7 @@ def extend(evaluation: Evaluation) -> None:
         "_weights": "weight" in extra,
         "_evidence": labelled and "significance" in extra,
         "_headroom": labelled and "headroom" in extra,
+        "_audit": "audit" in extra,
         "_excerpts": extra.get("docs") or state.get("texts") or state.get("passages"),
     }
     for module in filter(analyses.get, analyses):

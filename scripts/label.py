@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """What to label next, and labels back in.
 
-`queue` writes the unjudged top-k results to a blind sheet; `merge` adds the sheet's grades to the
-labels. Neither invents a grade. `main` is public.
+`queue` writes the unjudged top-k results to a blind sheet, and `audit` a random sample of what a model
+has graded. `merge` adds a sheet's grades to the labels. None invents a grade. `main` is public.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from typing import Any
 
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
+import _audit
 import _documents
 import _evidence
 import _label_range
@@ -58,7 +59,7 @@ def _pass_on(reader: evaluate.Reader, origins: Iterable[evaluate.Origin]) -> Non
             evaluate.warn(evaluate.in_english(message))
 
 
-# ---- queue -------------------------------------------------------------------------------------
+# ---- Sheets ------------------------------------------------------------------------------------
 
 
 def _pool(labels: evaluate.Labels, runs: Sequence[evaluate.Run], options: evaluate.Options) -> list[tuple[str, str]]:
@@ -105,44 +106,76 @@ def _refuse_graded(path: str) -> None:
         )
 
 
-def _queue(args: argparse.Namespace) -> int:
+def _start(args: argparse.Namespace) -> tuple[evaluate.Reader, evaluate.Labels]:
     evaluate.check_names(name for name, _ in args.run)
     inputs = [args.qrels, args.documents, *(path for _, path in args.run)]
     reader = evaluate.Reader(evaluate.settings(evaluate.flags_of(args), inputs, [args.output]))
     _refuse_graded(args.output)
-    known = _labels(reader, args.qrels)
-    labels, runs = reader.runs(known, dict(args.run), adopt=not (known.queries and args.ignore_unknown_queries))
-    pool = _pool(labels, runs, reader.options)
-    pairs = pool[: args.budget]
-    if not any(query.grades for query in labels.queries.values()):
-        # One query at a time, in an order that hides the ranks.
-        pairs.sort(key=lambda pair: (evaluate.natural(pair[0]), hashlib.sha256(ascii(pair).encode()).digest()))
+    return reader, _labels(reader, args.qrels)
+
+
+def _blind(pair: tuple[str, str]) -> tuple[object, ...]:
+    """One query at a time, in an order that hides the ranks."""
+    return evaluate.natural(pair[0]), hashlib.sha256(ascii(pair).encode()).digest()
+
+
+def _write_sheet(
+    args: argparse.Namespace, reader: evaluate.Reader, labels: evaluate.Labels, pairs: list[tuple[str, str]], top: float
+) -> str:
+    """Write the pairs for someone to grade from 0 to `top`, and return what to tell them."""
     found = _documents.read(reader, args.documents, {doc for _, doc in pairs}) if args.documents else {}
-    texts = {doc: _sheet.guard_text(document.titled(), _MAX_TEXT) for doc, document in found.items()}
     reader.finish()
     columns = {
-        "query_id": [_sheet.guard_id(q) for q, _ in pairs],
-        "doc_id": [_sheet.guard_id(d) for _, d in pairs],
+        "query_id": [_sheet.guard_id(query_id) for query_id, _ in pairs],
+        "doc_id": [_sheet.guard_id(doc) for _, doc in pairs],
         "grade": [""] * len(pairs),
     }
     if any(query.query for query in labels.queries.values()):
         columns["query"] = [_sheet.guard_text(labels.queries[query_id].query, 30_000) for query_id, _ in pairs]
     if args.documents:
-        columns["doc_text"] = [texts.get(doc, "") for _, doc in pairs]
+        columns["doc_text"] = [
+            _sheet.guard_text(found[doc].titled(), _MAX_TEXT) if doc in found else "" for _, doc in pairs
+        ]
     evaluate.write_files({args.output: _sheet.as_csv([list(columns), *zip(*columns.values())])})
+    if args.documents and (absent := [doc for _, doc in pairs if doc not in found]):
+        evaluate.warn(f"{args.documents} has no text for {len(absent)} of the rows, such as {show(absent[0])}")
+    return f"{evaluate.plain(args.output, 4096)}\nFill in grade, from 0 (not relevant) to {top} (perfect)"
+
+
+def _queue(args: argparse.Namespace) -> int:
+    reader, known = _start(args)
+    labels, runs = reader.runs(known, dict(args.run), adopt=not (known.queries and args.ignore_unknown_queries))
+    pool = _pool(labels, runs, reader.options)
+    pairs = pool[: args.budget]
+    if not any(query.grades for query in labels.queries.values()):
+        pairs.sort(key=_blind)
+    written = _write_sheet(args, reader, labels, pairs, reader.options.scale.max_grade or 4)
     _pass_on(reader, [labels.origin, *(run.origin for run in runs)])
     new = [query_id for query_id in labels.queries if query_id not in known.queries]
     if known.queries and new:
         evaluate.warn(f"the labels lack {len(new)} of the runs' queries, such as {show(new[0])}; they are queued too")
-    if args.documents and (absent := [doc for _, doc in pairs if doc not in texts]):
-        evaluate.warn(f"{args.documents} has no text for {len(absent)} of the rows, such as {show(absent[0])}")
     if left_out := len(set(new) - {query_id for query_id, _ in pairs}):
         evaluate.warn(f"new queries without a row: {left_out}. To evaluate without them, pass --ignore-unknown-queries")
+    queued = f"Queued {len(pairs)} of {len(pool)} unjudged top-{reader.options.k[0]} results"
+    evaluate.emit(f"{queued}: {written}; leave it empty if unsure. Then run label.py merge.", sys.stdout)
+    return 0
+
+
+def _draw_audit(args: argparse.Namespace) -> int:
+    if len(args.run) != 2:
+        raise InputError("an audit compares two runs. Fix: give --run twice, the baseline first.")
+    reader, labels = _start(args)
+    labels, runs = reader.runs(labels, dict(args.run))
+    top = _audit.top_grade(labels.queries, reader.options)
+    drawn = _audit.draw_for(labels.queries, runs, reader.options, args.budget, top)
+    if not drawn.sample:
+        raise InputError("the two runs have the same top results, so their delta is 0. Fix: give runs that differ.")
+    written = _write_sheet(args, reader, labels, sorted(drawn.sample, key=_blind), top)
+    _pass_on(reader, [labels.origin, *(run.origin for run in runs)])
     evaluate.emit(
-        f"Queued {len(pairs)} of {len(pool)} unjudged top-{reader.options.k[0]} results: "
-        f"{evaluate.plain(args.output, 4096)}\n"
-        f"Fill in grade, from 0 (not relevant) to {reader.options.scale.max_grade or 4} (perfect); "
-        "leave it empty if unsure. Then run label.py merge.",
+        f"Drew {len(drawn.sample)} of the {len(drawn.weights)} pairs that the runs rank differently: {written}, "
+        "in every row. A person must do it, without seeing the model's grades.\n"
+        "Then run evaluate.py with the same labels, runs and k, and with --audit SHEET.",
         sys.stdout,
     )
     return 0
@@ -272,16 +305,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     style: _Json = {"formatter_class": parser.formatter_class, "allow_abbrev": False, "epilog": parser.epilog}
     commands = parser.add_subparsers(dest="command", required=True)
     queue = commands.add_parser("queue", help="pool the unjudged top-k results into a blind sheet", **style)
-    queue.add_argument(
-        "--run",
-        required=True,
-        type=evaluate.named_run,
-        action="append",
-        metavar="NAME=FILE",
-        help="repeats; the first is the baseline",
-    )
-    queue.add_argument("--docs", dest="documents", metavar="FILE", help="document ids and text, to show in the sheet")
+    audit = commands.add_parser("audit", help="draw a random sheet, for a person to check a model's labels", **style)
+    for command in (queue, audit):
+        text = "repeats; the first is the baseline"
+        command.add_argument(
+            "--run", required=True, type=evaluate.named_run, action="append", metavar="NAME=FILE", help=text
+        )
+        command.add_argument(
+            "--docs", dest="documents", metavar="FILE", help="document ids and text, to show in the sheet"
+        )
     queue.add_argument("--budget", type=evaluate.whole_number(1, 10**9), metavar="N", help="at most N rows")
+    budget, text = evaluate.whole_number(_audit.FEWEST, 10**9), f"rows: {_audit.FEWEST} or more, and fixed beforehand"
+    audit.add_argument("--budget", required=True, type=budget, metavar="N", help=text)
     merge = commands.add_parser("merge", help="add a sheet's grades to the labels", **style)
     merge.add_argument("--sheet", required=True, metavar="FILE", help="the sheet, as a spreadsheet saved it")
     merge.add_argument(
@@ -292,13 +327,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     for command, job, output in (
         (queue, _queue, "the sheet"),
+        (audit, _draw_audit, "the sheet"),
         (merge, _merge, "native JSONL labels; if the file exists, the sheet is added to it"),
     ):
-        command.add_argument("--qrels", metavar="FILE", help="the labels so far, if any")
+        command.add_argument("--qrels", required=command is audit, metavar="FILE", help="the labels so far")
         command.add_argument("--output", required=True, metavar="FILE", help=output)
+        evaluate.add_flags(command, (_MERGE_FLAGS if command is merge else _QUEUE_FLAGS).__contains__)
         command.set_defaults(job=job)
-    evaluate.add_flags(merge, _MERGE_FLAGS.__contains__)
-    evaluate.add_flags(queue, _QUEUE_FLAGS.__contains__)
     return evaluate.run_command(parser, argv, lambda args: int(args.job(args)))
 
 

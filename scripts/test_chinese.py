@@ -11,7 +11,7 @@ from test_support import ROOT, SCRIPTS, Case
 CATALOGUE = json.loads((ROOT / "assets" / "zh.json").read_text(encoding="utf-8"))
 TERMS = set(
     "Precision Recall MRR nDCG Hit MAP JSON JSONL CSV TSV TREC MS MARCO Holm CR ms id text "
-    "queue Jaccard RBO bpref ERR RBP Judged Text IoU Context chars context "
+    "DCG queue Jaccard RBO bpref ERR RBP Judged Text IoU Context chars context "
     "report json eval runner label py merge depth order file field significance group".split()
 )
 
