@@ -265,6 +265,8 @@ class _Planner:
         if best and not ids[best[0]]:
             self.take("passages", best)
             return self.passages()
+        for key in _best(texts)[:1] if best else ():
+            self.source.tally("scored by ids; --match passages would score the text under {example}", key)
         if best and ids[best[0]] > _SOME_DOCUMENT:
             self.refuse_parts(best, [key for key in ids if ids[key]])
             self.take("relevance", best)

@@ -25,7 +25,7 @@ def _ids_in(source: Source, line: int, value: Any, key: str) -> Any:
         source.problem(line, f"{source.show(value)} could be one id or several", 'write it as a list, ["a", "b"]')
     elif len(ids) > 1:
         source.tally("split {n} {n:value|values} into several ids, such as {example}", value)
-    return ids or []
+    return list(dict.fromkeys(ids or []))  # a file may be named once for each of its pages
 
 
 def _inner_key(source: Source, line: int, item: Json, native: str, by_rule: Sequence[str]) -> str | None:

@@ -73,6 +73,7 @@ class ShapeTest(GoldenCase):
             self.assertEqual(self.mean(labels, {"q": ["a 1.md", "x"]})["recall@10"], 0.5, cell)
             self.assertEqual(self.mean({"q": {"b.md": 1}}, f"qid,retrieved_docs\nq,{cell}\n")["mrr@10"], 0.5, cell)
         self.assertEqual(self.mean('id,expected_doc\nq,"Lyon, France"\n', {"q": ["Lyon, France"]})["recall@10"], 1)
+        self.assertEqual(self.mean("id,source_file,page\nq,a.md;a.md,1;2\n", {"q": ["a.md"]})["recall@10"], 1)
         self.assertRefused("id,expected_doc\nq,Home | My shop\n", {"q": []}, ":2: ", "one id or several")
 
     def test_rows_without_a_grade_add_up(self):
