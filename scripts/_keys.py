@@ -6,7 +6,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NoReturn
 
 from _contract import Source
@@ -48,6 +48,7 @@ PAIR_KEYS = {
 _ID_OR_TEXT = {"query_id", "query"}  # one key may serve as both
 
 
+@lru_cache(maxsize=2**10)
 def fold(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 

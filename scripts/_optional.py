@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import json
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 import _formats
 import _grades
 import _queries
-from _contract import Evaluation, Json, Labels, Reader, Run
+from _contract import Evaluation, Json, Labels, Reader, Run, Voice
 from _reading import split_part, unused_fields
 
 _HIGHEST = 10**9  # grade
@@ -86,6 +88,23 @@ def _budgets(value: Any) -> list[int]:
     return list(map(int, budgets))
 
 
+@cache
+def catalogue(lang: str) -> dict[str, str]:
+    """Each English template in another language."""
+    path = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "assets", f"{lang}.json")
+    try:
+        with open(path, encoding="utf-8") as file:
+            return dict(json.load(file))
+    except (OSError, ValueError):
+        raise ValueError(f"cannot read {path}; install the whole skill folder") from None
+
+
+def _language(value: Any) -> Any:
+    if value == "zh":
+        catalogue(value)  # so that its lack stops the work before it starts
+    return value
+
+
 def _further(value: Any) -> list[str]:
     if unknown := [name for name in _items(value) if name not in (*_USUAL, *_FURTHER)]:
         raise ValueError(f"{unknown[0]!r} is not one of {', '.join(_FURTHER)}")
@@ -125,6 +144,7 @@ def _docs(value: Any) -> dict[str, Any]:
 FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
     "significance": ("everyday", lambda value: "auto" if value is True else value, "[t|permutation|auto]",
                      "add tests and the label range; by default t, or permutation when queries have groups"),
+    "lang": ("everyday", _language, "en|zh", "language of the reports and the scorecard"),
     "lead": ("deciding", _lead, "METRIC", "the metric that decides, such as recall@20 (default: nDCG at the first k)"),
     "metrics": ("deciding", _further, "NAME[,NAME]", "add any of " + ", ".join(_FURTHER)),
     "weight": ("deciding", lambda key: _readable(str(key)), "KEY", "weigh queries by a key of labels or --queries"),
@@ -141,6 +161,7 @@ FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
     "queries": ("reading", _as_given, "FILE", "query text and categories for labels that have none"),
     "field": ("reading", _fields, "NATIVE=THEIRS...", "read a native key from another key or column"),
     "encoding": ("reading", _encodings, "[FILE=]NAME...", "for input that is not UTF-8, such as gbk"),
+    "order": ("reading", str, "score|file", "order rows by score (default) or as they stand"),
     "ignore_identical_ids": ("reading", bool, "", "drop a result whose id is its query's, as BEIR does"),
 }  # fmt: skip
 
@@ -294,6 +315,7 @@ def extend(evaluation: Evaluation) -> None:
     analyses = {
         "_overlap": not labelled,
         "_suspicions": True,
+        "_abstention": labelled,
         "_leaderboard": labelled and len(evaluation.runs) > 2,
         "_passage_report": state.get("passages"),
         "_weights": "weight" in extra,
@@ -312,7 +334,12 @@ def extend(evaluation: Evaluation) -> None:
         evaluation.warn("unused_field", "no file has the key in --field {fields}", fields=unused)
 
 
-def table(evaluation: Evaluation) -> Iterable[str]:
-    import _table_file
+def writers(voice: Callable[[str], Voice], blocks: Callable[..., Iterable[Any]]) -> dict[str, Callable[..., Any]]:
+    """What writes the file of each further --output flag."""
 
-    return _table_file.lines(evaluation)
+    def table(evaluation: Evaluation) -> Iterable[str]:
+        import _table_file
+
+        return _table_file.lines(evaluation)
+
+    return {"output_table": table}

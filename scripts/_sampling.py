@@ -53,7 +53,7 @@ def t_tails(t: float, freedom: float) -> float:
     return _beta(freedom / (freedom + t * t), t * t / (freedom + t * t), freedom / 2, 0.5)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=2**12)
 def t_critical(tails: float, freedom: float) -> float:
     low, high = 0.0, 1e6
     for _ in range(70):
@@ -100,6 +100,7 @@ class _Spread(NamedTuple):
 
         def asked(units: int) -> int:  # what the critical values of so many units call for; it falls as they grow
             freedom = max(1.0, (self.freedom + 1) * units / present - 1)
+            freedom = float(f"{freedom:.2g}") if freedom > 100 else freedom  # t hardly moves there, and is slow to find
             return max(fewest, math.ceil(present * (_Spread(self.error, freedom).detectable(family) / delta) ** 2))
 
         units = asked(asked(fewest))  # once overshoots, so twice lands just short

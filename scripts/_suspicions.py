@@ -1,9 +1,11 @@
-"""Signs that another tool's file means something else than it was taken for."""
+"""Signs that labels or a run mean something else than they were taken for."""
 
 from __future__ import annotations
 
 import math
 import os
+import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
@@ -37,7 +39,17 @@ def _check_echo(evaluation: Evaluation, run: Run) -> None:
         evaluation.warn("query_is_result", template, name=run.name, example=found[0])
 
 
+def _check_categories(evaluation: Evaluation) -> None:
+    spellings: dict[str, list[str]] = {}
+    for name in evaluation.data["runs"][evaluation.baseline]["categories"]:
+        spellings.setdefault(re.sub(r"[-\s_.]", "", unicodedata.normalize("NFKC", name).casefold()), []).append(name)
+    if twins := [name for names in spellings.values() if len(names) > 1 for name in names]:
+        template = "{name}: these categories differ only in case or punctuation, and are kept apart: {names}"
+        evaluation.warn("similar_categories", template, name=evaluation.labels.origin.file, names=twins)
+
+
 def extend(evaluation: Evaluation) -> None:
+    _check_categories(evaluation)
     for run in evaluation.runs.values():
         _check_direction(evaluation, run)
         _check_echo(evaluation, run)

@@ -439,7 +439,7 @@ def _report_repeats(source: Source, query_id: str, rows: tuple[Sequence[str], Se
         first[doc] = line
 
 
-def check_grades(source: Source, line: int, query_id: str, grades: object, rows: Rows) -> dict[str, float]:
+def _check_grades(source: Source, line: int, query_id: str, grades: object, rows: Rows) -> dict[str, float]:
     if type(grades) is not dict:
         cause = "relevance is missing" if grades is None else f"relevance is {show(grades)}, not an object"
         source.problem(line, cause, 'write it as {"document id": grade}, or {} for a query with no labels')
@@ -449,14 +449,13 @@ def check_grades(source: Source, line: int, query_id: str, grades: object, rows:
     values = grades.values()
     if {*map(type, values)} <= {int} and _GRADES.issuperset(values) and "" not in grades:
         return grades
-    lines = dict(zip(*rows)) if rows else {}
     checked: dict[str, float] = {}
     for doc, grade in grades.items():
         if source.options.scale.holds(grade):
             checked[source.identifier(line, "a document id", doc)] = int(grade) if grade == int(grade) else grade
         else:
-            fix = "use a whole number from 0 to 4, without quotes; map any other scale onto that one"
-            source.problem(lines.get(doc, line), f"the grade of document {show(doc)} is {show(grade)}", fix)
+            fix = "use a whole number from 0 to 4, without quotes"
+            source.problem(line, f"the grade of document {show(doc)} is {show(grade)}", fix)
     return checked
 
 
@@ -465,7 +464,7 @@ def _ideal(*grades: float) -> tuple[float, ...]:
     return tuple(sorted(grades, reverse=True))
 
 
-def check_query(source: Source, line: int, record: Json, grades: dict[str, float]) -> Query:
+def _check_query(source: Source, line: int, record: Json, grades: dict[str, float]) -> Query:
     """A query with these grades, and with the record's text, category and group."""
     details = []
     for key in ("query", "category", "group"):
@@ -608,8 +607,8 @@ class Reader:
         def use(source: Source) -> None:
             source.check_size()
             for line, query_id, record, rows in _keyed(source, take):
-                grades = check_grades(source, line, query_id, record.get("relevance"), rows)
-                queries[query_id] = check_query(source, line, record, grades)
+                grades = _check_grades(source, line, query_id, record.get("relevance"), rows)
+                queries[query_id] = _check_query(source, line, record, grades)
                 if keep is not None:
                     keep[query_id] = record
 
@@ -834,7 +833,7 @@ def _mismatched_ids(labels: Labels, run: Run, coverage: Json) -> tuple[str, str]
     pairs = ((query.grades, run.answer(query_id).top) for query_id, query in labels.queries.items())
     sample = list(islice((pair for pair in pairs if all(pair)), 500))  # a habit shows in a sample
     for grades, top in sample:
-        absent = {loose(doc): doc for doc in sorted(grades.keys() - top)}
+        absent = {loose(doc): doc for doc in sorted(grades.keys() - top)} if top - grades.keys() else {}
         for doc in top:
             twin = doc not in grades and (absent.get(name := loose(doc)) or absent.get(name.rpartition("#")[0]))
             if twin:
@@ -850,23 +849,18 @@ def _run_warnings(labels: Labels, run: Run, coverage: Json, options: Options) ->
     answers = [answer for answer in run.answers.values() if not answer.error]
     if failed:
         template = "{n} {n:query|queries} failed and {n:scores|score} 0: {ids}. First error: {error}"
-        yield Message(
-            "failed_queries", template, {"n": len(failed), "ids": failed, "error": run.answers[failed[0]].error}
-        )
+        error = run.answers[failed[0]].error
+        yield Message("failed_queries", template, {"n": len(failed), "ids": failed, "error": error})
     if missing:
         template = "{n} {n:query is|queries are} missing and {n:scores|score} 0: {ids}"
         yield Message("missing_queries", template, {"n": len(missing), "ids": missing})
     if ids := _mismatched_ids(labels, run, coverage):
-        template = (
-            "document ids do not match the labels: the run has {ours} where the labels have {theirs}. "
-            "Check for chunk ids, letter case and path separators (eval_runner.py has --id-field)"
-        )
+        template = "Check for chunk ids, letter case and path separators (eval_runner.py has --id-field)"
         if ids[0].endswith(".0") != ids[1].endswith(".0"):
-            template = (
-                "document ids do not match the labels: the run has {ours} where the labels have {theirs}. "
-                "pandas writes whole numbers as floats in a column with a gap; read the ids with dtype=str"
-            )
-        yield Message("id_mismatch", template, {"ours": show(ids[0]), "theirs": show(ids[1])})
+            template = "pandas writes whole numbers as floats in a column with a gap; read the ids with dtype=str"
+        values = {"ours": show(ids[0]), "theirs": show(ids[1]), "hint": Message("", template, {})}
+        template = "document ids do not match the labels: the run has {ours} where the labels have {theirs}. {hint}"
+        yield Message("id_mismatch", template, values)
     if coverage["repeats_removed"]:
         template = "removed {n} repeated {n:result|results}; each document keeps its first place"
         yield Message("repeats_removed", template, {"n": coverage["repeats_removed"]})
@@ -877,9 +871,8 @@ def _run_warnings(labels: Labels, run: Run, coverage: Json, options: Options) ->
         template = "every list is shorter than k = {k} (the longest has {n}), and an empty slot counts as a miss"
         yield Message("short_lists", template, {"k": k, "n": max(answer.length for answer in answers)})
     if len(answers) > 1 and answers[0].top and all(answer.top == answers[0].top for answer in answers):
-        yield Message(
-            "identical_lists", "every query got the same results; check that the query reaches the engine", {}
-        )
+        template = "every query got the same results; check that the query reaches the engine"
+        yield Message("identical_lists", template, {})
 
 
 def _pair_warnings(baseline: str, candidate: str, runs: Json) -> Iterator[Message]:
@@ -891,35 +884,23 @@ def _pair_warnings(baseline: str, candidate: str, runs: Json) -> Iterator[Messag
                 "against {low_share:.0%} for {low}, and an unjudged result scores 0. Label more before you decide"
             )
             side = Message("", "the baseline", {}) if high == baseline else Message("", "the candidate", {})
-            shares = {
-                "low_share": _judged_share(runs[low]["coverage"]),
-                "high_share": _judged_share(runs[high]["coverage"]),
-            }
+            shares = {key: _judged_share(runs[n]["coverage"]) for key, n in (("low_share", low), ("high_share", high))}
             yield Message("uneven_judging", template, {"side": side, "low": low, "high": high, **shares})
     if all(row["top"] == old["per_query"][query_id]["top"] for query_id, row in new["per_query"].items()):
         template = "{candidate} and {baseline} have the same top results for every query"
         yield Message("identical_runs", template, {"candidate": candidate, "baseline": baseline})
 
 
-def _label_warnings(labels: Labels, runs: Sequence[Run], categories: Iterable[str]) -> Iterator[Message]:
-    def pooled(query_id: str) -> bool:
-        tops = (run.answer(query_id).top for run in runs)
-        return not set(labels.queries[query_id].grades).difference(*tops)
-
-    # Golden questions that were all found look the same, but for having no grade 0.
-    misses = (query.ideal.count(0) for query in labels.queries.values())
-    if all(map(pooled, labels.queries)) and sum(misses) >= 3:
+def _label_warnings(labels: Labels, runs: Sequence[Run]) -> Iterator[Message]:
+    """Golden questions that were all found look like a pool, but for having no grade 0."""
+    queries = labels.queries
+    outside = (set(queries[q].grades).difference(*(run.answer(q).top for run in runs)) for q in queries)
+    if not any(outside) and sum(query.ideal.count(0) for query in queries.values()) >= 3:
         template = (
             "every label comes from these runs' top results, so Recall, MAP and nDCG overstate them; "
             "the labels can compare these runs, but not a new one"
         )
         yield Message("pooled_labels", template, {})
-    spellings: dict[str, list[str]] = {}
-    for name in categories:
-        spellings.setdefault(re.sub(r"[-\s_.]", "", unicodedata.normalize("NFKC", name).casefold()), []).append(name)
-    if twins := [name for names in spellings.values() if len(names) > 1 for name in names]:
-        template = "these categories differ only in case or punctuation, and are kept apart: {names}"
-        yield Message("similar_categories", template, {"names": twins})
 
 
 def about(name: str, messages: Iterable[Message]) -> list[Message]:
@@ -946,9 +927,7 @@ class Evaluation:
         summaries = self.data["runs"] = {run.name: self._summary(run, categories) for run in runs}
         self.data["comparisons"] = {run.name: self._compare(run) for run in runs[1:]}
         self.warnings = [warning for run in runs[1:] for warning in _pair_warnings(self.baseline, run.name, summaries)]
-        self.warnings += about(
-            labels.origin.file, [*labels.origin.messages, *_label_warnings(labels, runs, categories)]
-        )
+        self.warnings += about(labels.origin.file, [*labels.origin.messages, *_label_warnings(labels, runs)])
         for run in runs:
             found = _run_warnings(labels, run, summaries[run.name]["coverage"], self.options)
             self.warnings += about(run.name, [*found, *run.origin.messages])
@@ -1083,14 +1062,7 @@ class Voice(string.Formatter):
 
     def __init__(self, lang: str, limit: int = 200, room: int = 10) -> None:
         self.lang, self.limit, self.room = lang, limit, room
-        self.catalogue: dict[str, str] = {}
-        if lang != "en":
-            path = os.path.join(os.path.dirname(HERE), "assets", f"{lang}.json")
-            try:
-                with open(path, encoding="utf-8") as file:
-                    self.catalogue = json.load(file)
-            except (OSError, ValueError):
-                raise InputError(f"--lang {lang} cannot read {path}. Fix: install the whole skill folder.") from None
+        self.catalogue = {} if lang == "en" else _optional.catalogue(lang)
 
     def __call__(self, template: str, **values: object) -> str:
         return _Own(self.vformat(self.catalogue.get(template, template), (), values))
@@ -1158,12 +1130,6 @@ def _change(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]:
         changes = [say("{name} ({delta:+.4f})", name=each, delta=comparison["category_delta"][each]) for each in fallen]
         template = "While the mean rose, {n:this category|these categories} fell: {changes}."
         yield say(template, n=len(fallen), changes=changes)
-    counts = [evaluation.data["runs"][run]["coverage"] for run in (baseline, name)]
-    if len(set(empty := [len(coverage["empty_queries"]) for coverage in counts])) > 1:
-        yield say("Scored queries with no result went from {n[0]} to {n[1]}.", n=empty)
-    if len(set(false := [len(coverage["false_answers"]) for coverage in counts])) > 1:
-        template = "Queries with no relevant label, so maybe no answer, that got results went from {n[0]} to {n[1]}."
-        yield say(template, n=false)
 
 
 def _setup(say: Voice, evaluation: Evaluation) -> Iterator[str]:
@@ -1441,17 +1407,15 @@ _PARTS: dict[str, Callable[..., Any]] = {
 }  # fmt: skip
 
 
-def _body(say: Voice, evaluation: Evaluation) -> _Blocks:
+def _blocks(say: Voice, evaluation: Evaluation) -> _Blocks:
     yield Block("h1", say("Retrieval evaluation"))
     yield from evaluation.parts["opening"](say, evaluation)
     yield from (say(" ").join(sentences) for sentences in evaluation.parts["outcome"](say, evaluation))
     yield from _notes(say, evaluation)
     yield from _caveats(say, evaluation)
     yield from evaluation.parts["findings"](say, evaluation)
-
-
-def _ending(say: Voice, evaluation: Evaluation) -> list[Block]:
-    return [Block("h2", say("Limits and definitions")), Block("list", evaluation.parts["limits"](say))]
+    yield Block("h2", say("Limits and definitions"))
+    yield Block("list", evaluation.parts["limits"](say))
 
 
 # ---- 7. Spell ----------------------------------------------------------------------------------
@@ -1497,7 +1461,8 @@ def _markdown(evaluation: Evaluation) -> str:
     """report.md. Lists shrink until it fits a pull-request comment; the limits always stay."""
     for room in (10, 5, 2, 1):
         say = Voice(evaluation.options.lang, 200 if room > 2 else 60, room)
-        body, ending = ("\n\n".join(filter(None, map(_markdown_block, f(say, evaluation)))) for f in (_body, _ending))
+        blocks = list(filter(None, map(_markdown_block, _blocks(say, evaluation))))
+        body, ending = "\n\n".join(blocks[:-2]), "\n\n".join(blocks[-2:])
         space = _MAX_MARKDOWN - len(ending) - 200
         if len(body) <= space:
             return f"{body}\n\n{ending}\n"
@@ -1641,15 +1606,13 @@ def whole_number(low: int, high: int) -> Callable[[Any], int]:
     return parse
 
 
-def _listed(value: Any) -> list[Any]:
+def _texts(value: Any) -> list[str]:
     """The values of a flag that repeats. From Python it may also be a single one."""
-    return list(value) if isinstance(value, (list, tuple, range)) else [value]
+    return [from_argv(str(each)) for each in (value if isinstance(value, (list, tuple, range)) else [value])]
 
 
 def _cutoffs(value: Any) -> tuple[int, ...]:
-    cutoffs = tuple(
-        dict.fromkeys(map(whole_number(1, MAX_K), re.split("[,\uff0c]", ",".join(map(str, _listed(value))))))
-    )
+    cutoffs = tuple(dict.fromkeys(map(whole_number(1, MAX_K), re.split("[,\uff0c]", ",".join(_texts(value))))))
     if len(cutoffs) > _MAX_CUTOFFS:
         raise argparse.ArgumentTypeError(f"more cutoffs than the limit of {_MAX_CUTOFFS}")
     return cutoffs
@@ -1678,24 +1641,17 @@ _FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
     "k": ("everyday", _cutoffs, "K[,K...]", "cutoffs (default %(default)s); the first drives diagnosis and verdicts"),
     "output_md": ("everyday", os.fspath, "FILE", "write the readable report"),
     "output_json": ("everyday", os.fspath, "FILE", "write the complete report, for programs"),
-    "lang": ("everyday", str, "en|zh", "language of the reports and the scorecard"),
-    "note": (
-        "everyday",
-        lambda value: [from_argv(str(text)) for text in _listed(value)],
-        "TEXT...",
-        "what differs between the runs",
-    ),
+    "note": ("everyday", _texts, "TEXT...", "what differs between the runs"),
     "gain": ("grades", str, "exponential|linear", "for nDCG; trec_eval's is linear"),
     "min_grade": ("grades", whole_number(1, max(_GRADES)), "N", "lowest relevant grade (default 1)"),
     "ignore_unknown_queries": ("reading", bool, "", "skip and count run queries that the labels lack"),
     "dedupe": ("reading", bool, "", "keep a repeated document's first place, and count the repeats"),
-    "order": ("reading", str, "score|file", "order rows by score (default) or as they stand"),
     **({} if _ALONE else _optional.FLAGS),
 }
 _WRITERS: dict[str, Callable[[Evaluation], Iterable[str]]] = {
     "output_md": lambda evaluation: [_markdown(evaluation)],
     "output_json": lambda evaluation: _json_text(evaluation.data),
-    "output_table": lambda evaluation: _optional.table(evaluation),
+    **({} if _ALONE else _optional.writers(Voice, _blocks)),
 }
 
 
@@ -1764,7 +1720,6 @@ class Report:
 
 def save(evaluation: Evaluation) -> Report:
     """Write the reports that the flags ask for."""
-    Voice(evaluation.options.lang)  # a missing catalogue must stop the work before any file changes
     write_files({path: _WRITERS[flag](evaluation) for flag, path in _outputs(evaluation.options).items()})
     return Report(evaluation)
 

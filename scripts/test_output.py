@@ -206,5 +206,5 @@ class ConsoleTest(Case):
         self.assertEqual(self.spawn(alone, *EXAMPLE_FLAGS, "--output-md", "r.md", "--output-json", "r.json").code, 0)
         self.assertIn("Worst regressions", self.read("r.md"))
         self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--significance"), "beside evaluate.py")
-        self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--lang", "zh"), "zh.json")
+        self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--lang", "zh"), "beside evaluate.py")
         self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--run", self.write("t", "q Q0 a 1 1 t")), "_formats.py")
