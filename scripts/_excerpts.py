@@ -2,18 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, repeat
+from typing import NamedTuple
 
 import _documents
-from _contract import Answer, Evaluation, Json, Source, Voice
+import _selection
+from _contract import Answer, Evaluation, Json, Run, Source, Voice
 
 _ROOM = 6_000_000  # characters that one run may keep of long texts
 LONG, _SHORT = 2000, 120
 _OPENING = 64  # characters in a cell of report.md
-_SHOWN = 10  # queries that report.md gives in detail, for each run
+_PAGE_DOCS = 20_000  # more would not fit into the page
 
 
-def _cut(text: str, limit: int) -> str:
+class PageTexts(NamedTuple):
+    """What --docs gave for the explorer."""
+
+    documents: Mapping[str, Mapping[str, str]]  # by run and id
+    queries: int  # how many of the explorer's they serve
+    openings_only: Container[tuple[str, str]]  # run and query of the answers that hold report.md's short texts
+
+    def of(self, run: Run, query_id: str) -> list[str]:
+        """The text of each top result, or "": the run's own if it has one."""
+        answer, known = run.answer(query_id), self.documents.get(run.name, {})
+        own = () if (run.name, query_id) in self.openings_only else answer.texts
+        return [text or known.get(doc, "") for doc, text in zip(answer.top, chain(own, repeat("")))]
+
+
+def cut(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 
 
@@ -21,50 +38,81 @@ def keep(source: Source, texts: Sequence[str]) -> list[str]:
     """The first texts of a list: nearly whole while there is room, and then their opening words."""
     spent = source.state.get("kept", 0)
     limit = LONG if spent < _ROOM else _SHORT
-    kept = [_cut(text, limit) for text in texts[: source.options.k[0]]]
+    kept = [cut(text, limit) for text in texts[: source.options.k[0]]]
     source.state["kept"] = spent + sum(map(len, kept))
     return kept
 
 
-def load(evaluation: Evaluation, wanted: Mapping[str, Iterable[str]], limit: int = LONG) -> None:
-    """Give these queries of these runs their texts from --docs. Runs that share a file read it once."""
-    reader, sharing = evaluation.reader, dict[int, list[str]]()
-    for name in wanted:
-        if (given := _documents.for_run(reader, name)) is not None:
+def _by_file(evaluation: Evaluation, names: Iterable[str]) -> list[list[str]]:
+    """The runs that have --docs, with those together that share it."""
+    sharing: dict[int, list[str]] = {}
+    for name in names:
+        if (given := _documents.for_run(evaluation.reader, name)) is not None:
             sharing.setdefault(id(given), []).append(name)
-    for names in sharing.values():
-        lists = [(evaluation.runs[name], query_id) for name in names for query_id in wanted[name]]
+    return list(sharing.values())
+
+
+def _read(evaluation: Evaluation, name: str, docs: set[str], limit: int) -> dict[str, str]:
+    reader = evaluation.reader
+    if not docs and reader.state.get("passages"):  # the file was read for matching
+        return {}
+    found = _documents.read(reader, _documents.for_run(reader, name), docs, limit=limit)
+    reader.finish()
+    return {doc: cut(document.titled(), limit) for doc, document in found.items()}
+
+
+def _wanted_by_page(evaluation: Evaluation) -> tuple[dict[str, set[str]], int, int]:
+    """The documents to read for each run, how many queries they serve, and the characters to keep of each."""
+    chosen = _selection.for_explorer(evaluation)
+    files = [] if evaluation.reader.state.get("passages") else _by_file(evaluation, chosen.runs)
+    sets, served = [set[str]() for _ in files], 0
+    while served < len(chosen.query_ids) and sum(map(len, sets)) < _PAGE_DOCS:
+        query_id, served = chosen.query_ids[served], served + 1
+        for names, docs in zip(files, sets):
+            docs.update(_selection.listed_labels(evaluation.labels.queries[query_id]))
+            docs.update(*(evaluation.runs[name].answer(query_id).top[: chosen.depth] for name in names))
+    limit = min(LONG, 2 * _ROOM // max(1, sum(map(len, sets))))
+    return {name: docs for names, docs in zip(files, sets) for name in names}, served, max(limit, _SHORT)
+
+
+def _load(evaluation: Evaluation, query_ids: Sequence[str], page: bool) -> None:
+    """Read each --docs once: for these queries of the runs in detail, and with `page` for the explorer too.
+
+    Only the former are put into the answers or warned of, so that the page changes no other report.
+    """
+    state, found = evaluation.reader.state, dict[str, dict[str, str]]()
+    wanted, served, limit = _wanted_by_page(evaluation) if page else ({}, 0, _SHORT)
+    for names in _by_file(evaluation, dict.fromkeys([*(evaluation.shown if query_ids or not page else ()), *wanted])):
         lists = [
-            (run, query_id) for run, query_id in lists if run.answer(query_id).top and not run.answer(query_id).texts
+            (evaluation.runs[name], query_id) for name in names if name in evaluation.shown for query_id in query_ids
         ]
-        docs = {doc for run, query_id in lists for doc in run.answer(query_id).top}
-        if not docs and reader.state.get("passages"):  # the file was read for matching
-            continue
-        found = _documents.read(reader, _documents.for_run(reader, names[0]), docs, limit=limit)
-        reader.finish()
-        texts = {doc: _cut(document.titled(), limit) for doc, document in found.items()}
+        lists = [(run, q) for run, q in lists if run.answer(q).top and not run.answer(q).texts]
+        docs, more = {doc for run, q in lists for doc in run.answer(q).top}, wanted.get(names[0], set())
+        texts = _read(evaluation, names[0], docs | more, limit)
+        found.update(dict.fromkeys(names, {doc: texts[doc] for doc in more & texts.keys()}))
         for run, query_id in lists:
             answer = run.answers[query_id]
-            run.answers[query_id] = answer._replace(texts=[texts.get(doc, "") for doc in answer.top])
+            run.answers[query_id] = answer._replace(texts=[cut(texts.get(doc, ""), _SHORT) for doc in answer.top])
+            state.setdefault("openings_only", set()).add((run.name, query_id))
         if lacking := sorted(docs - texts.keys()):
             template = "--docs has no text for {n} of the {total} results that are shown, such as {example}"
             evaluation.warn("docs_unmatched", template, n=len(lacking), total=len(docs), example=lacking[0])
+    if page:
+        state["page_texts"] = PageTexts(found, served, state.get("openings_only", set()))
 
 
-def _in_detail(evaluation: Evaluation) -> list[str]:
-    """The queries whose results report.md can show."""
-    if len(evaluation.runs) == 1:
-        values = dict(zip(evaluation.scored, evaluation.values(evaluation.baseline, evaluation.lead)))
-        return sorted(values, key=values.__getitem__)[:_SHOWN]
-    comparisons = (evaluation.data["comparisons"][name] for name in evaluation.shown[1:])
-    lists = (each["overlap"]["most_changed"] if "overlap" in each else each["regressions"] for each in comparisons)
-    return [row["query_id"] for rows in lists for row in rows[:_SHOWN]]
+def for_page(evaluation: Evaluation) -> PageTexts:
+    """Unless --output-html announced the page, this reads --docs again."""
+    if "page_texts" not in evaluation.reader.state:
+        _load(evaluation, (), page=True)
+    texts: PageTexts = evaluation.reader.state["page_texts"]
+    return texts
 
 
 def _opening(say: Voice, answer: Answer, rank: int) -> str:
     """A result's id with its title or first words. A chunk without an id has only those."""
     doc, text = answer.top[rank - 1], answer.texts[rank - 1] if rank <= len(answer.texts) else ""
-    words = _cut(" ".join(text[: 4 * _OPENING].split()), _OPENING if say.room > 2 else _OPENING // 2)
+    words = cut(" ".join(text[: 4 * _OPENING].split()), _OPENING if say.room > 2 else _OPENING // 2)
     if not words or doc.startswith("text:"):
         return say.show(words or doc, "80")
     return say("{name:80} {words}", name=doc, words=words)
@@ -76,7 +124,9 @@ def extend(evaluation: Evaluation) -> None:
         answers.update(
             {q: answers[q]._replace(texts=[own[q].get(doc, "") for doc in answers[q].top]) for q in own if q in answers}
         )
-    load(evaluation, dict.fromkeys(evaluation.shown, _in_detail(evaluation)), _SHORT)
+    extra = evaluation.options.extra
+    once_only = any(isinstance(docs, Iterator) for docs in extra.get("docs", {}).values())  # to_html may follow
+    _load(evaluation, _selection.in_detail(evaluation), page="output_html" in extra or once_only)
     usual = evaluation.parts["loss"]
 
     def loss(say: Voice, lost: Json, old: Answer, new: Answer, k: int) -> Iterator[str]:

@@ -31,9 +31,13 @@ def _winner(say: Voice, evaluation: Evaluation, board: Json) -> Iterator[str]:
     else:
         yield say("Every other run is worse beyond chance.")
     if board.get("held_out_delta") is not None and best["run"] != evaluation.baseline:
+        gain = board["held_out_delta"]
+        flattered = gain < evaluation.data["comparisons"][best["run"]]["delta"][evaluation.lead] - 5e-5
         yield say(
-            "Picking a winner flatters it: on new queries, expect a gain of about {gain:+.4f}.",
-            gain=board["held_out_delta"],
+            "Picking a winner flatters it: on new queries, expect a gain of about {gain:+.4f}."
+            if flattered
+            else "On new queries, expect a gain of about {gain:+.4f}.",
+            gain=gain,
         )
     if thin := [row["run"] for row in others if evaluation.less_judged(row["run"], best["run"])]:
         yield say("The labels favour it over {names}, whose results are far less judged.", names=thin)

@@ -144,6 +144,7 @@ def _docs(value: Any) -> dict[str, Any]:
 FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
     "significance": ("everyday", lambda value: "auto" if value is True else value, "[t|permutation|auto]",
                      "add tests and the label range; by default t, or permutation when queries have groups"),
+    "output_html": ("everyday", os.fspath, "FILE", "write one page with plots and a query explorer"),
     "lang": ("everyday", _language, "en|zh", "language of the reports and the scorecard"),
     "lead": ("deciding", _lead, "METRIC", "the metric that decides, such as recall@20 (default: nDCG at the first k)"),
     "metrics": ("deciding", _further, "NAME[,NAME]", "add any of " + ", ".join(_FURTHER)),
@@ -342,4 +343,10 @@ def writers(voice: Callable[[str], Voice], blocks: Callable[..., Iterable[Any]])
 
         return _table_file.lines(evaluation)
 
-    return {"output_table": table}
+    def page(evaluation: Evaluation) -> Iterable[str]:
+        import _page
+
+        say = voice(evaluation.options.lang)
+        return [_page.html(say, evaluation, list(blocks(say, evaluation)))]
+
+    return {"output_html": page, "output_table": table}

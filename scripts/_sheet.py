@@ -71,6 +71,9 @@ def unguard_text(cell: str) -> str:
 
 def rows_of(source: Source) -> Iterator[tuple[int, Json]]:
     _reading.hold(source)
+    if _reading.head_of(source)[0][1].lstrip().lower().startswith(("<!doctype html", "<html")):
+        fix = "open it in the browser that graded it, download the CSV, and give that"
+        source.refuse(0, "this is a page, which holds no grades", fix)
     header = _tables.find_header(source)
     if not header:
         source.refuse(1, "no header with query_id, doc_id and grade", "save the sheet as CSV, with its header")

@@ -1712,6 +1712,9 @@ class Report:
     def to_markdown(self) -> str:
         return _markdown(self._evaluation)
 
+    def to_html(self) -> str:
+        return "".join(_WRITERS["output_html"](self._evaluation))
+
     def __str__(self) -> str:
         return _scorecard(self._evaluation)
 

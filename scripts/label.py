@@ -2,7 +2,8 @@
 """What to label next, and labels back in.
 
 `queue` writes the unjudged top-k results to a blind sheet, and `audit` a random sample of what a model
-has graded. `merge` adds a sheet's grades to the labels. None invents a grade. `main` is public.
+has graded: as CSV, or as a page to grade in. `merge` adds a sheet's grades to the labels. None invents
+a grade. `main` is public.
 """
 
 from __future__ import annotations
@@ -23,8 +24,10 @@ sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 import _audit
 import _documents
 import _evidence
+import _grading_page
 import _label_range
 import _lock
+import _markup
 import _queries
 import _reading
 import _sheet
@@ -88,9 +91,13 @@ def _pool(labels: evaluate.Labels, runs: Sequence[evaluate.Run], options: evalua
     return [row[3:] for row in sorted(ranked)]
 
 
+def _is_page(path: str) -> bool:
+    return path.lower().endswith((".html", ".htm"))
+
+
 def _refuse_graded(path: str) -> None:
-    """Only a sheet that is known to hold no grade may be replaced."""
-    if not os.path.isfile(path) or not os.path.getsize(path):
+    """Only a sheet that is known to hold no grade may be replaced. A page holds none: the browser keeps them."""
+    if not os.path.isfile(path) or not os.path.getsize(path) or (_is_page(path) and _markup.is_ours(path)):
         return
 
     def use(source: evaluate.Source) -> None:
@@ -132,14 +139,20 @@ def _write_sheet(
     }
     if any(query.query for query in labels.queries.values()):
         columns["query"] = [_sheet.guard_text(labels.queries[query_id].query, 30_000) for query_id, _ in pairs]
-    if args.documents:
-        columns["doc_text"] = [
-            _sheet.guard_text(found[doc].titled(), _MAX_TEXT) if doc in found else "" for _, doc in pairs
-        ]
-    evaluate.write_files({args.output: _sheet.as_csv([list(columns), *zip(*columns.values())])})
+    if _is_page(args.output):
+        task = _grading_page.Task(pairs, columns, labels.queries, found, top, audit=args.command == "audit")
+        evaluate.write_files({args.output: [_grading_page.html(evaluate.Voice(reader.options.lang), reader, task)]})
+        how = f"Open it in a browser, grade from 0 (not relevant) to {top} (perfect), and download the CSV"
+    else:
+        if args.documents:
+            columns["doc_text"] = [
+                _sheet.guard_text(found[doc].titled(), _MAX_TEXT) if doc in found else "" for _, doc in pairs
+            ]
+        evaluate.write_files({args.output: _sheet.as_csv([list(columns), *zip(*columns.values())])})
+        how = f"Fill in grade, from 0 (not relevant) to {top} (perfect)"
     if args.documents and (absent := [doc for _, doc in pairs if doc not in found]):
         evaluate.warn(f"{args.documents} has no text for {len(absent)} of the rows, such as {show(absent[0])}")
-    return f"{evaluate.plain(args.output, 4096)}\nFill in grade, from 0 (not relevant) to {top} (perfect)"
+    return f"{evaluate.plain(args.output, 4096)}\n{how}"
 
 
 def _queue(args: argparse.Namespace) -> int:
@@ -157,7 +170,8 @@ def _queue(args: argparse.Namespace) -> int:
     if left_out := len(set(new) - {query_id for query_id, _ in pairs}):
         evaluate.warn(f"new queries without a row: {left_out}. To evaluate without them, pass --ignore-unknown-queries")
     queued = f"Queued {len(pairs)} of {len(pool)} unjudged top-{reader.options.k[0]} results"
-    evaluate.emit(f"{queued}: {written}; leave it empty if unsure. Then run label.py merge.", sys.stdout)
+    unsure = "skip a pair if unsure" if _is_page(args.output) else "leave it empty if unsure"
+    evaluate.emit(f"{queued}: {written}; {unsure}. Then run label.py merge.", sys.stdout)
     return 0
 
 
@@ -172,9 +186,10 @@ def _draw_audit(args: argparse.Namespace) -> int:
         raise InputError("the two runs have the same top results, so their delta is 0. Fix: give runs that differ.")
     written = _write_sheet(args, reader, labels, sorted(drawn.sample, key=_blind), top)
     _pass_on(reader, [labels.origin, *(run.origin for run in runs)])
+    complete = "with every pair graded" if _is_page(args.output) else "in every row"
     evaluate.emit(
         f"Drew {len(drawn.sample)} of the {len(drawn.weights)} pairs that the runs rank differently: {written}, "
-        "in every row. A person must do it, without seeing the model's grades.\n"
+        f"{complete}. A person must do it, without seeing the model's grades.\n"
         "Then run evaluate.py with the same labels, runs and k, and with --audit SHEET.",
         sys.stdout,
     )
@@ -314,11 +329,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_argument(
             "--docs", dest="documents", metavar="FILE", help="document ids and text, to show in the sheet"
         )
+        command.add_argument("--lang", metavar="en|zh", help="language of the page, with --output FILE.html")
     queue.add_argument("--budget", type=evaluate.whole_number(1, 10**9), metavar="N", help="at most N rows")
     budget, text = evaluate.whole_number(_audit.FEWEST, 10**9), f"rows: {_audit.FEWEST} or more, and fixed beforehand"
     audit.add_argument("--budget", required=True, type=budget, metavar="N", help=text)
     merge = commands.add_parser("merge", help="add a sheet's grades to the labels", **style)
-    merge.add_argument("--sheet", required=True, metavar="FILE", help="the sheet, as a spreadsheet saved it")
+    merge.add_argument("--sheet", required=True, metavar="FILE", help="the CSV that a spreadsheet or the page saved")
     merge.add_argument(
         "--on-conflict",
         choices=("stop", "keep", "replace"),
@@ -326,8 +342,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="when the sheet differs from a label: stop (default), keep the label, or replace it",
     )
     for command, job, output in (
-        (queue, _queue, "the sheet"),
-        (audit, _draw_audit, "the sheet"),
+        (queue, _queue, "the sheet: CSV, or a page to grade in if FILE ends in .html"),
+        (audit, _draw_audit, "the sheet: CSV, or a page to grade in if FILE ends in .html"),
         (merge, _merge, "native JSONL labels; if the file exists, the sheet is added to it"),
     ):
         command.add_argument("--qrels", required=command is audit, metavar="FILE", help="the labels so far")

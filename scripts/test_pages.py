@@ -1,0 +1,121 @@
+"""The report page and the grading page, as files. .ci/check_pages.py uses them in a browser."""
+
+import base64
+import hashlib
+import json
+import re
+from html.parser import HTMLParser
+from unittest import mock
+
+import _explorer
+import _plots
+import eval_runner
+import evaluate
+import label
+from test_support import EXAMPLE, Case
+
+MARKUP = '</script><img src="x"><!--$y {0} &amp; **'
+LABELS = {"q1": {"a": 1, "b": 1}, "q2": {"c": 2}}
+RUNS = {"old": {"q1": ["a", "x", "b"], "q2": ["c"]}, "new": {"q1": ["x", "a"], "q2": ["c"]}}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text, self.html = [], "", html
+        self.feed(html)
+        self.data = json.loads(re.search('id="data">(.*?)</script>', html, re.DOTALL)[1])
+        self.plots = re.findall(r'class="plot".*?aria-label="(.*?)"', html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, *(name for name, _ in attributes)))
+
+    def handle_data(self, data):
+        self.text += "" if self.cdata_elem else data
+
+
+def page(labels=LABELS, runs=RUNS, **flags):
+    return Page(evaluate.evaluate(labels, runs, **flags).to_html())
+
+
+class ReportPageTest(Case):
+    def test_it_says_every_sentence_of_the_markdown(self):
+        for lang in ("en", "zh"):
+            report = evaluate.evaluate(LABELS, RUNS, lang=lang, significance=True, headroom=True)
+            lines = re.sub("(?s)```.*?```", "", report.to_markdown()).splitlines()
+            sentences = [re.sub(r"^#+ |^- |`|\*\*", "", line) for line in lines if line and line[0] != "|"]
+            self.assertGreater(len(sentences), 25)
+            text = Page(report.to_html()).text
+            self.assertEqual([sentence for sentence in sentences if sentence not in text], [])
+
+    def test_users_text_makes_no_markup(self):
+        def with_text(text):
+            labels = [{"query_id": text, "query": text + "?", "category": text, "relevance": {text: 1}}]
+            runs = {text: {text: [text]}, text + "2": {text: ["x", text]}}
+            return page(labels, runs, note=text, docs={text: text, "x": text})
+
+        self.assertEqual(with_text(MARKUP).tags, with_text("word").tags)
+        self.assertIn(MARKUP, with_text(MARKUP).data["texts"])
+
+    def test_the_policy_allows_only_its_own_style_and_script(self):
+        html = page().html.replace("&#x27;", "'")
+        self.assertIn("default-src 'none'", html)
+        for tag in ("style", "script"):
+            digest = hashlib.sha256(re.search(f"<{tag}>(.*?)</{tag}>", html, re.DOTALL)[1].encode()).digest()
+            self.assertIn(f"{tag}-src 'sha256-{base64.b64encode(digest).decode()}';", html)
+
+    def test_only_plots_with_data_are_drawn(self):
+        self.assertEqual(page().plots, ["new against old", "Change by query: new", "Recall by depth"])
+        self.assertEqual(page(None).plots, ["Change by query: new"])
+        self.assertEqual(page({"q1": {}, "q2": {}}).plots, [])
+        timed = {name: [{"query_id": "q2", "doc_ids": ["c"], "latency_ms": 3}] for name in "ab"}
+        self.assertEqual(page(runs=timed).plots, ["b against a", "Change by query: b", "Quality against latency"])
+
+    def test_recall_by_depth(self):
+        """q1 finds one of two at rank 1 and the other at rank 3; q2 its only one at rank 1."""
+        self.assertEqual(_plots.recall_by_depth(evaluate.evaluate(LABELS, RUNS)._evaluation, "old"), [0.75, 0.75, 1])
+
+    def test_a_full_page_keeps_the_largest_loss_and_says_what_it_left_out(self):
+        labels = {f"q{n}": {"a": 1} for n in range(200)}
+        same = dict.fromkeys(labels, ["a", "b"])
+        with mock.patch.object(_explorer, "ROOM", 5000):
+            found = page(labels, {"old": same, "new": {**same, "q150": ["b"]}})
+        kept = [row[0] for row in found.data["queries"]]
+        self.assertIn("q150", kept)
+        self.assertIn(f"It leaves out {200 - len(kept)} of the 200 queries", found.text)
+
+    def test_the_page_changes_no_other_report_and_is_the_same_from_python(self):
+        docs = self.write("docs.jsonl", '{"doc_id": "a", "text": "%s"}\n' % ("long text " * 50))
+        self.report(LABELS, *RUNS.values(), flags=["--docs", docs])
+        plain = self.read("report.md"), self.read("report.json")
+        self.report(LABELS, *RUNS.values(), flags=["--docs", docs, "--output-html", self.folder / "r.html"])
+        self.assertEqual((self.read("report.md"), self.read("report.json")), plain)
+        runs = {name: self.folder / f"{name}.run" for name in "ab"}
+        self.assertEqual(evaluate.evaluate(self.folder / "labels", runs, docs=docs).to_html(), self.read("r.html"))
+
+    def test_from_the_runner(self):
+        flags = ["--cases", EXAMPLE / "eval_cases.json", "--retriever", f"mine={EXAMPLE / 'search.py'}:lexical"]
+        result = self.call(eval_runner, *flags, "--output-dir", self.folder, "--output-html", self.folder / "r.html")
+        self.assertEqual((result.code, Page(self.read("r.html")).data["runs"]), (0, ["mine"]))
+
+
+class GradingPageTest(Case):
+    def queue(self, docs):
+        run = self.file("run.jsonl", {"q": docs}, "doc_ids")
+        return self.call(label, "queue", "--run", run, "--output", self.folder / "sheet.html")
+
+    def test_it_does_not_show_ranks(self):
+        self.queue(list("abcdef"))
+        first = self.read("sheet.html")
+        self.assertEqual(self.queue(list("fedcba")).code, 0)
+        self.assertEqual(self.read("sheet.html"), first)
+
+    def test_another_page_is_not_replaced(self):
+        self.write("sheet.html", "<html>mine</html>")
+        self.assertEqual((self.queue(["a"]).code, self.read("sheet.html")), (2, "<html>mine</html>"))
+
+    def test_the_page_in_place_of_its_csv(self):
+        self.queue(["a"])
+        sheet = self.folder / "sheet.html"
+        self.assertError(self.call(label, "merge", "--sheet", sheet, "--output", self.folder / "o"), "download the CSV")
+        self.assertError(self.evaluate(LABELS, *RUNS.values(), flags=["--audit", sheet]), "download the CSV")
