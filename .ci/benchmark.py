@@ -1,9 +1,10 @@
-"""Time whole processes side by side on synthetic data: ours against trec_eval, pytrec_eval and ir_measures.
+"""Time whole processes side by side on synthetic data: ours against trec_eval, pytrec_eval, ir_measures and ranx.
 
-usage: .ci/run benchmark [--scale 0.1] [--repeats 5] [--only deep unrounded wide example evidence runner]
+usage: .ci/run benchmark [--scale 0.1] [--repeats 5] [--only deep usual wide ...]
 
 Ours runs with every check on and writes both reports. Each figure is the median of the repeats, and
-the commands take turns, so that a busy moment does not fall on one of them alone.
+the commands take turns, so that a busy moment does not fall on one of them alone. All
+Python code runs from cached bytecode, which a first, untimed start writes to a temporary folder.
 """
 
 from __future__ import annotations
@@ -20,9 +21,10 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import median_low
+from string import ascii_lowercase
 from typing import NamedTuple
 
-from common import ROOT, require, script
+from common import ROOT, call, require, script
 
 PYTREC = """
 import sys, pytrec_eval
@@ -30,6 +32,27 @@ qrels, run = pytrec_eval.parse_qrel(open(sys.argv[1])), pytrec_eval.parse_run(op
 measures = {"P.10", "recall.10", "recip_rank", "ndcg_cut.10", "success.10", "map_cut.10"}
 rows = pytrec_eval.RelevanceEvaluator(qrels, measures).evaluate(run)
 print(sum(row["ndcg_cut_10"] for row in rows.values()) / len(rows))
+"""
+RANX = """
+import sys, ranx
+qrels = ranx.Qrels.from_file(sys.argv[1], kind="trec")
+runs = [ranx.Run.from_file(path, kind="trec", name=path) for path in sys.argv[2:]]
+metrics = [name + "@10" for name in ("precision", "recall", "mrr", "ndcg", "hit_rate", "map")]
+print(ranx.compare(qrels, runs, metrics, stat_test="student"))
+"""
+NORMALISE = """
+import json, sys, unicodedata
+for line in open(sys.argv[1], encoding="utf-8"):
+    for text in json.loads(line)["texts"]:
+        "".join(unicodedata.normalize("NFKC", text).casefold().split())
+"""
+SPIN = """
+import os, sys
+child, text = len(sys.argv) > 1 and os.fork(), "12345 " * 5000
+for _ in range(4000):
+    text.split()
+if child:
+    os.wait()
 """
 TREC_MEASURES = ["-mP.10", "-mrecall.10", "-mrecip_rank", "-mndcg_cut.10", "-msuccess.10", "-mmap_cut.10"]
 
@@ -98,6 +121,7 @@ def against_peers(folder: Path, queries: int, depth: int, repeats: int, trec_eva
     files = [full / "qrels.txt", full / "run.txt"]
     commands: dict[str, Sequence[object]] = {
         "ours": ours(full, *files),
+        "ours, one core": ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), *ours(full, *files)],
         "ours, native JSONL": ours(folder, full / "qrels.jsonl", full / "run.jsonl"),
         "ours, a tenth": ours(tenth, tenth / "qrels.txt", tenth / "run.txt"),
         "pytrec_eval": [sys.executable, "-c", PYTREC, *files],
@@ -114,10 +138,22 @@ def against_peers(folder: Path, queries: int, depth: int, repeats: int, trec_eva
 
 def deep(folder: Path, scale: float, repeats: int) -> None:
     costs = against_peers(folder, int(6980 * scale), 1000, repeats, trec_eval=True)
-    for peer in ("trec_eval", "pytrec_eval"):
-        target(f"ours / {peer}", costs["ours"].seconds / costs[peer].seconds, 1 / 3)
-    target("our megabytes", costs["ours"].megabytes, 100)
+    target("ours / trec_eval", costs["ours"].seconds / costs["trec_eval"].seconds, 0.16)
+    target("ours on one core / trec_eval", costs["ours, one core"].seconds / costs["trec_eval"].seconds, 1 / 3)
+    target("twice the megabytes of the larger of our two processes", 2 * costs["ours"].megabytes, 100)
     target("native / TREC", costs["ours, native JSONL"].seconds / costs["ours"].seconds, 1)
+
+
+def usual(folder: Path, scale: float, repeats: int) -> None:
+    costs = against_peers(folder, int(6980 * scale), 100, repeats, trec_eval=True)
+    target("ours / trec_eval", costs["ours"].seconds / costs["trec_eval"].seconds, 0.5)
+
+
+def cores(folder: Path, scale: float, repeats: int) -> None:
+    """What the second core of this machine is worth."""
+    spin = [sys.executable, "-c", SPIN]
+    one, two = race("A busy loop", {"one process": spin, "two at once": [*spin, "fork"]}, repeats).values()
+    print(f"  two processes do {2 * one.seconds / two.seconds:.2f} times the work of one")
 
 
 def unrounded(folder: Path, scale: float, repeats: int) -> None:
@@ -134,7 +170,7 @@ def unrounded(folder: Path, scale: float, repeats: int) -> None:
 
 def wide(folder: Path, scale: float, repeats: int) -> None:
     costs = against_peers(folder, int(100_000 * scale), 10, repeats, trec_eval=False)
-    target("ours / pytrec_eval", costs["ours"].seconds / costs["pytrec_eval"].seconds, 1.5)
+    target("ours / pytrec_eval", costs["ours"].seconds / costs["pytrec_eval"].seconds, 1)
 
 
 def example(folder: Path, scale: float, repeats: int) -> None:
@@ -162,6 +198,60 @@ def evidence(folder: Path, scale: float, repeats: int) -> None:
     target("seconds added", added.seconds - without.seconds, 3)
 
 
+def sweep(folder: Path, scale: float, repeats: int) -> None:
+    data = [make_data(folder / str(seed), int(1000 * scale), 100, seed, grades=3) for seed in range(20)]
+    files = [data[0] / "qrels.txt", *(each / "run.txt" for each in data)]
+    commands: dict[str, Sequence[object]] = {
+        "ours": [*ours(folder, *files), "--significance"],
+        "ranx": [sys.executable, "-c", RANX, *files],
+    }
+    measure(commands["ranx"])  # numba compiles once
+    first, second = race(f"20 runs, {int(1000 * scale):,} queries x 100, with tests", commands, repeats).values()
+    target("ours / ranx", first.seconds / second.seconds, 0.1)
+
+
+def chunked(folder: Path, queries: int, size: int, words: Sequence[str]) -> list[str]:
+    """Twenty chunks a query, and two passages of 200 characters: one inside a chunk, one across two."""
+    folder.mkdir()
+    generator = random.Random(0)
+    book = " ".join(generator.choices(words, k=500_000))
+    with (folder / "qrels.jsonl").open("w") as qrels, (folder / "run.jsonl").open("w") as run:
+        for query in range(queries):
+            starts = [generator.randrange(len(book) - 2 * size) for _ in range(19)]
+            passages = [book[at : at + 200] for at in (starts[2] + size // 3, starts[7] + size - 100)]
+            texts = [book[at : at + size] for at in (*starts, starts[7] + size)]
+            print(json.dumps({"query_id": query, "passages": passages}), file=qrels)
+            print(json.dumps({"query_id": query, "texts": texts}), file=run)
+    return [*ours(folder, folder / "qrels.jsonl", folder / "run.jsonl"), "--context-chars", "4000"]
+
+
+def passages(folder: Path, scale: float, repeats: int) -> None:
+    generator, queries = random.Random(0), int(10_000 * scale)
+    words = ["".join(generator.choices(ascii_lowercase, k=generator.randint(2, 9))) for _ in range(20_000)]
+    commands: dict[str, Sequence[object]] = {
+        "ours": chunked(folder / "full", queries, 1000, words),
+        "parse and normalise": [sys.executable, "-c", NORMALISE, folder / "full" / "run.jsonl"],
+    }
+    first, second = race(f"Passages, {queries:,} queries x 20 chunks of 1,000 characters", commands, repeats).values()
+    target("ours / parse and normalise", first.seconds / second.seconds, 5)
+    target("our megabytes", first.megabytes, 150)
+    for name, some in (("varied", words), ("repetitive", ["abab"] * 200 + ["abba"])):
+        commands = {f"{n:,} characters": chunked(folder / f"{name}{n}", queries // 20, n, some) for n in (1000, 10_000)}
+        first, second = race(f"Passages in {name} text, {queries // 20:,} queries", commands, repeats).values()
+        target("ten times the chunk length, time ratio", second.seconds / first.seconds, 12)
+
+
+def corpus(folder: Path, scale: float, repeats: int) -> None:
+    old, new = (make_data(folder / str(seed), 1000, 10, seed) for seed in (0, 1))
+    with (folder / "docs.jsonl").open("w") as file:
+        for doc in range(0, int(8_000_000 * scale), 8):
+            print(json.dumps({"doc_id": str(doc), "title": f"Title {doc}", "text": f"word {doc} " * 25}), file=file)
+    command = [*ours(folder, old / "qrels.txt", old / "run.txt", new / "run.txt"), "--docs", folder / "docs.jsonl"]
+    commands = {"report.md": command, "and the page": [*command, "--output-html", folder / "report.html"]}
+    costs = race(f"--docs with {int(10**6 * scale):,} documents", commands, repeats)
+    target("our megabytes", max(cost.megabytes for cost in costs.values()), 100)
+
+
 def runner(folder: Path, scale: float, repeats: int) -> None:
     queries = int(20_000 * scale)
     cases = make_data(folder / "data", queries, 10) / "qrels.jsonl"
@@ -176,16 +266,22 @@ def runner(folder: Path, scale: float, repeats: int) -> None:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (deep, unrounded, wide, example, evidence, runner)}
+    rows = (cores, deep, usual, wide, unrounded, example, evidence, sweep, passages, corpus, runner)
+    jobs = {job.__name__: job for job in rows}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="share of the full number of queries")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=list(jobs), default=list(jobs))
     args = parser.parse_args()
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
-    for name in args.only:
-        with tempfile.TemporaryDirectory() as folder:
-            jobs[name](Path(folder), args.scale, args.repeats)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    with tempfile.TemporaryDirectory() as bytecode:
+        os.environ["PYTHONPYCACHEPREFIX"] = bytecode
+        modules = ", ".join(path.stem for path in ROOT.glob("scripts/*.py") if not path.stem.startswith("test_"))
+        call([sys.executable, "-c", f"import {modules}, pytrec_eval, ir_measures"], cwd=ROOT / "scripts")
+        for name in args.only:
+            with tempfile.TemporaryDirectory() as folder:
+                jobs[name](Path(folder), args.scale, args.repeats)
 
 
 if __name__ == "__main__":

@@ -114,6 +114,13 @@ def _find_layout(source: Source) -> tuple[_Layout, int]:
     return layout, rows[first][0]
 
 
+def starts_with_data(source: Source) -> bool:
+    """Whether the first lines all have one layout, so that none is a title or a comment."""
+    lines = [line for _, line in head_of(source)]
+    layouts = {layout_of(line, source.kind) for line in lines}
+    return len(layouts) == 1 and None not in layouts and not any(map(is_comment, lines))
+
+
 def _is_tabbed(line: str) -> bool:
     """Whether tabs alone make three columns of a line, the last a number."""
     cells = [cell.strip(_SPACE) for cell in line.strip(_SPACE).split("\t")]
@@ -152,7 +159,8 @@ def _grid(text: str, joint: str, space: str, width: int) -> list[str] | None:
     joints = (len(marked) - len(text)) // growth if growth else marked.count("\0")
     tokens = marked.split(space)
     regular = len(tokens) == joints * (width + 1) + width and tokens[width :: width + 1].count("\0") == joints
-    return tokens if regular and "\n" not in marked and all(tokens) else None
+    full = tokens[0] and tokens[-1] and 2 * space not in marked
+    return tokens if regular and full and "\n" not in marked else None
 
 
 def _regular_block(first: int, text: str, layout: _Layout) -> Sequence[Group | Rows] | None:

@@ -23,13 +23,13 @@ class Batch(NamedTuple):
     """What a reader yields. The checker takes the values in bulk if they are all sound, and otherwise the records."""
 
     query_ids: Sequence[str]
-    values: Sequence[Any]  # each query's grades, its ranked list, or its outline: {document: rank}, in order
-    lengths: Sequence[int]  # of the lists behind outlines
+    values: Sequence[Any]  # each query's grades, its ranked list, or the first fields of its Answer
+    outlined: bool  # whether they are the last
     records: Iterable[Record]
 
 
 def plain_batch(records: Iterable[Record]) -> list[Batch]:
-    return [Batch((), (), (), records)]
+    return [Batch((), (), False, records)]
 
 
 class Source(Protocol):

@@ -93,6 +93,18 @@ _FORMATS: list[tuple[str, Callable[[Source], object], Callable[[Source], Iterabl
 ]
 
 
+def line_key(source: Source) -> Callable[[bytes], object] | None:
+    """If a run can be read from any query on, what is the same on all the lines of one query."""
+    number, line = head_of(source)[0]
+    whole = source.state.get("whole") or source.state["part"] or source.reader.state.get("passages")
+    if whole or number > 1 or '"texts"' in line or source.options.extra.keys() & {"field", "ignore_identical_ids"}:
+        return None
+    name = next(name for name, detect, _ in _FORMATS if detect(source))
+    if name == "TREC run" and _sibling("_columns", "starts_with_data")(source):
+        return lambda line: line.split(None, 1)[:1]
+    return bytes if name == "native JSONL" else None
+
+
 def batches(source: Source) -> Iterable[Batch]:
     """The input's records, under native keys. evaluate.py checks them."""
     if source.kind == "queries":

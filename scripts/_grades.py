@@ -106,7 +106,7 @@ def on_scale(source: Source, batches: Iterable[Batch]) -> Iterator[Batch]:
     usual = "grades" not in source.options.extra and not scale.max_grade
     for batch in batches:
         sound += batch.values
-        yield Batch(batch.query_ids if usual else (), batch.values, (), checked(batch.records))
+        yield Batch(batch.query_ids if usual else (), batch.values, False, checked(batch.records))
     if odd:
         highest = max((grade for grades in sound for grade in grades.values() if scale.holds(grade)), default=-1)
         fix = advice(source, {repr(grade): grade for _, _, grade in odd.values()}.values(), highest)

@@ -101,7 +101,7 @@ def matched(source: Source, batches: Iterable[Batch]) -> Iterator[Batch]:
                 record = {**record, "doc_ids": []}
             yield line, record, rows
 
-    return (Batch((), (), (), records(batch.records)) for batch in batches)
+    return (Batch((), (), False, records(batch.records)) for batch in batches)
 
 
 def _resolve(reader: Reader, labels: Labels, run: Run, documents: Mapping[str, _documents.Document]) -> None:

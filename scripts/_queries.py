@@ -102,9 +102,9 @@ def joined(source: Source, batches: Iterable[Batch]) -> Iterator[Batch]:
                     details[query_id] = details_of(source, line, record, ["query"])
             yield line, record, rows
 
-    for query_ids, values, lengths, records in batches:
+    for query_ids, values, outlined, records in batches:
         singly = drop_itself or (adopt and has_text and not all(map(queries.__contains__, query_ids)))
-        yield Batch(() if singly else query_ids, values, lengths, renamed(records))
+        yield Batch(() if singly else query_ids, values, outlined, renamed(records))
 
 
 def _with(labels: Labels, details: Mapping[str, Json]) -> Labels:

@@ -82,11 +82,11 @@ def head_of(source: Source) -> list[tuple[int, str]]:
     return list(source.state["head"])
 
 
-def labelled(source: Source, query_id: str) -> Collection[str] | None:
-    """The labelled documents of a run's query; None if the query will be skipped, and needs no order."""
+def labelled(source: Source, query_id: str) -> Mapping[str, float] | None:
+    """The grades of a run's query; None if the query will be skipped, and needs no order."""
     query = source.state["queries"].get(query_id)
     skipped = source.options.ignore_unknown_queries and not source.state["adopt"] and not source.state.get("by_text")
-    return query.grades if query else None if skipped else ()
+    return query.grades if query else None if skipped else {}
 
 
 def given_fields(source: Source) -> Mapping[str, str]:

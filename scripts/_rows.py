@@ -296,17 +296,19 @@ def _many_queries(source: Source, rows: Rows, by: str) -> Batch:
         labels: list[Any] = list(map(dict, map(pairs.__getitem__, cuts)))
         values = labels if sum(map(len, labels)) == len(pairs) else []
     records = (_record(source, group, by, ordered) for group, ordered in zip_longest(rows.groups(), lists))
-    return Batch(rows.queries if values else (), values, (), records)
+    return Batch(rows.queries if values else (), values, False, records)
 
 
 def _deep_query(source: Source, group: Group) -> Batch:
     query, lines, outline, _, _ = group
-    if labelled(source, query) is None:
-        return Batch((), (), (), [(lines[0], {"query_id": query, "doc_ids": []}, None)])
+    if (grades := labelled(source, query)) is None:
+        return Batch((), (), False, [(lines[0], {"query_id": query, "doc_ids": []}, None)])
     if outline.tied:
         note_ties(source, query)
     records = (_record(source, _unpacked(each), "score") for each in [group])
-    return Batch([query], [outline.ranks], [outline.length], records)
+    top = list(islice(outline.ranks, source.options.k[0]))
+    judged = [(rank, grades[doc], doc) for doc, rank in outline.ranks.items() if doc in grades]
+    return Batch([query], [(top, judged, outline.length, len(top) - len(grades.keys() & top))], True, records)
 
 
 def pair_batches(source: Source, stretches: Iterable[Group | Rows], by: str) -> Iterator[Batch]:
@@ -317,7 +319,7 @@ def pair_batches(source: Source, stretches: Iterable[Group | Rows], by: str) -> 
         elif type(group[2]) is Outline:
             yield _deep_query(source, group)
         else:
-            yield Batch((), (), (), [_record(source, group, by)])
+            yield Batch((), (), False, [_record(source, group, by)])
 
 
 def stretches_of(rows: Iterable[tuple[str, int, str, Any, str]]) -> Iterator[Group]:

@@ -36,7 +36,7 @@ def collected(source: Source, batches: Iterable[Batch]) -> Iterator[Batch]:
                     source.problem(line, "this query has another weight above", "give each query one weight")
             yield line, record, rows
 
-    return (Batch(batch.query_ids, batch.values, (), records(batch.records)) for batch in batches)
+    return (Batch(batch.query_ids, batch.values, False, records(batch.records)) for batch in batches)
 
 
 def settle(reader: Reader, labels: Labels) -> None:

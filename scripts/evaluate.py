@@ -1,19 +1,9 @@
 #!/usr/bin/env python3
 """Relevance labels and ranked runs in, reports out.
 
-The file follows the data:
-
-1. Data      limits, and the types that everything else passes around
-2. Read      Source: an input as bounded text and JSON, with problems reported at a line
-3. Check     Reader: records become labels and runs, or a list of problems
-4. Score     the metrics, coverage and latency
-5. Compare   deltas, regressions and warnings, gathered in an Evaluation
-6. Say       the report as blocks, in either language
-7. Spell     blocks as Markdown or for the terminal, and report.json
-8. Command   flags, safe writing, `evaluate` and `main`
-
-Copied alone, it handles native JSONL. `_formats` reads any other input, and `_optional` has the opt-in
-flags. The other commands use the names without an underscore; users may rely on `__all__` alone.
+Its eight sections follow the data: types, read, check, score, compare, say, spell, and the command. Copied alone,
+it handles native JSONL. `_formats` reads any other input, and `_optional` has the opt-in flags. The other commands
+use the names without an underscore; users may rely on `__all__` alone.
 """
 
 from __future__ import annotations
@@ -37,7 +27,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
-from itertools import chain, compress, filterfalse, islice, repeat
+from itertools import chain, compress, filterfalse, islice, repeat, starmap
 from operator import attrgetter, itemgetter, mul
 from typing import IO, Any, NamedTuple, NoReturn, Optional, TextIO, Union
 
@@ -49,10 +39,12 @@ if HERE not in sys.path:  # as under python -I. At the end, it hides no other pa
 _ALONE = not os.path.exists(os.path.join(HERE, "_optional.py"))
 if not _ALONE:
     import _formats
+    import _json_rows
     import _optional
     import _reading
+    import _workers
 
-# ---- 1. Data -----------------------------------------------------------------------------------
+# ---- 1. Data: limits, and the types that everything else passes around ---------------------------
 
 SCHEMA_VERSION = 1
 TIE = 1e-12
@@ -111,6 +103,9 @@ class Options(NamedTuple):
     order: str = "score"  # of rows, in other formats
     extra: Mapping[str, Any] = {}  # the outputs, and the flags of `_optional`
 
+    def outputs(self) -> dict[str, str]:
+        return {flag: self.extra[flag] for flag in _WRITERS if flag in self.extra}
+
 
 class Message(NamedTuple):
     """A sentence that is not yet in any language. With a code it is a warning."""
@@ -126,6 +121,9 @@ class Origin(NamedTuple):
     file: str
     format: str
     messages: list[Message]
+
+    def as_json(self) -> Json:
+        return {"file": self.file, "format": self.format, "notes": list(map(in_english, self.messages))}
 
 
 class Query(NamedTuple):
@@ -204,9 +202,10 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
-# ---- 2. Read -----------------------------------------------------------------------------------
+# ---- 2. Read: Source: an input as bounded text and JSON, with problems reported at a line --------
 
 _FLOAT_IDS = "write ids as text; pandas turns 12 into 12.0 in a column with a gap, unless it has dtype=str"
+_SAME_IDS = "use the same query ids in both files"
 _NO_ERROR = ("", "nan", "na", "n/a", "<na>", "none", "null", "false", "0", "0.0")
 _UNDECODED = "\udcff"  # stands for bytes that are not text, so that their line can be named
 codecs.register_error("retrieval-eval", lambda error: (_UNDECODED, getattr(error, "end", 0)))
@@ -219,8 +218,7 @@ class _GiveUp(Exception):
 def _unique_keys(pairs: list[tuple[str, Any]]) -> Json:
     value = dict(pairs)
     if len(value) < len(pairs):
-        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise KeyError(key)
+        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
     return value
 
 
@@ -256,10 +254,8 @@ def json_trouble(error: Exception) -> tuple[str, str]:
     if isinstance(error, RecursionError):
         return f"JSON is nested deeper than the limit of {_MAX_NESTING} levels", "flatten or remove that value"
     if isinstance(error, json.JSONDecodeError):
-        return (
-            f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})",
-            "use double quotes, no trailing commas, no comments, and in JSONL one whole object on each line",
-        )
+        fix = "use double quotes, no trailing commas, no comments, and in JSONL one whole object on each line"
+        return f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})", fix
     return "a JSON number has too many digits", "put it in quotes"
 
 
@@ -393,23 +389,23 @@ class Source:
         self.refuse(line, f"the file is not {self.encoding.upper()} text", fix)
 
 
-# ---- 3. Check ----------------------------------------------------------------------------------
+# ---- 3. Check: Reader: records become labels and runs, or a list of problems ---------------------
 
 
-def _native_batches(source: Source) -> list[tuple[Sequence[str], Sequence[Any], Sequence[int], Iterable[Record]]]:
+def _native_batches(source: Source) -> list[tuple[Sequence[str], Sequence[Any], bool, Iterable[Record]]]:
     """What `_formats.batches` gives for native JSONL."""
     number, first = next(source.lines(), (0, "")) if source.is_file else (0, "")
     if '"query_id"' not in first:
         source.refuse(number, "this is not native JSONL", f"{_NEEDS_SKILL} to read other formats")
-    return [((), (), (), ((line, record, None) for line, record in source.json_lines()))]
+    return [((), (), False, ((line, record, None) for line, record in source.json_lines()))]
 
 
 def _keyed(source: Source, take: Callable[..., bool]) -> Iterator[tuple[int, str, Json, Rows]]:
     """The records that are objects with a query id not seen before, except in batches that `take` finds sound."""
     seen: dict[str, int] = {}
     taken = False
-    for query_ids, values, lengths, records in _native_batches(source) if _ALONE else _formats.batches(source):
-        if query_ids and take(query_ids, values, lengths):
+    for query_ids, values, outlined, records in _native_batches(source) if _ALONE else _formats.batches(source):
+        if query_ids and take(query_ids, values, outlined):
             taken = True
             continue
         for line, record, rows in records:
@@ -515,13 +511,6 @@ def _answer(k: int, docs: list[str], unique: set[str], query: Query) -> Answer:
     return Answer(top, judged, len(docs), len(top) - len(found if top is docs else found.intersection(top)))
 
 
-def _outlined_answer(k: int, ranks: dict[str, int], length: int, query: Query) -> Answer:
-    """The same from a deep list's outline: the ranks, in order, of its top and its labelled documents."""
-    top, grades = list(islice(ranks, k)), query.grades
-    judged = [(rank, grades[doc], doc) for doc, rank in ranks.items() if doc in grades]
-    return Answer(top, judged, length, len(top) - len(grades.keys() & top))
-
-
 def _check_answer(source: Source, line: int, query_id: str, record: Json, rows: Rows, query: Query) -> Answer:
     docs, unique, repeats = _check_docs(source, line, query_id, record.get("doc_ids"), rows)
     answer = _answer(source.options.k[0], docs, unique, query)
@@ -536,34 +525,42 @@ def _check_answer(source: Source, line: int, query_id: str, record: Json, rows: 
     return answer._replace(repeats=repeats, latency=latency, filter=None if rule is None else as_text(rule))
 
 
-def _check_run(source: Source, labels: Labels, adopt: bool) -> tuple[dict[str, Answer], int]:
-    """The answers, and how many were skipped. With `adopt`, a query that the labels lack has no label yet."""
-    queries, stranger, k = labels.queries, _NO_LABELS if adopt else None, repeat(source.options.k[0])
-    answers: dict[str, Answer] = {}
+def _check_answers(source: Source) -> tuple[dict[str, Answer], dict[str, int]]:
+    """The answers, and the line of each query that was skipped."""
+    queries, k = source.state["queries"], repeat(source.options.k[0])
+    answers, unknown, stranger = dict[str, Answer](), dict[str, int](), _NO_LABELS if source.state["adopt"] else None
 
-    def take(query_ids: Sequence[str], lists: Sequence[Any], lengths: Sequence[int]) -> bool:
-        known, sets = [*filter(None, map(queries.get, query_ids, repeat(stranger)))], list(map(set, lists))
-        if sound := len(known) == len(lists) and sum(map(len, sets)) == sum(map(len, lists)):
-            found = map(_outlined_answer, k, lists, lengths, known) if lengths else map(_answer, k, lists, sets, known)
-            answers.update(zip(query_ids, found))
+    def take(query_ids: Sequence[str], lists: Sequence[Any], outlined: bool) -> bool:
+        known = [*filter(None, map(queries.get, query_ids, repeat(stranger)))]
+        sets = [] if outlined else list(map(set, lists))
+        if sound := len(known) == len(lists) and (outlined or sum(map(len, sets)) == sum(map(len, lists))):
+            answers.update(zip(query_ids, starmap(Answer, lists) if outlined else map(_answer, k, lists, sets, known)))
         return sound
 
-    source.state.update(queries=queries, adopt=adopt)
-    unknown, sample, same = [], show(next(iter(queries), None)), "use the same query ids in both files"
+    sample = show(next(iter(queries), None))
     for line, query_id, record, rows in _keyed(source, take):
         if query := queries.get(query_id, stranger):
             answers[query_id] = _check_answer(source, line, query_id, record, rows, query)
         elif source.options.ignore_unknown_queries:
-            unknown.append(query_id)
+            unknown[query_id] = line
         else:
             floats = query_id.removesuffix(".0") in queries or query_id + ".0" in queries
-            fix = _FLOAT_IDS if floats else f"{same}, or skip such queries with --ignore-unknown-queries"
+            fix = _FLOAT_IDS if floats else f"{_SAME_IDS}, or skip such queries with --ignore-unknown-queries"
             source.problem(line, f"query {show(query_id)} is not in the labels, which have ids like {sample}", fix)
+    return answers, unknown
+
+
+def _check_run(source: Source, labels: Labels, adopt: bool) -> tuple[dict[str, Answer], int]:
+    """The answers, and how many were skipped. With `adopt`, a query that the labels lack has no label yet."""
+    source.state.update(queries=labels.queries, adopt=adopt)
+    may_fork = __name__ == "__main__" and not _ALONE  # never in a process that belongs to someone else
+    answers, unknown = _workers.shared(source, _check_answers, Answer._make) if may_fork else _check_answers(source)
     if unknown and not answers:
-        source.refuse(line, f"no query in common: the run has {show(unknown[0])}, the labels {sample}", same)
+        ours, theirs = (show(next(iter(ids), None)) for ids in (unknown, labels.queries))
+        source.refuse(max(unknown.values()), f"no query in common: the run has {ours}, the labels {theirs}", _SAME_IDS)
     if unknown:
         template = "skipped {n} {n:query|queries} that the labels lack, such as {example}"
-        source.tally(template, unknown[0], "unknown_queries", len(unknown))
+        source.tally(template, next(iter(unknown)), "unknown_queries", len(unknown))
     return answers, len(unknown)
 
 
@@ -637,7 +634,7 @@ class Reader:
             raise InputError("\n".join(self.problems))
 
 
-# ---- 4. Score ----------------------------------------------------------------------------------
+# ---- 4. Score: the metrics, coverage and latency -------------------------------------------------
 
 
 def _discount(rank: int) -> float:
@@ -776,7 +773,7 @@ def fingerprint(labels: Labels) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-# ---- 5. Compare --------------------------------------------------------------------------------
+# ---- 5. Compare: deltas, regressions and warnings, gathered in an Evaluation ---------------------
 
 
 def _difference(new: float | None, old: float | None) -> float | None:
@@ -969,7 +966,7 @@ class Evaluation:
         settings = {"k": list(options.k), "gain": options.scale.gain, "min_grade": options.scale.min_grade}
         settings.update({key: getattr(options, key) for key in ("order", "dedupe", "ignore_unknown_queries")})
         qrels = {
-            "input": _described(labels.origin),
+            "input": labels.origin.as_json(),
             "fingerprint": fingerprint(labels),
             "queries": len(labels.queries),
             "scored_queries": len(self.scored),
@@ -985,7 +982,7 @@ class Evaluation:
             return {key: self.mean(map(itemgetter(key), chosen), query_ids) for key in self.columns}
 
         return {
-            "input": _described(run.origin),
+            "input": run.origin.as_json(),
             "mean": means(self.scored),
             "coverage": _coverage(self.labels, run, self.scored, self.data["qrels"]["no_positive_queries"]),
             "latency_ms": _latency(run.answers.values()),
@@ -1024,11 +1021,7 @@ class Evaluation:
         }
 
 
-def _described(origin: Origin) -> Json:
-    return {"file": origin.file, "format": origin.format, "notes": list(map(in_english, origin.messages))}
-
-
-# ---- 6. Say ------------------------------------------------------------------------------------
+# ---- 6. Say: the report as blocks, in either language --------------------------------------------
 
 
 class _Own(str):
@@ -1418,7 +1411,7 @@ def _blocks(say: Voice, evaluation: Evaluation) -> _Blocks:
     yield Block("list", evaluation.parts["limits"](say))
 
 
-# ---- 7. Spell ----------------------------------------------------------------------------------
+# ---- 7. Spell: blocks as Markdown or for the terminal, and report.json ---------------------------
 
 
 def code_span(text: str, limit: int = 200) -> str:
@@ -1503,10 +1496,8 @@ _JSON_SPREAD = {("per_query",), ("categories",), ("evidence",), ("evidence", "te
 def _json_text(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
     """report.json in pieces: indented down to the queries, which take one line each."""
     indent = "  " * len(path)
-    if path[2:] == ("per_query",):
-        leads = chain("{", repeat(","))
-        yield from (f"{lead}\n{indent}  {_encode(q)}: {_encode(row)}" for lead, (q, row) in zip(leads, value.items()))
-        yield f"\n{indent}}}"
+    if path[2:] == ("per_query",) and not _ALONE:
+        yield from _json_rows.pieces(value, indent)
     elif isinstance(value, dict) and value and (len(path) < 3 or path[2:] in _JSON_SPREAD):
         for place, (key, inner) in enumerate(value.items()):
             yield f"{',' if place else '{'}\n{indent}  {_encode(key)}: "
@@ -1518,7 +1509,7 @@ def _json_text(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
         yield _encode(value)
 
 
-# ---- 8. Command --------------------------------------------------------------------------------
+# ---- 8. Command: flags, safe writing, `evaluate` and `main` --------------------------------------
 
 
 def emit(text: str, stream: TextIO, end: str = "\n") -> None:
@@ -1582,9 +1573,8 @@ def write_files(contents: Mapping[str, Iterable[str]]) -> None:
         for path in moves:
             os.replace(*moves[path])
     except OSError as error:
-        raise InputError(
-            f"{path}: cannot be written: {error.strerror}. Fix: free some space or choose another path."
-        ) from None
+        fix = "free some space or choose another path"
+        raise InputError(f"{path}: cannot be written: {error.strerror}. Fix: {fix}.") from None
     finally:
         for draft, _ in moves.values():
             with contextlib.suppress(OSError):
@@ -1691,12 +1681,8 @@ def settings(flags: Json, inputs: Iterable[Any], outputs: Sequence[str] = (), ru
     scale = Scale(**{name: given.pop(name) for name in Scale._fields if name in given})
     extra = {name: given.pop(name) for name in list(given) if name not in Options._fields}
     options = Options(**given, scale=scale, extra=extra)
-    check_outputs([*_outputs(options).values(), *outputs], files)
+    check_outputs([*options.outputs().values(), *outputs], files)
     return options
-
-
-def _outputs(options: Options) -> dict[str, str]:
-    return {flag: options.extra[flag] for flag in _WRITERS if flag in options.extra}
 
 
 class Report:
@@ -1723,7 +1709,7 @@ class Report:
 
 def save(evaluation: Evaluation) -> Report:
     """Write the reports that the flags ask for."""
-    write_files({path: _WRITERS[flag](evaluation) for flag, path in _outputs(evaluation.options).items()})
+    write_files({path: _WRITERS[flag](evaluation) for flag, path in evaluation.options.outputs().items()})
     return Report(evaluation)
 
 
@@ -1733,7 +1719,7 @@ def announce(report: Report) -> None:
     say = Voice(evaluation.options.lang)
     for warning in evaluation.parts["warnings"](evaluation):
         warn(as_plain(say.show(warning)))
-    emit(_scorecard(evaluation, _outputs(evaluation.options).values()), sys.stdout)
+    emit(_scorecard(evaluation, evaluation.options.outputs().values()), sys.stdout)
 
 
 def evaluate(qrels: Any, runs: Mapping[str, Any], **flags: Any) -> Report:
@@ -1759,9 +1745,7 @@ def new_parser(description: str, example: str, exits: str = "0 done, 2 bad input
     )
 
 
-def run_command(
-    parser: argparse.ArgumentParser, argv: Sequence[str] | None, job: Callable[[argparse.Namespace], int]
-) -> int:
+def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None, job: Callable[[Any], int]) -> int:
     """Run a script's job, and turn every way that it can end into an exit code."""
     try:
         try:
