@@ -199,15 +199,16 @@ def evidence(folder: Path, scale: float, repeats: int) -> None:
 
 
 def sweep(folder: Path, scale: float, repeats: int) -> None:
-    data = [make_data(folder / str(seed), int(1000 * scale), 100, seed, grades=3) for seed in range(20)]
-    files = [data[0] / "qrels.txt", *(each / "run.txt" for each in data)]
-    commands: dict[str, Sequence[object]] = {
-        "ours": [*ours(folder, *files), "--significance"],
-        "ranx": [sys.executable, "-c", RANX, *files],
-    }
-    measure(commands["ranx"])  # numba compiles once
-    first, second = race(f"20 runs, {int(1000 * scale):,} queries x 100, with tests", commands, repeats).values()
-    target("ours / ranx", first.seconds / second.seconds, 0.1)
+    for queries in (int(200 * scale), int(1000 * scale)):
+        data = [make_data(folder / f"{queries}-{seed}", queries, 100, seed, grades=3) for seed in range(20)]
+        files = [data[0] / "qrels.txt", *(each / "run.txt" for each in data)]
+        commands: dict[str, Sequence[object]] = {
+            "ours": [*ours(folder, *files), "--significance"],
+            "ranx": [sys.executable, "-c", RANX, *files],
+        }
+        measure(commands["ranx"])  # numba compiles once
+        first, second = race(f"20 runs, {queries:,} queries x 100, with tests", commands, repeats).values()
+        target("ours / ranx", first.seconds / second.seconds, 0.1)
 
 
 def chunked(folder: Path, queries: int, size: int, words: Sequence[str]) -> list[str]:

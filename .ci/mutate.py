@@ -1,8 +1,9 @@
 """Break each metric and each refusal once, in a copy, and see a test fail.
 
-usage: .ci/run mutate [FILE.py ...]
+usage: .ci/run mutate [--metrics] [FILE.py ...]
 
 Refusals are found in the source: a call of `problem` or `refuse`, or a raised input error, becomes `pass`.
+--metrics leaves them out.
 """
 
 from __future__ import annotations
@@ -41,7 +42,42 @@ METRICS = {
         ("(1 + sum(abs(draw)", "(0 + sum(abs(draw)"),
         ("MIN_UNITS = 6", "MIN_UNITS = 5"),
     ],
-    "_label_range.py": [("accumulate(tables[-1], max)", "tables[-1]")],
+    "_label_range.py": [("accumulate(tables[-1], max)", "tables[-1]"), ("sums if ratio < 0 else rising", "rising")],
+    "_measures.py": [
+        ("min(misses, relevant) / most", "misses / most"),
+        ("min(relevant, len(ranking.ideal) - relevant)", "relevant"),
+        ("len(ranking.ranks(relevant)) / relevant", "len(ranking.ranks(10)) / relevant"),
+        ("reading * (1 - stops), total", "reading, total"),
+        ("(ranking.scale.max_grade or _TOP_GRADE)", "_TOP_GRADE"),
+        ("** (rank - 1)", "** rank"),
+        ("ranking.dcg(closed_up, k)", "ranking.dcg(ranking.judged, k)"),
+    ],
+    "_passages.py": [
+        ("placed[-1][0] + 1 if placed", "placed[-1][0] if placed"),
+        ("if rank <= k]) / k", "]) / k"),
+        ("down_to(found.covered, k) / found.total", "found.covered[-1] / found.total"),
+        ("down_to(found.useful, k) / (down_to(found.returned, k) or 1)", "down_to(found.useful, k) / found.total"),
+        (" - down_to(found.covered, k))", ")"),
+        ("found.within[budgets.index(characters)]", "found.within[0]"),
+    ],
+    "_matching.py": [
+        ("_FLOOR = 8", "_FLOOR = 9"),
+        ("2 * counts[index] >= len(marks)", "2 * counts[index] > len(marks)"),
+        ("origin != source", "False"),
+        ("budget - (raw[row] - len(text))", "budget - raw[row]"),
+        (".casefold()", ""),
+    ],
+    "_headroom.py": [("if rank <= depth", "if rank < depth"), ("sorted(grades, reverse=True)", "grades")],
+    "_overlap.py": [("/ len({*old, *new})", "/ len(old or new)"), (" + _PERSISTENCE ** len(long) * agreement", "")],
+    "_ranking.py": [
+        ("ALPHA / rivals", "ALPHA"),
+        ("one[_first_best(other)], other[_first_best(one)]", "one[_first_best(one)], other[_first_best(other)]"),
+    ],
+    "_audit.py": [
+        ("fitted[pair]) / chance", "fitted[pair])"),
+        ("min(1.0, max(0.0, slope))", "slope"),
+        ("seen + unseen", "seen"),
+    ],
 }
 
 
@@ -55,14 +91,14 @@ def likeliest_first(name: str) -> list[str]:
     return sorted(TESTS, key=lambda test: (name[:-3].strip("_") not in test, -len(own & words(test + ".py"))))
 
 
-def mutants(name: str) -> Iterator[tuple[str, str, str]]:
+def mutants(name: str, refusals: bool) -> Iterator[tuple[str, str, str]]:
     source = (ROOT / "scripts" / name).read_text(encoding="utf-8")
     for right, wrong in METRICS.get(name, []):
         require(right in source, f"{name} no longer has {right!r}")
         yield name, wrong, source.replace(right, wrong)
     lines = source.split("\n")
     for node in ast.walk(ast.parse(source)):
-        if isinstance(node, (ast.Expr, ast.Raise)) and REFUSAL.match(ast.unparse(node)):
+        if refusals and isinstance(node, (ast.Expr, ast.Raise)) and REFUSAL.match(ast.unparse(node)):
             broken = [*lines[: node.lineno - 1], " " * node.col_offset + "pass", *lines[node.end_lineno :]]
             yield name, f"line {node.lineno}: {ast.unparse(node)[:90]}", "\n".join(broken)
 
@@ -83,10 +119,12 @@ def survives(mutant: tuple[str, str, str]) -> bool:
 
 
 if __name__ == "__main__":
-    names = sys.argv[1:] or SOURCES
+    names = [name for name in sys.argv[1:] if name != "--metrics"] or SOURCES
     with ThreadPoolExecutor(2) as pool:
         unchanged = [(name, "", (ROOT / "scripts" / name).read_text(encoding="utf-8")) for name in names[:1]]
         require(all(pool.map(survives, unchanged)), "the tests fail before anything is broken")
-        results = list(pool.map(survives, [mutant for name in names for mutant in mutants(name)]))
+        results = list(
+            pool.map(survives, [mutant for name in names for mutant in mutants(name, "--metrics" not in sys.argv)])
+        )
     print(f"{results.count(False)} of {len(results)} mutants made a test fail")
     require(not any(results), "some survived")

@@ -11,7 +11,7 @@ import _selection
 from _contract import Answer, Evaluation, Json, Run, Source, Voice
 
 _ROOM = 6_000_000  # characters that one run may keep of long texts
-LONG, _SHORT = 2000, 120
+LONG, _SHORT = 2000, 80
 _OPENING = 64  # characters in a cell of report.md
 _PAGE_DOCS = 20_000  # more would not fit into the page
 

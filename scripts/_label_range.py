@@ -76,8 +76,9 @@ class Pool:
         sums = [0.0, *accumulate([sign * weight for weight, _ in self._ordered(sign)[:cap]])]
         reach, known = self.ladder.reach, sign * self.known
         ratio, best = known / self.ideal(), [0] * len(self.levels)
+        rising = sums[: sums.index(max(sums)) + 1]  # further labels can help only by diluting a negative ratio
         while True:
-            chain = self._best_chain(sums, ratio)
+            chain = self._best_chain(sums if ratio < 0 else rising, ratio)
             numerator, ideal = known, 0.0
             for (_, step, labelled), size in zip(self.levels, chain):
                 numerator += step * sums[size]
