@@ -64,7 +64,8 @@ SEEDS = {
         f'{{"query_id": "q1", "results": [{{"id": "a", "text": "{TEXT}", "score": 1}}]}}\n',
         f'query_id,rank,text,source\nq1,1,"{TEXT}",a\nq1,2,other,b\n',
     ],
-    "docs": ['{"_id": "a", "title": "T", "text": "t", "metadata": {"source": 1}}\n', '{"a": "t"}', "a\tt\n", "id,text\na,t\n"],
+    "docs": ['{"_id": "a", "title": "T", "text": "t", "metadata": {"source": 1}}\n', '{"a": "t"}', "a\tt\n",
+             "id,text\na,t\n"],
     "matcher": [f"{TEXT}|Head\n{TEXT[:14]}|{TEXT[9:]} ﬁ é", "abababababab|abababab|x: babababababababab"],
 }  # fmt: skip
 INPUTS = {"labels": "labels run", "run": "labels run", "docs": "labels run docs"}  # else passages and chunks
