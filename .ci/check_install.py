@@ -25,7 +25,7 @@ def check_front_matter(skill: Path) -> None:
     require(text.startswith("---\n") and matter.keys() <= allowed and matter["name"] == skill.name, "front matter")
     require(re.fullmatch("[^<>]{1,1024}", matter["description"]) and len(matter["compatibility"]) <= 500, "description")
     require(all(isinstance(value, str) for value in matter["metadata"].values()), "metadata must be strings")
-    require(len(text) < 12_000, "SKILL.md must stay well under 5,000 tokens")
+    require(len(text.encode()) < 10_000, "SKILL.md must stay under 3,000 tokens")
 
 
 def check_links(skill: Path) -> None:
@@ -70,6 +70,7 @@ def check_commands(skill: Path, work: Path) -> None:
     runs = [f"--run={example / name}.jsonl" for name in ("fulltext", "hybrid")]
     for name, *flags in [
         ["evaluate", f"--qrels={example}/qrels.jsonl", *runs, "--significance", "--lang=zh", "--output-json=r.json"],
+        ["evaluate", *runs, "--output-html=r.html"],
         ["gate", "r.json", "--max-drop=ndcg@10=0.5"],
         ["label", "queue", *runs, "--output=sheet.csv"],
         ["eval_runner", f"--cases={example}/eval_cases.json", f"--retriever=r={example}/search.py:ngram"],

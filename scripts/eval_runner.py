@@ -527,6 +527,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "eval_runner.py --cases eval_cases.json --retriever old=search.py:old --retriever new=search.py:new",
         "0 done, even if some queries failed; 2 bad input or a retriever that never works; 130 interrupted",
     )
+    parser.usage = "%(prog)s --cases FILE --retriever NAME=FILE.py:FUNCTION [--retriever ...] [flags]"
     add = parser.add_argument
     add("--cases", default="data/eval_cases.json", metavar="FILE", help="labels with query text (default %(default)s)")
     add(
@@ -546,6 +547,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="a process that answers each JSON line with a JSON line; repeats",
     )
     add("--output-dir", default="out", metavar="FOLDER", help="for the runs and both reports (default %(default)s)")
+    evaluate.add_flags(parser, lambda flag: flag not in _NOT_HERE, k=5)
+    add = parser.add_argument_group("collecting").add_argument
     add(
         "--depth",
         type=evaluate.whole_number(1, evaluate.MAX_RESULTS),
@@ -564,7 +567,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         action="store_true",
         help="always on here: chunks of one document collapse to its first place",
     )
-    evaluate.add_flags(parser, lambda flag: flag not in _NOT_HERE, k=5)
     return evaluate.run_command(parser, argv, _run)
 
 

@@ -1646,7 +1646,9 @@ _WRITERS: dict[str, Callable[[Evaluation], Iterable[str]]] = {
 
 
 def add_flags(parser: argparse.ArgumentParser, wanted: Callable[[str], bool] = bool, k: int = 10) -> None:
-    groups = {title: parser.add_argument_group(title) for title in dict.fromkeys(flag[0] for flag in _FLAGS.values())}
+    groups = {
+        title: parser.add_argument_group(title) for title in ("everyday", "deciding", "text", "grades", "reading")
+    }
     for name in filter(wanted, _FLAGS):
         title, _, value, text = _FLAGS[name]
         how: Json = {"metavar": value, "default": k if name == "k" else None} if value else {"action": "store_true"}
@@ -1783,6 +1785,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "Reads native JSONL, TREC, BEIR, MS MARCO, JSON, CSV and TSV files, plain or gzipped.",
         "evaluate.py --qrels qrels.jsonl --run old=old.jsonl --run new=new.jsonl --k 10 --output-md report.md",
     )
+    parser.usage = "%(prog)s [--qrels FILE] --run NAME=FILE [--run NAME=FILE ...] [flags]"
     add, text = parser.add_argument, "ranked results; repeats, and the first is the baseline"
     add("--qrels", required=_ALONE, metavar="FILE", help="relevance labels; without them, you get what changed")
     add("--run", required=True, type=named_run, action="append", metavar="NAME=FILE", help=text)
