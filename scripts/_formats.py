@@ -61,6 +61,17 @@ def _is_json(source: Source) -> bool:
     return bool(re.match(r'\s*(\{|\[\s*($|[\[\]{"]))', head_of(source)[0][1]))
 
 
+def _is_wrapped_json(source: Source) -> bool:
+    lines = [line.strip() for _, line in head_of(source)]
+    below = next((line for line in lines if not line.startswith(("```", "//", "/*", "#"))), "")
+    return bool(re.match(r'[\[{]\s*($|[{"])', below))
+
+
+def _refuse_wrapped_json(source: Source) -> Iterable[Batch]:
+    cause = "a comment or a Markdown fence stands above the JSON"
+    source.refuse(head_of(source)[0][0], cause, "remove it, and any such line below")
+
+
 def _is_yaml(source: Source) -> bool:
     lines = [line for _, line in head_of(source) if not re.match(r"\s*(#|---)", line)]
     keyed = sum(bool(re.match(r"\s*(- +)?[\w-]+:( |$)", line)) for line in lines)
@@ -85,6 +96,7 @@ _FORMATS: list[tuple[str, Callable[[Source], object], Callable[[Source], Iterabl
     ("Python data", lambda source: not source.is_file, _sibling("_memory", "batches")),
     ("native JSONL", _is_native, lambda source: plain_batch(_native_records(source))),
     ("JSON", _is_json, _sibling("_objects", "batches")),
+    ("JSON", _is_wrapped_json, _refuse_wrapped_json),
     ("YAML", _is_yaml, _refuse_yaml),
     ("CSV", _sibling("_tables", "find_header"), _sibling("_tables", "batches")),
     ("a list of questions", _sibling("_columns", "is_log"), _sibling("_tables", "log_batches")),

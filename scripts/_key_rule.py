@@ -239,9 +239,10 @@ class _Planner:
 
     def find_part(self, native: str) -> bool:
         """What is left of FILE#PART may name the key that holds each record's list."""
-        if (part := self.source.state.get("part")) in self.keys:
+        part = self.source.state.get("part")
+        if part and part in self.keys:  # a column may have no name, as pandas' index has none
             self.found[native] = part
-        return part in self.keys
+        return native in self.found
 
     def labels(self) -> bool:
         match = self.source.options.extra.get("match")

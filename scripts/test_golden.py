@@ -38,6 +38,19 @@ class GoldenCase(Case):
 
 
 class ShapeTest(GoldenCase):
+    def test_a_column_without_a_name_changes_nothing(self):
+        """pandas writes its index so, and spreadsheets a separator at the end of each row."""
+        labels = rows("query_id,doc_id,grade", lambda key, _, doc: f"{key},{doc},1")
+        run = rows("query_id,doc_id,rank", lambda key, *_: f"{key},{DOCS[0]},1\n{key},{DOCS[1]},2")
+        for change in (lambda n, line: f"{line},", lambda n, line: f"{n - 1 if n else ''},{line}"):
+            files = ("".join(change(*pair) + "\n" for pair in enumerate(text.splitlines())) for text in (labels, run))
+            self.assertScores(*files)
+
+    def test_json_as_pasted_from_a_chat(self):
+        for above in ("```json", "// exported", "# my labels"):
+            for text in (jsonl([{"query_id": "k1", "relevance": {"a": 1}}]), json.dumps(BY_ID, indent=1)):
+                self.assertRefused(f"{above}\n{text}", BY_ID, "labels:1: a comment or a Markdown fence")
+
     def test_labels(self):
         for shape in [
             lambda i, q, d: {"id": i, "question": q, "source_file": d},
