@@ -183,6 +183,8 @@ def _sentences(say: Voice, evaluation: Evaluation) -> Iterator[str]:
     ours, theirs = audit["verdict"], audit["model_verdict"]
     if ours == "too_few_queries":
         template = "**Audit: too few queries** for a verdict on {name}."
+    elif ours == theirs == "inconclusive":
+        template = "**Audit: still inconclusive** for {name}, by a person's grades as by the model's."
     elif ours == theirs:
         template = "**Audit: the model's verdict stands**: by a person's grades too, {name} comes out {word}."
     elif theirs not in decided:
@@ -199,9 +201,11 @@ def _sentences(say: Voice, evaluation: Evaluation) -> Iterator[str]:
     yield say(template, **audit, k=evaluation.options.k[0])
     template = (
         "The 95% interval is {own[0]:+.4f} to {own[1]:+.4f} for these queries, and {like[0]:+.4f} to {like[1]:+.4f} "
-        "for queries like them, which gives the verdict. Even 200 grades leave about ±0.05."
+        "for queries like them, which gives the verdict."
     )
     yield say(template, own=audit["ci95"], like=audit["ci95_population"] or [None, None])
+    if audit["ci95"][0] < audit["ci95"][1]:
+        yield say("Even 200 grades leave about ±0.05.")
 
 
 def extend(evaluation: Evaluation) -> None:

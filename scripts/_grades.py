@@ -14,8 +14,10 @@ from _reading import pasted
 
 _MOST_WORDS = 12
 _REPORTED = 21  # enough to reach the limit on problems
+_NO = r"no?|f|false|bad|poor|wrong|incorrect|miss|down|fail(ed)?|reject(ed)?|irrelevant|not .*|neg(ative)?"
+_NO += "|[否错差坏✗×]|错误|无关|[不未].{1,3}"
 # Only the flag that a message offers rests on these. Any other word is offered as 1.
-_WORST = re.compile(r"i|n|f|bad|poor|false|wrong|miss|(ir|not?|non|un|neg|off).*|[不无非否差].*")
+_WORST = re.compile(_NO + r"|i|(ir|not?|non|un|neg|off).*|[不无非否差].*")
 _BEST = re.compile(r"e|(exact|perfect|excellent|high|very|fully|vital|完全|非常|强|高|精确).*")
 _MIDDLE = re.compile(r"s|good|relevant|substitute|相关")
 _PARTLY = re.compile(r"c|(partial|some|weak|low|fair|marginal|complement|部分|弱|一般).*")
@@ -38,6 +40,11 @@ def word_of(value: Any) -> str:
     """How --grades knows a value: case does not count, and 1.0 is 1."""
     value = as_number(value)
     return unicodedata.normalize("NFKC", value if isinstance(value, str) else json.dumps(value)).strip().casefold()
+
+
+def says_no(value: Any) -> bool:
+    """Whether a value could reject the document that it stands beside."""
+    return type(value) in (str, bool) and bool(re.fullmatch(_NO, word_of(value)))
 
 
 def parse_words(value: Any) -> dict[str, float]:

@@ -40,12 +40,12 @@ def _diagnosis(say: Voice, evaluation: Evaluation, name: str) -> str:
     elif ranking >= finding:
         template = (
             "{name} loses mostly in **ranking**: a perfect reranker of its top {depth} would add {ranking:.4f} to "
-            "{metric}, and only {finding:.4f} needs documents that are not there."
+            "{metric}, and only {finding:.4f} needs documents from beyond that depth."
         )
     else:
         template = (
             "{name} loses mostly in **finding**: a perfect reranker of its top {depth} would add only {ranking:.4f} to "
-            "{metric}, and {finding:.4f} needs documents that are not there."
+            "{metric}, and {finding:.4f} needs documents from beyond that depth."
         )
     metric = evaluation.columns[key].title
     return say(template, name=name, depth=int(depth), ranking=ranking, finding=finding, metric=metric)

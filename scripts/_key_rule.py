@@ -14,9 +14,9 @@ from typing import Any, NoReturn
 
 from _cells import is_coded, is_name, parsed, split_ids
 from _contract import Json, Source
-from _grades import as_number
+from _grades import as_number, says_no, word_of
 from _keys import PAIR_KEYS, candidates, fold, offers, with_samples
-from _reading import given_fields
+from _reading import given_fields, named_fields
 
 _VOCABULARY = {
     "wanted": "expect expected relevant relevance gold golden truth gt positive pos target correct required ideal "
@@ -204,6 +204,9 @@ class _Planner:
         self.source.refuse(self.line, f"{cause}; the keys are {with_samples(self.source, self.keys)}", fix)
 
     def take(self, native: str, keys: Sequence[str]) -> None:
+        if len(keys) > 1 and native == "relevance" and len({re.sub(r"\d", "", fold(key)) for key in keys}) == 1:
+            fix = f"if each names an expected document, pass {offers([(native, '+'.join(keys))])}; else name one alone"
+            self.refuse("several numbered keys could hold the labels", fix)
         if len(keys) > 1:
             cause = f"{native} could be any of {', '.join(map(self.source.show, keys))}"
             self.refuse(cause, f"pass {offers((native, key) for key in keys)}")
@@ -296,6 +299,8 @@ class _Planner:
         """Keys that say "document" and no more: rows of pairs if there is a grade, and else each is relevant."""
         others = {key: values for key, values in columns.items() if key not in keys}
         grades = self.known("grade", True, [key for key in self.scalars if key in others]) or grade_keys(others)
+        if not grades and (words := self.source.options.extra.get("grades")):
+            grades = [key for key, values in others.items() if values and words.keys() >= set(map(word_of, values))]
         if grades and not any(key in self.lists for key in keys):
             self.take("doc_id", [] if self.named("doc_id") else keys)
             self.take("grade", [] if self.known("grade", True) else grades)
@@ -316,8 +321,8 @@ class _Planner:
             self.source.state["log"] = self.source.reader.state["unlabelled"] = True
             return
         choices = []
-        for key, values in sorted(columns.items(), key=lambda column: "wanted" not in kinds_of(column[0])):
-            kinds = kinds_of(key)
+        for key, values in sorted(_opened(columns), key=lambda column: _unlikeliness(column[0])):
+            kinds = kinds_of(key.rpartition(".")[2])
             if kinds & {"quote", "text", "keyword", "answer"} or not _mostly(is_name, _names(values)):
                 choices += [("passages", key)] if _is_text(values) else []
             elif "other" not in kinds and not _GRADE_WORDS.issuperset(_words(key) or ["label"]):
@@ -343,7 +348,8 @@ class _Planner:
             return True
         if listed and not by_text:
             return False
-        columns = {key: values for key, values in self.columns().items() if "wanted" not in kinds_of(key)}
+        labels = self.source.reader.state.get("label_keys", {}).get(self.source.path, ())  # one file may be both
+        columns = {k: values for k, values in self.columns().items() if "wanted" not in kinds_of(k) and k not in labels}
         lists = {key: values for key, values in columns.items() if _are_lists(values) or is_plural(key)}
         if by_text and not self.known("texts"):
             self.take("texts", _best({k: _as_results(k, v, True) for k, v in lists.items() if k not in listed}))
@@ -353,19 +359,43 @@ class _Planner:
         if best := _best({key: _as_results(key, values, False) for key, values in lists.items()}):
             self.take("doc_ids", best)
             return False
-        if self.known("doc_ids"):
+        if self.known("doc_ids") or self.known("texts"):
             return False
         single = [key for key, values in columns.items() if key not in lists and _as_ids(key, values) == _SOME_DOCUMENT]
         self.take("doc_id", [] if doc else single)
         for native in () if ordered else ("rank", "score", "distance"):
             self.take(native, [key for key in self.scalars if native in _words(key)])
+        if not (doc or single) and (texts := [key for key in lists if _as_results(key, lists[key], True)]):
+            match = "" if by_text or self.source.reader.problems else ", with --match passages"
+            self.refuse(
+                "the results may be texts without ids", f"pass {offers(('texts', key) for key in texts)}{match}"
+            )
         return bool(doc or single or ordered or not (lists or self.known("error")))
+
+
+def _opened(columns: Columns) -> Iterator[tuple[str, Sequence[Any]]]:
+    """The columns, with an object that only wraps other keys taken apart into a.b and a.c."""
+    for key, values in columns.items():
+        inner: dict[str, list[Any]] = {}
+        for name, value in (item for each in values if type(each) is dict for item in each.items()):
+            inner.setdefault(name, []).append(value)
+        if inner and all("unknown" not in kinds_of(name) and kinds_of(name) for name in inner):
+            yield from ((f"{key}.{name}", found) for name, found in inner.items() if not names_query(name))
+        elif "query" not in kinds_of(key):
+            yield key, values
+
+
+def _unlikeliness(key: str) -> tuple[bool, ...]:
+    kinds = kinds_of(key.rpartition(".")[2])
+    return "answer" in kinds, "wanted" not in kinds, not kinds & {"document", "quote", "text"}
 
 
 def _may_be_grades(key: str, values: Sequence[Any]) -> bool:
     if not values or _are_lists(values) or kinds_of(key) & {"part", "id"} or "k" in _words(key):
         return False
-    return all(type(as_number(value)) in (int, float, bool) for value in values)
+    verdicts = len(words := set(map(word_of, values))) <= 5 and any(map(says_no, words))
+    verdicts = verdicts and "answer" not in kinds_of(key)  # a yes or no that answers the question
+    return verdicts or all(type(as_number(value)) in (int, float, bool) for value in values)
 
 
 def _as_results(key: str, values: Sequence[Any], as_texts: bool) -> int:
@@ -385,6 +415,9 @@ def plan(source: Source, line: int, sample: Sequence[Json]) -> bool:
     if source.kind != "docs":
         planner.find_query()
     pairs = source.kind in PAIR_KEYS and (planner.labels() if source.kind == "labels" else planner.run())
+    if source.kind == "labels":
+        keys = [key for native, key in named_fields(source).items() if native in ("relevance", "passages")]
+        source.reader.state.setdefault("label_keys", {})[source.path] = keys
     if (part := source.state.get("part")) and not pairs and part not in planner.keys:
         planner.refuse(f"the records have no key {source.show(part)}", "correct what follows the #")
     return pairs

@@ -61,6 +61,10 @@ def _opening(say: Voice, evaluation: Evaluation) -> Iterator[str | Block]:
     yield say(" ").join(_winner(say, evaluation, board))
     yield say.block("table", [[cell for cell, keep in zip(row, wanted) if keep] for row in table], (1,))
     yield from say.hidden(len(runs), len(rows))
+    if tested and (ties := [row["tied_with_best"] for _, row in rows]) != sorted(ties, reverse=True):
+        yield say(
+            "A run that trails the winner steadily is ruled out sooner than a lower one whose gap varies by query."
+        )
     if len(evaluation.shown) < len(runs):
         yield say("The details are for {names}; evaluate any other two runs alone for theirs.", names=evaluation.shown)
 

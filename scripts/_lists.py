@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from _cells import parsed, split_ids, split_keywords
 from _contract import Json, Source
-from _grades import as_number
+from _grades import as_number, says_no
 from _key_rule import grade_keys, id_keys, is_plural, kinds_of, text_key
 from _keys import candidates, fold, offers
 from _matching import Passage, normalise
 from _reading import given_fields, use_field
 from _rows import ranked, read_grades
+
+_FLAG = r"(?i)(is|has)[_ ]|是否|.*(ed|correct|match|hit|useful|helpful)$"  # a name whose 0 is a no, and not an offset
 
 
 def _ids_in(source: Source, line: int, value: Any, key: str) -> Any:
@@ -47,6 +50,10 @@ def _grade_of(source: Source, line: int, item: Json) -> Any:
     """An object's grade, on the scale; 1 if it has none, and None if it is left empty."""
     keys = grade_keys({key: [value] for key, value in item.items()})
     key = _inner_key(source, line, item, "grade", candidates(source, keys, "grade", True) or keys)
+    for name, value in () if key else item.items():
+        if says_no(value) or (value == 0 and re.match(_FLAG, name)):
+            cause = f"an object of this list has {source.show(name)}: {source.show(value)}, so it may not be relevant"
+            source.refuse(line, cause, f"pass {offers([('grade', name)])}, or remove that key if it is no grade")
     return 1 if key is None else None if item[key] in (None, "") else read_grades(source, [""], [item[key]])[""]
 
 

@@ -99,6 +99,12 @@ def catalogue(lang: str) -> dict[str, str]:
         raise ValueError(f"cannot read {path}; install the whole skill folder") from None
 
 
+def in_language(lang: str) -> Callable[..., str]:
+    """Fills the templates of a command whose values are already safe to print."""
+    templates = {} if lang == "en" else catalogue(lang)
+    return lambda template, **values: templates.get(template, template).format(**values)
+
+
 def _language(value: Any) -> Any:
     if value == "zh":
         catalogue(value)  # so that its lack stops the work before it starts
@@ -145,7 +151,7 @@ FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
     "significance": ("everyday", lambda value: "auto" if value is True else value, "[t|permutation|auto]",
                      "add tests and the label range; by default t, or permutation when queries have groups"),
     "output_html": ("everyday", os.fspath, "FILE", "write one page with plots and a query explorer"),
-    "lang": ("everyday", _language, "en|zh", "language of the reports and the scorecard"),
+    "lang": ("everyday", _language, "en|zh", "language of the results; errors stay in English"),
     "lead": ("deciding", _lead, "METRIC", "the metric that decides, such as recall@20 (default: nDCG at the first k)"),
     "metrics": ("deciding", _further, "NAME[,NAME]", "add any of " + ", ".join(_FURTHER)),
     "weight": ("deciding", lambda key: _readable(str(key)), "KEY", "weigh queries by a key of labels or --queries"),

@@ -49,7 +49,7 @@ def _outcome(say: Voice, evaluation: Evaluation) -> Iterator[list[str]]:
     yield [say("**There are no labels**, so this shows what changed, not which run is better.")]
     for name, comparison in evaluation.data["comparisons"].items():
         template = (
-            "{name} differs from {baseline} in the top {k} of {n} of {total} queries. "
+            "The top {k} of {name} and {baseline} differ for {n} of {total} queries. "
             "Mean overlap: Jaccard {jaccard:.4f}, RBO {rbo:.4f}."
         )
         overlap, total = comparison["overlap"], len(evaluation.labels.queries)

@@ -12,7 +12,7 @@ from _cells import is_coded, parsed
 from _columns import is_numeral
 from _contract import Json, Record, Source
 from _key_rule import kinds_of, names_query, plan
-from _keys import DETAILS, PAIR_KEYS, RECORD_KEYS, candidates, fold, match_keys
+from _keys import DETAILS, PAIR_KEYS, candidates, fold, match_keys, names_of
 from _reading import given_fields, hold, named_fields, pasted, split_part, start_over
 from _rows import number, pair_batches, stretches_of
 
@@ -26,6 +26,9 @@ def _pair_rows(
 ) -> Iterator[tuple[str, int, str, Any, Any]]:
     """The rows that name a pair. What any row says of its query as a whole goes into `details`."""
     for line, row in rows:
+        if row.get("query_id") is None and source.format in ("CSV", "TSV"):
+            source.problem(line, "the query_id is missing or empty", "fill it in on every row, and merge no cells")
+            continue
         query = source.identifier(line, "query_id", row.get("query_id"))
         if not query:
             continue
@@ -128,10 +131,33 @@ def _joined_ids(template: str, record: Json) -> list[str] | None:
     return ["".join(map(str, choice)) for choice in islice(product(*choices), 10_000)]
 
 
+def _gathered(keys: list[str], record: Json) -> list[Any] | None:
+    """The documents under all of a+b+c; None if the record has none of those keys."""
+    values = [parsed(record[key]) for key in keys if key in record]
+    found = (each for value in values for each in (value if isinstance(value, list) else [value]))
+    return [each for each in found if each is not None] if values else None
+
+
+def with_paths(source: Source, record: Json) -> Json:
+    """The record, with a key for what --field or FILE#PART puts together or digs out."""
+    more = {}
+    for path in filter(None, [source.state.get("part"), *given_fields(source).values()]):
+        if path not in record:
+            joined = _joined_ids(path, record) if "{" in path else _gathered(path.split("+"), record)
+            more[path] = _dig(record, path) if joined is None else joined
+    return {**record, **{path: value for path, value in more.items() if value is not None}} if more else record
+
+
+def _with_question(record: Json) -> Json:
+    """The same with a question that stands one level down, as in {"inputs": {"question": ...}}."""
+    inner = (item for value in record.values() if type(value) is dict for item in islice(value.items(), 10))
+    found = {key: text for key, text in inner if type(text) is str and fold(key) in names_of("query", True)[0]}
+    return {**found, **record} if len(found) == 1 else record
+
+
 def _objects(source: Source, values: Numbered) -> Iterator[tuple[int, Json]]:
-    """The records, each with a key for what --field or FILE#PART puts together or digs out."""
-    main = RECORD_KEYS[source.kind][1]
-    path = source.state.get("part") or given_fields(source).get(main, "")
+    paths = source.state.get("part") or given_fields(source)
+    nested = None  # whether the first record has no question of its own
     for line, value in values:
         if type(value) is str and (source.kind == "queries" or source.reader.state.get("logs")):
             value = {"query": value}
@@ -139,13 +165,11 @@ def _objects(source: Source, values: Numbered) -> Iterator[tuple[int, Json]]:
             fix = 'write one JSON object a record; from pandas, use to_json(orient="records")'
             source.problem(line, f"the record is {source.show(value)}, not an object", fix)
             continue
-        if (
-            path
-            and path not in value
-            and (inner := _joined_ids(path, value) if "{" in path else _dig(value, path)) is not None
-        ):
-            value = {**value, path: inner}
-        yield line, value
+        if nested is None:
+            own = [key for key in value if type(value[key]) is str and names_query(key)]
+            nested = source.kind != "docs" and not own and _with_question(value) is not value
+        value = _with_question(value) if nested else value
+        yield line, with_paths(source, value) if paths else value
 
 
 def object_records(source: Source, values: Numbered) -> Iterator[Record]:

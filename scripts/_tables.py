@@ -12,19 +12,22 @@ from _contract import Batch, Json, Source, plain_batch
 from _key_rule import is_familiar, names_query, plan
 from _keys import PAIR_KEYS, RECORD_KEYS, candidates, fold, match_keys, names_of
 from _reading import head_of, named_fields
-from _records import NULLS, RUN_COLUMNS, object_records, one_run, row_records, sample_size
+from _records import NULLS, RUN_COLUMNS, object_records, one_run, row_records, sample_size, with_paths
 
 _NUMERIC = ("grade", "rank", "score", "distance", "latency_ms")
 _NOT_MEASURED = ("nan", "na", "<na>", "none")  # as pandas writes it
 
 
 def find_header(source: Source) -> tuple[int, str] | None:
-    """The line and the separator of the header: the first line with the most known column names."""
+    """The line and the separator of the header: the first line with the most known column names.
+
+    The search ends at a line that is plainly a header, since a document's text below it may hold such names too.
+    """
     pairs = source.kind in PAIR_KEYS
     natives = (PAIR_KEYS if pairs else RECORD_KEYS)[source.kind]
     known = {name for native in natives for tier in names_of(native, False) for name in tier}
     known.update(map(fold, named_fields(source).values()))
-    best, header = 0, None
+    best, header, plain = 0, None, False
     for number, line in head_of(source):
         for separator in ",\t;|":
             cells = line[:10_000].split(separator)
@@ -35,6 +38,9 @@ def find_header(source: Source) -> tuple[int, str] | None:
                 continue
             if len(cells) > 1 and names > best and not comment:
                 best, header = names, (number, separator)
+                plain = names > 1 and len(cells) > 1 + pairs and all(len(cell.split()) < 3 for cell in cells)
+        if plain:
+            break
     if best == 1 and any(layout_of(line, source.kind) for _, line in head_of(source)) and header and header[1] != "\t":
         return None  # a title above columns
     return header or (_spaced_header(source) if pairs else None) or _header_by_rule(source)
@@ -203,7 +209,8 @@ def batches(source: Source) -> Iterable[Batch]:
     header, rows = _opened(source, start, separator)
     sample = list(islice(rows, sample_size(source)))
     rows = chain(sample, rows)
-    pairs = plan(source, start, [dict(zip(header, cells)) for _, cells in sample] or [dict.fromkeys(header)])
+    records = [with_paths(source, dict(zip(header, cells))) for _, cells in sample]
+    pairs = plan(source, start, records or [dict.fromkeys(header)])
     if source.kind in PAIR_KEYS and not pairs:
         _refuse_data_above(source, start, separator, len(header), {"query_id": 0, "any": len(header) - 1})
         return plain_batch(

@@ -17,12 +17,14 @@ from typing import Any, NamedTuple, NoReturn
 
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
+import _optional
 import _reading
 import evaluate
 from evaluate import TIE, InputError, code_span, show
 
 __all__ = ["main"]
 
+_BEYOND_CHANCE = 20  # queries; a baseline that misses every label in so many is broken, not weak
 _Outcome = tuple[bool, str]  # whether a rule passed, and its line
 
 
@@ -32,6 +34,7 @@ class _Part(NamedTuple):
     file: str
     keys: tuple[str, ...]
     value: Any
+    say: Callable[..., str]  # in the language of the lines
 
     def refuse(self, cause: str, fix: str = "write the report again with evaluate.py") -> NoReturn:
         raise InputError(f"{self.file}: {'.'.join(self.keys) or 'the report'} {cause}. Fix: {fix}.")
@@ -48,12 +51,12 @@ class _Part(NamedTuple):
         if key not in self.of_type(dict):
             found = ", ".join(map(show, self.names()[:12])) or "nothing"
             self.refuse(f"has no {show(key)}, only {found}", "name one of those, or write the report again with it")
-        inner = _Part(self.file, (*self.keys, key), self.value[key])
+        inner = self.get(key)
         return inner.at(*deeper) if deeper else inner
 
     def get(self, key: str) -> _Part:
         """A key that a report has only when a flag asked for it."""
-        return _Part(self.file, (*self.keys, key), self.of_type(dict).get(key))
+        return self._replace(keys=(*self.keys, key), value=self.of_type(dict).get(key))
 
     def number(self) -> float:
         if self.value is None:
@@ -67,7 +70,7 @@ class _Part(NamedTuple):
         return self.keys[-1]
 
 
-def _read(path: str) -> _Part:
+def _read(path: str, say: Callable[..., str]) -> _Part:
     def use(source: evaluate.Source) -> Any:
         try:
             return evaluate.parse_json(_reading.whole_text(source))
@@ -77,7 +80,7 @@ def _read(path: str) -> _Part:
     reader = evaluate.Reader(evaluate.Options())
     found, _ = reader.read(path, "report", use)
     reader.finish()
-    report = _Part(path, (), found)
+    report = _Part(path, (), found, say)
     if not 1 <= report.at("schema_version").number() <= evaluate.SCHEMA_VERSION:
         report.at("schema_version").refuse("is of another release", "update retrieval-eval")
     return report
@@ -97,10 +100,11 @@ def _require_comparable(report: _Part, previous: _Part) -> None:
             old.refuse(cause, "evaluate the accepted runs again with today's labels and settings")
 
 
-def _listed(items: Sequence[tuple[float | None, str]], spec: str = "+.4f") -> str:
+def _listed(run: _Part, items: Sequence[tuple[float | None, str]], spec: str = "+.4f") -> str:
     """The first few names, each with its figure if it has one, and a count of the rest."""
     shown = [code_span(name, 60) + ("" if figure is None else f" {figure:{spec}}") for figure, name in items[:5]]
-    return ", ".join(shown) + (f" and {len(items) - 5} more" if len(items) > 5 else "")
+    names = run.say(", ").join(shown)
+    return run.say("{shown} and {n} more", shown=names, n=len(items) - 5) if len(items) > 5 else names
 
 
 def _query_values(run: _Part, metric: str, category: str | None = None) -> dict[str, float]:
@@ -116,11 +120,12 @@ def _fell_most(old: _Part, new: _Part, metric: str, category: str | None = None)
     before, after = _query_values(old, metric), _query_values(new, metric, category)
     changes = sorted((after[query] - before[query], query) for query in after.keys() & before.keys())
     fallen = [(change, query) for change, query in changes if change < -TIE]
-    return f"; fell most: {_listed(fallen)}" if fallen else ""
+    return new.say("; fell most: {names}", names=_listed(new, fallen)) if fallen else ""
 
 
 def _title(run: _Part, report_file: str) -> str:
-    return code_span(run.name, 60) if run.file == report_file else f"the previous {code_span(run.name, 60)}"
+    name = code_span(run.name, 60)
+    return name if run.file == report_file else run.say("the previous {name}", name=name)
 
 
 def _label_caveat(old: _Part, new: _Part, delta: float) -> str:
@@ -128,7 +133,13 @@ def _label_caveat(old: _Part, new: _Part, delta: float) -> str:
     coverages = [{key: run.at("coverage", key).number() for key in ("returned", "unjudged")} for run in (loser, winner)]
     if abs(delta) <= TIE or not evaluate.far_less_judged(*coverages):
         return ""
-    return f"; on these labels only: {_title(loser, new.file)} is far less judged than {_title(winner, new.file)}"
+    template = "; on these labels only: {loser} is far less judged than {winner}"
+    return new.say(template, loser=_title(loser, new.file), winner=_title(winner, new.file))
+
+
+def _matches_nothing(run: _Part, metric: str) -> bool:
+    unjudged, returned = (run.at("coverage", key).number() for key in ("unjudged", "returned"))
+    return unjudged == returned and not run.at("mean", metric).number()
 
 
 def _baseline_gaps(old: _Part, new: _Part, metric: str) -> str:
@@ -140,19 +151,17 @@ def _baseline_gaps(old: _Part, new: _Part, metric: str) -> str:
     answered = scored.keys() - gaps
     if not any(old.at("per_query", query, "top").of_type(list) for query in answered):
         old.refuse("has no result for any scored query, so no drop can show", "collect that run again")
-    if all(
-        run.at("coverage", "unjudged").number() == run.at("coverage", "returned").number() for run in (old, new)
-    ) and not (old.at("mean", metric).number() or new.at("mean", metric).number()):
-        old.refuse(
-            f"and {show(new.name)} have no judged result, so no drop can show", "check that their ids match the labels"
-        )
-    ids = _listed([(None, query) for query in gaps])
-    return f"; {_title(old, new.file)} failed or lacks {len(gaps)} of the queries: {ids}" if gaps else ""
+    if _matches_nothing(old, metric) and (len(answered) >= _BEYOND_CHANCE or _matches_nothing(new, metric)):
+        old.refuse("has no judged result, so no drop can show", "check that its ids match the labels")
+    ids = _listed(old, [(None, query) for query in gaps])
+    template = "; {name} failed or lacks {n} of the queries: {ids}"
+    return new.say(template, name=_title(old, new.file), n=len(gaps), ids=ids) if gaps else ""
 
 
 def _drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcome:
     before, after = (run.at("mean", metric).number() for run in (old, new))
-    line = f"{after:.4f} against {before:.4f} for {_title(old, new.file)} ({after - before:+.4f})"
+    template = "{after:.4f} against {before:.4f} for {name} ({delta:+.4f})"
+    line = new.say(template, after=after, before=before, name=_title(old, new.file), delta=after - before)
     line += _baseline_gaps(old, new, metric) + _label_caveat(old, new, after - before) + _fell_most(old, new, metric)
     return before - after <= limit + TIE, f"max-drop {metric}={limit:g}: {line}"
 
@@ -171,8 +180,9 @@ def _category_drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcom
         new.at("categories").refuse("has no scored category", "give the queries a category, or drop the rule")
     changes.sort()
     over = [(change, name) for change, name in changes if -change > limit + TIE]
-    line = _listed(over or changes[:1])
-    line = f"{len(over)} of {len(changes)} categories over the limit against {_title(old, new.file)}; worst: {line}"
+    template = "{n} of {total} categories over the limit against {name}; worst: {names}"
+    worst = _listed(new, over or changes[:1])
+    line = new.say(template, n=len(over), total=len(changes), name=_title(old, new.file), names=worst)
     line += (
         _baseline_gaps(old, new, metric)
         + _label_caveat(old, new, changes[0][0])
@@ -185,7 +195,8 @@ def _query_drop(old: _Part, new: _Part, metric: str, limit: float) -> _Outcome:
     new.at("mean", metric).number()
     before, after = _query_values(old, metric), _query_values(new, metric)
     over = sum(before[query] - after[query] > limit + TIE for query in after.keys() & before.keys())
-    line = f"{over} of {len(after)} queries over the limit against {_title(old, new.file)}"
+    template = "{n} of {total} queries over the limit against {name}"
+    line = new.say(template, n=over, total=len(after), name=_title(old, new.file))
     line += _baseline_gaps(old, new, metric) + _fell_most(old, new, metric)
     return not over, f"max-query-drop {metric}={limit:g}: {line}"
 
@@ -199,7 +210,8 @@ def _non_inferior(comparisons: _Part, old: _Part, new: _Part, metric: str, limit
     ends = comparison.at("evidence", "tests", metric, "ci95")
     low, high = (ends._replace(value=end).number() for end in (ends.of_type(list) + [None] * 2)[:2])
     delta = comparison.at("delta", metric).number()
-    line = f"{delta:+.4f} against {_title(old, new.file)}, 95% interval {low:+.4f} to {high:+.4f}"
+    template = "{delta:+.4f} against {name}, 95% interval {low:+.4f} to {high:+.4f}"
+    line = new.say(template, delta=delta, name=_title(old, new.file), low=low, high=high)
     return low > -limit - TIE, f"non-inferior {metric}={limit:g}: {line}{gaps}{_label_caveat(old, new, delta)}"
 
 
@@ -216,10 +228,10 @@ def _counted(run: _Part, limit: int, unanswerable: bool) -> _Outcome:
         and not ("error" in row.value or row.name in lacking)
     ]
     if unanswerable:
-        line = f"max-false-answers {limit}: {len(found)} without a relevant label got results"
+        line = f"max-false-answers {limit}: " + run.say("{n} without a relevant label got results", n=len(found))
     else:
-        line = f"max-empty {limit}: {len(found)} of the scored queries got no result"
-    return len(found) <= limit, line + (f": {_listed(found)}" if found else "")
+        line = f"max-empty {limit}: " + run.say("{n} of the scored queries got no result", n=len(found))
+    return len(found) <= limit, line + (f": {_listed(run, found)}" if found else "")
 
 
 def _floor(run: _Part, metric: str, limit: float) -> _Outcome:
@@ -227,19 +239,20 @@ def _floor(run: _Part, metric: str, limit: float) -> _Outcome:
     passed, line = value >= limit - TIE, f"min {metric}={limit:g}: {value:.4f}"
     if not passed:
         lowest = sorted((score, query) for query, score in _query_values(run, metric).items() if score < limit)
-        line += "; lowest: " + _listed(lowest, ".4f")
+        line += run.say("; lowest: {names}", names=_listed(run, lowest, ".4f"))
     return passed, line
 
 
 def _latency(run: _Part, limit: float) -> _Outcome:
     p95, samples = (run.at("latency_ms", key).number() for key in ("p95", "samples"))
-    return p95 <= limit, f"max-p95 {limit:g}: {p95:g} ms over {samples:.0f} samples"
+    return p95 <= limit, f"max-p95 {limit:g}: " + run.say("{p95:g} ms over {n:.0f} samples", p95=p95, n=samples)
 
 
 def _unanswered(run: _Part, limit: int) -> _Outcome:
     missing, failed = (run.at("coverage", key).of_type(list) for key in ("missing_queries", "failed_queries"))
-    ids = _listed([(None, str(query)) for query in missing + failed])
-    line = f"max-unanswered {limit}: {len(missing)} missing, {len(failed)} failed{': ' + ids if ids else ''}"
+    ids = _listed(run, [(None, str(query)) for query in missing + failed])
+    counts = run.say("{missing} missing, {failed} failed", missing=len(missing), failed=len(failed))
+    line = f"max-unanswered {limit}: {counts}{': ' + ids if ids else ''}"
     return len(missing) + len(failed) <= limit, line
 
 
@@ -273,12 +286,13 @@ def _outcomes(report: _Part, previous: _Part | None, args: argparse.Namespace) -
 
 
 def _judge(args: argparse.Namespace) -> int:
-    if not any(rules for flag, rules in vars(args).items() if flag not in ("report", "previous", "run")):
+    if not any(rules for flag, rules in vars(args).items() if flag not in ("report", "previous", "run", "lang")):
         raise InputError("no rule to judge by. Fix: pass one, such as --max-drop ndcg@10=0.01.")
     if args.non_inferior and args.previous:
         fix = "evaluate the accepted run as the baseline, with --significance"
         raise InputError(f"--non-inferior needs both runs in one report, not --previous. Fix: {fix}.")
-    report, previous = _read(args.report), None if args.previous is None else _read(args.previous)
+    say = _optional.in_language(evaluate.settings(evaluate.flags_of(args), []).lang)
+    report, previous = _read(args.report, say), None if args.previous is None else _read(args.previous, say)
     if previous:
         _require_comparable(report, previous)
         if evaluate.same_file(args.report, args.previous):
@@ -340,6 +354,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     ]
     for flag, parse, metavar, text in flags:
         parser.add_argument(flag, type=parse, action="append", default=[], metavar=metavar, help=text)
+    evaluate.add_flags(parser, "lang".__eq__)
     return evaluate.run_command(parser, argv, _judge)
 
 

@@ -28,6 +28,7 @@ import _grading_page
 import _label_range
 import _lock
 import _markup
+import _optional
 import _queries
 import _reading
 import _sheet
@@ -37,7 +38,7 @@ from evaluate import InputError, show
 __all__ = ["main"]
 
 _Json = dict[str, Any]
-_MERGE_FLAGS = {"queries", "field", "encoding", "grades", "max_grade"}
+_MERGE_FLAGS = {"queries", "field", "encoding", "grades", "max_grade", "lang"}
 _QUEUE_FLAGS = {*_MERGE_FLAGS, "k", "gain", "min_grade", "ignore_unknown_queries", "dedupe", "order"}
 _QUEUE_FLAGS |= {"ignore_identical_ids"}
 _MAX_TEXT = 4000  # characters of a document; a spreadsheet cell ends at 32,767
@@ -132,6 +133,7 @@ def _write_sheet(
     """Write the pairs for someone to grade from 0 to `top`, and return what to tell them."""
     found = _documents.read(reader, args.documents, {doc for _, doc in pairs}) if args.documents else {}
     reader.finish()
+    say = _optional.in_language(reader.options.lang)
     columns = {
         "query_id": [_sheet.guard_id(query_id) for query_id, _ in pairs],
         "doc_id": [_sheet.guard_id(doc) for _, doc in pairs],
@@ -142,14 +144,14 @@ def _write_sheet(
     if _is_page(args.output):
         task = _grading_page.Task(pairs, columns, labels.queries, found, top, audit=args.command == "audit")
         evaluate.write_files({args.output: [_grading_page.html(evaluate.Voice(reader.options.lang), reader, task)]})
-        how = f"Open it in a browser, grade from 0 (not relevant) to {top} (perfect), and download the CSV"
+        how = say("Open it in a browser, grade from 0 (not relevant) to {top} (perfect), and download the CSV", top=top)
     else:
         if args.documents:
             columns["doc_text"] = [
                 _sheet.guard_text(found[doc].titled(), _MAX_TEXT) if doc in found else "" for _, doc in pairs
             ]
         evaluate.write_files({args.output: _sheet.as_csv([list(columns), *zip(*columns.values())])})
-        how = f"Fill in grade, from 0 (not relevant) to {top} (perfect)"
+        how = say("Fill in grade, from 0 (not relevant) to {top} (perfect)", top=top)
     if args.documents and (absent := [doc for _, doc in pairs if doc not in found]):
         evaluate.warn(f"{args.documents} has no text for {len(absent)} of the rows, such as {show(absent[0])}")
     return f"{evaluate.plain(args.output, 4096)}\n{how}"
@@ -169,9 +171,11 @@ def _queue(args: argparse.Namespace) -> int:
         evaluate.warn(f"the labels lack {len(new)} of the runs' queries, such as {show(new[0])}; they are queued too")
     if left_out := len(set(new) - {query_id for query_id, _ in pairs}):
         evaluate.warn(f"new queries without a row: {left_out}. To evaluate without them, pass --ignore-unknown-queries")
-    queued = f"Queued {len(pairs)} of {len(pool)} unjudged top-{reader.options.k[0]} results"
-    unsure = "skip a pair if unsure" if _is_page(args.output) else "leave it empty if unsure"
-    evaluate.emit(f"{queued}: {written}; {unsure}. Then run label.py merge.", sys.stdout)
+    say = _optional.in_language(reader.options.lang)
+    unsure = say("skip a pair if unsure") if _is_page(args.output) else say("leave it empty if unsure")
+    template = "Queued {n} of {total} unjudged top-{k} results: {how}; {unsure}. Then run label.py merge."
+    values = {"n": len(pairs), "total": len(pool), "k": reader.options.k[0]}
+    evaluate.emit(say(template, **values, how=written, unsure=unsure), sys.stdout)
     return 0
 
 
@@ -186,13 +190,15 @@ def _draw_audit(args: argparse.Namespace) -> int:
         raise InputError("the two runs have the same top results, so their delta is 0. Fix: give runs that differ.")
     written = _write_sheet(args, reader, labels, sorted(drawn.sample, key=_blind), top)
     _pass_on(reader, [labels.origin, *(run.origin for run in runs)])
-    complete = "with every pair graded" if _is_page(args.output) else "in every row"
-    evaluate.emit(
-        f"Drew {len(drawn.sample)} of the {len(drawn.weights)} pairs that the runs rank differently: {written}, "
-        f"{complete}. A person must do it, without seeing the model's grades.\n"
-        "Then run evaluate.py with the same labels, runs and k, and with --audit SHEET.",
-        sys.stdout,
+    say = _optional.in_language(reader.options.lang)
+    complete = say("with every pair graded") if _is_page(args.output) else say("in every row")
+    template = (
+        "Drew {n} of the {total} pairs that the runs rank differently: {how}, {complete}. "
+        "A person must do it, without seeing the model's grades.\n"
+        "Then run evaluate.py with the same labels, runs and k, and with --audit SHEET."
     )
+    told = say(template, n=len(drawn.sample), total=len(drawn.weights), how=written, complete=complete)
+    evaluate.emit(told, sys.stdout)
     return 0
 
 
@@ -301,12 +307,12 @@ def _merge_alone(args: argparse.Namespace) -> int:
         raise InputError(f"{args.sheet}: the sheet has no rows. Fix: make one with label.py queue.")
     evaluate.write_files({args.output: _merged_lines(labels, records)})
     _pass_on(reader, [labels.origin, sheet])
-    evaluate.emit(
-        f"Grades: {counts['new']} new, {counts['same']} already there, {counts['conflict']} in conflict; "
-        f"{counts['empty']} rows left unjudged.\nLabel version {evaluate.fingerprint(labels)}, "
-        f"written to {evaluate.plain(args.output, 4096)}",
-        sys.stdout,
+    template = (
+        "Grades: {n[new]} new, {n[same]} already there, {n[conflict]} in conflict; {n[empty]} rows left unjudged.\n"
+        "Label version {version}, written to {path}"
     )
+    say, path = _optional.in_language(reader.options.lang), evaluate.plain(args.output, 4096)
+    evaluate.emit(say(template, n=counts, version=evaluate.fingerprint(labels), path=path), sys.stdout)
     return 0
 
 
@@ -329,7 +335,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_argument(
             "--docs", dest="documents", metavar="FILE", help="document ids and text, to show in the sheet"
         )
-        command.add_argument("--lang", metavar="en|zh", help="language of the page, with --output FILE.html")
     queue.add_argument("--budget", type=evaluate.whole_number(1, 10**9), metavar="N", help="at most N rows")
     budget, text = evaluate.whole_number(_audit.FEWEST, 10**9), f"rows: {_audit.FEWEST} or more, and fixed beforehand"
     audit.add_argument("--budget", required=True, type=budget, metavar="N", help=text)

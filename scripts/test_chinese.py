@@ -6,6 +6,8 @@ import re
 import string
 
 import _formats
+import gate
+import label
 from test_support import ROOT, SCRIPTS, Case
 
 CATALOGUE = json.loads((ROOT / "assets" / "zh.json").read_text(encoding="utf-8"))
@@ -19,12 +21,13 @@ TERMS = set(
 def templates():
     """Every sentence in the source that can reach a report."""
     yield from (name for name, _, _ in _formats._FORMATS)
-    for path in set(SCRIPTS.glob("*.py")) - {*SCRIPTS.glob("test_*"), SCRIPTS / "label.py"}:
+    for path in set(SCRIPTS.glob("*.py")) - set(SCRIPTS.glob("test_*")):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             found = None
             if isinstance(node, ast.Call) and node.args:
                 called = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
                 place = {"say": 0, "self": 0, "tally": 0, "_Layout": 0, "Message": 1, "warn": 1}.get(called)
+                place = None if path.name == "label.py" and called != "say" else place  # its warnings reach no report
                 found = None if place is None or place >= len(node.args) else node.args[place]
             elif isinstance(node, ast.Assign) and re.search(
                 r"(template|_NOTE|\.format)$", ast.unparse(node.targets[0])
@@ -53,6 +56,18 @@ class ChineseTest(Case):
             for bold, after in re.findall(r"\*\*(.+?)\*\*(.?)", chinese):
                 self.assertNotIn(bold[-1], "。，：；！？、）")
                 self.assertIn(after, ("", "：", "，", "（", "。"))
+
+    def test_the_gate_and_the_label_commands(self):
+        self.report({"1": {"2": 1}}, {"1": ["2"]}, {"1": ["3", "2"]})
+        rules = ["--max-query-drop=mrr@10=0.1", "--max-empty=0", "--lang=zh"]
+        lines = self.call(gate, self.folder / "report.json", *rules).out.splitlines()
+        self.assertEqual(
+            lines[0], "- FAIL `b` max-query-drop mrr@10=0.1: 对比 `a`，1 条查询中有 1 条超限；下降最多：`1` -0.5000"
+        )
+        sheet, run = self.folder / "sheet.csv", self.folder / "b.run"
+        self.assertIn("已列出 2 个", self.call(label, "queue", "--run", run, "--output", sheet, "--lang=zh").out)
+        merged = self.call(label, "merge", "--sheet", sheet, "--output", self.folder / "out", "--lang=zh")
+        self.assertIn("2 行未评", merged.out)
 
     def test_no_english_in_a_full_report(self):
         labels = [

@@ -61,6 +61,10 @@ class MetricTest(Case):
         for key, value in expected.items():
             self.assertAlmostEqual(mean[key], value, msg=key)
 
+    def test_err_shrinks_a_wider_scale(self):
+        """50 of 100 is 2 of 4, at which 3 of 16 readers stop."""
+        self.assertEqual(self.mean({"q": {"a": 50}}, {"q": ["a"]}, "--metrics err --max-grade 100")["err@10"], 3 / 16)
+
     def test_bpref_counts_at_most_as_many_misses_as_relevant_documents(self):
         labels = {"q": {"a": 2, "b": 2, **dict.fromkeys("mno", 1)}}
         self.assertEqual(self.mean(labels, {"q": list("manob")}, "--metrics bpref --min-grade 2")["bpref"], 1 / 4)
@@ -235,6 +239,10 @@ class OverlapTest(Case):
         # Webber's extrapolation for [a] and [x, a]: agreements of 0 and 1/2, and 1/2 from there on.
         self.assertAlmostEqual(_overlap.rbo(["a"], ["x", "a"]), 0.9 / 2)
         self.assertEqual([_overlap.rbo([], other) for other in ([], ["a"])], [1, 0])
+
+    def test_jaccard_is_over_the_union(self):
+        report = evaluate.evaluate(None, {"old": {"q": ["a", "b"]}, "new": {"q": ["b", "c"]}})
+        self.assertEqual(report.to_dict()["comparisons"]["new"]["overlap"]["jaccard"], 1 / 3)
 
     def test_without_labels(self):
         old, new = {"same": ["a"], "swap": ["a", "b"], "gone": ["a"]}, {"same": ["a"], "swap": ["b", "a"]}

@@ -107,3 +107,8 @@ class GateTest(Case):
     def test_the_baselines_failures_show(self):
         self.report(LABELS, NEW, OLD)
         self.assertIn("`a` failed or lacks 2 of the queries: `r`, `q`", self.gate("--max-drop hit@10=0").out)
+
+    def test_a_baseline_whose_ids_match_nothing_is_no_baseline(self):
+        labels = {f"q{n}": {"1": 1} for n in range(20)}
+        self.report(labels, dict.fromkeys(labels, ["d1"]), dict.fromkeys(labels, ["2", "1"]))
+        self.assertError(self.call(gate, self.folder / "report.json", "--max-drop=ndcg@10=0.01"), "ids match")

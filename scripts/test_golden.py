@@ -46,6 +46,53 @@ class ShapeTest(GoldenCase):
             files = ("".join(change(*pair) + "\n" for pair in enumerate(text.splitlines())) for text in (labels, run))
             self.assertScores(*files)
 
+    def followed(self, labels, run):
+        """Follow the first offer of each refusal, as a user would, until the files load."""
+        flags = []
+        while (result := self.evaluate(labels, run, flags=flags)).code and len(flags) < 8:
+            fix = result.err.splitlines()[0].partition("Fix: ")[2]
+            flags += shlex.split(re.search(r"--[\w-]+ (?:'[^']*'|\S*[^\s.,;])", fix)[0])
+        self.assertScores(labels, run, flags)
+        return flags
+
+    def test_a_rejected_document_never_counts_as_relevant(self):
+        for key, yes, no in (("is_correct", "TRUE", "FALSE"), ("thumbs", "up", "down"), ("结论", "是", "否")):
+            pairs = f"k1,{DOCS[0]},{yes}\nk2,{DOCS[0]},{no}\nk2,{DOCS[1]},{yes}\n"
+            self.assertEqual(self.followed(f"qid,doc_id,{key}\n{pairs}", BY_ID)[:2], ["--field", f"grade={key}"])
+            self.assertScores(f"qid,doc_id,{key}\n{pairs}", BY_ID, f"--grades {yes}=1,{no}=0")
+        for key, kind in (("is_selected", int), ("correct", bool)):
+            lists = records(lambda q, _, doc: (q, [(each, each == doc) for each in DOCS]))
+            labels = [{"id": q, "documents": [{"id": d, key: kind(good)} for d, good in docs]} for q, docs in lists]
+            self.assertIn(f"grade={key}", self.followed(labels, BY_ID))
+
+    def test_documents_spread_over_numbered_columns_or_spaces(self):
+        run = {"k1": DOCS, "k2": ["x", DOCS[1]]}
+        self.followed(f"id,相关文档1,相关文档2\nk1,{DOCS[0]},{DOCS[1]}\nk2,,{DOCS[1]}\n", run)
+        for space in (" ", " / "):
+            self.assertScores(f"id,相关文档\nk1,{space.join(DOCS)}\nk2,{DOCS[1]}\n", run)
+        self.assertRefused("id,相关文档\nk1,d1 d2\n", run, "one id or several")
+
+    def test_keys_one_level_down(self):
+        labels = records(lambda _, q, doc: {"inputs": {"question": q}, "outputs": {"answer": "a", "sources": [doc]}})
+        self.assertEqual(self.followed(labels, BY_TEXT), ["--field", "relevance=outputs.sources"])
+
+    def test_in_one_file_the_labels_are_never_the_results(self):
+        texts = ["Tandems are for rent by the hour.", "我们每天晚上九点关门。"]
+        cases = [
+            {"input": q, "expected_output": "Yes.", "context": [t], "retrieval_context": texts, "source_file": "a.pdf"}
+            for q, t in zip(QUESTIONS, texts)
+        ]
+        both = self.write("cases.json", json.dumps(cases))
+        self.assertError(self.evaluate(both, both, flags="--order file"), "--match passages")
+        flags = "--match passages --field passages=context"
+        self.assertScores(both, both, flags)
+
+    def test_a_text_that_looks_like_a_header(self):
+        text = "| relevance | document | category | group | query |"
+        sheet = self.write("sheet.csv", f"query_id,doc_id,grade,doc_text\nk1,a,1,{text}\n")
+        self.assertEqual(self.call(label, "merge", "--sheet", sheet, "--output", self.folder / "out").code, 0)
+        self.assertEqual(json.loads(self.read("out"))["relevance"], {"a": 1})
+
     def test_json_as_pasted_from_a_chat(self):
         for above in ("```json", "// exported", "# my labels"):
             for text in (jsonl([{"query_id": "k1", "relevance": {"a": 1}}]), json.dumps(BY_ID, indent=1)):
