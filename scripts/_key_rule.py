@@ -282,6 +282,16 @@ class _Planner:
         self.refuse_labels(columns)
         return False
 
+    def note_grades(self) -> None:
+        """A list of ids may stand beside an object that grades them."""
+        listed = [key for key in self.known("relevance") if not any(type(v) is dict for v in self.raw[key])]
+        ids = {name for key in listed for name in _names(self.raw[key])}
+        for key in self.lists if ids else ():
+            pairs = [pair for value in self.raw[key] if type(value) is dict for pair in value.items()]
+            if len({grade for doc, grade in pairs if doc in ids and type(grade) in (int, float)}) > 1:
+                template = "every listed document has grade 1, though another key grades them; {example} uses it"
+                self.source.tally(template, offers([("relevance", key)]), "unused_grades")
+
     def passages(self) -> bool:
         self.source.state["passages"] = True
         return False
@@ -416,6 +426,7 @@ def plan(source: Source, line: int, sample: Sequence[Json]) -> bool:
         planner.find_query()
     pairs = source.kind in PAIR_KEYS and (planner.labels() if source.kind == "labels" else planner.run())
     if source.kind == "labels":
+        planner.note_grades()
         keys = [key for native, key in named_fields(source).items() if native in ("relevance", "passages")]
         source.reader.state.setdefault("label_keys", {})[source.path] = keys
     if (part := source.state.get("part")) and not pairs and part not in planner.keys:

@@ -72,6 +72,12 @@ class ShapeTest(GoldenCase):
             self.assertScores(f"id,相关文档\nk1,{space.join(DOCS)}\nk2,{DOCS[1]}\n", run)
         self.assertRefused("id,相关文档\nk1,d1 d2\n", run, "one id or several")
 
+    def test_grades_beside_the_list_are_pointed_out(self):
+        labels = [{"id": "k1", "relevant_doc_ids": DOCS, "relevance_grades": {DOCS[0]: 1, DOCS[1]: 2}}]
+        (warning,) = [w for w in self.report(labels, {"k1": DOCS})["warnings"] if w["code"] == "unused_grades"]
+        flags = re.search(r"--field \S+", warning["message"])[0]
+        self.assertScores(labels, {"k1": DOCS}, flags, (1 + 3 / math.log2(3)) / (3 + 1 / math.log2(3)))
+
     def test_keys_one_level_down(self):
         labels = records(lambda _, q, doc: {"inputs": {"question": q}, "outputs": {"answer": "a", "sources": [doc]}})
         self.assertEqual(self.followed(labels, BY_TEXT), ["--field", "relevance=outputs.sources"])
