@@ -102,8 +102,8 @@ def one_run(source: Source, rows: Numbered, keys: Iterable[str]) -> Iterator[tup
     mixed = 0
     for line, row in rows:
         if column:
-            names[name := str(row.get(column))] = None
-            query = str(row.get("query_id"))
+            name, query = str(row.get(column)), str(row.get("query_id"))
+            names[name] = None
             mixed = mixed or (line if not part and owners.setdefault(query, name) != name else 0)
             if mixed or (part and name != part):
                 continue
