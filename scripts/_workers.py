@@ -19,8 +19,9 @@ import _formats
 from _contract import Answer, Json, Source
 
 _SMALLEST = 4 * 2**20  # bytes; below this a worker saves next to nothing
-_PART = 2**20  # bytes, at least
-_MOST_PARTS = 255  # a part's number is one byte
+_PART = 2**19  # bytes, at least
+_SHARE = 5  # a part is a fifth of what is left: few parts, since each costs a start, and an even finish
+_MOST_PARTS = 255  # a part's number is one byte, which lasts for any size
 _LOOK_AHEAD = 2**20  # bytes in which to find the end of a query
 
 _Found = tuple[dict[str, Answer], dict[str, int]]  # the answers, and the line of each query that was skipped
@@ -69,8 +70,8 @@ def _cuts(source: Source) -> list[int]:
     query_of = _formats.line_key(source) if plain else None
     if not query_of:
         return []
-    cuts, step = [0], max(_PART, size // _MOST_PARTS + 1)
-    while (at := cuts[-1] + step) < size:
+    cuts = [0]
+    while (at := cuts[-1] + max(_PART, (size - cuts[-1]) // _SHARE)) < size:
         lines = io.BufferedReader(_Window(source.file.fileno(), at, at + _LOOK_AHEAD))
         lines.readline()
         query = query_of(lines.readline())
@@ -86,7 +87,7 @@ def _read_part(source: Source, read: _Read, start: int, end: int) -> _Part | Non
     part: Any = copy.copy(source)
     part.reader = copy.copy(source.reader)
     part.reader.state = {**source.reader.state, "details": {}, "texts": {}}
-    part.state, part.problems, part.messages, part.on_block = dict(source.state), [], {}, lambda: None
+    part.state, part.problems, part.messages = dict(source.state), [], {}
     window = io.BufferedReader(_Window(source.file.fileno(), start, end))
     part.stream = io.TextIOWrapper(window, "utf-8" if start else "utf-8-sig")
     try:
@@ -108,11 +109,12 @@ def _take_turns(source: Source, read: _Read, cuts: list[int], tickets: int) -> I
         yield ticket[0], part
 
 
-def _work(turns: Iterator[tuple[int, _Part | None]], parent: int, output: int) -> None:
-    """The worker's life. Left without its parent, it ends after the part in hand."""
+def _work(source: Source, turns: Iterator[tuple[int, _Part | None]], parent: int, output: int) -> None:
+    """The worker's life. Left without its parent, it ends at once."""
+    source.on_block = lambda: None if os.getppid() == parent else os._exit(0)
     packed = []
     for number, part in turns:
-        if os.getppid() != parent or not part:
+        if not part:
             return
         packed.append(marshal.dumps((number, dict(zip(part.answers, map(tuple, part.answers.values()))), *part[1:])))
     with open(output, "wb") as pipe:
@@ -131,7 +133,7 @@ def _read_parts(source: Source, read: _Read, cuts: list[int], make: Callable[[An
             if not (worker := os.fork()):
                 try:
                     pipe.close()
-                    _work(turns, parent, output)
+                    _work(source, turns, parent, output)
                 finally:
                     os._exit(0)
         finally:
@@ -142,7 +144,6 @@ def _read_parts(source: Source, read: _Read, cuts: list[int], make: Callable[[An
         for number, part in turns:
             parts[number] = part
             source.file.seek(cuts[number + 1])  # for the progress line
-            source.on_block()
         for number, answers, *rest in map(marshal.loads, marshal.loads(pipe.read())):
             parts[number] = _Part(dict(zip(answers, map(make, answers.values()))), *rest)
         return parts
