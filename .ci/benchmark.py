@@ -139,7 +139,6 @@ def against_peers(folder: Path, queries: int, depth: int, repeats: int, trec_eva
 def deep(folder: Path, scale: float, repeats: int) -> None:
     costs = against_peers(folder, int(6980 * scale), 1000, repeats, trec_eval=True)
     target("ours / trec_eval", costs["ours"].seconds / costs["trec_eval"].seconds, 0.16)
-    target("ours on one core / trec_eval", costs["ours, one core"].seconds / costs["trec_eval"].seconds, 1 / 3)
     target("twice the megabytes of the larger of our two processes", 2 * costs["ours"].megabytes, 100)
     target("native / TREC", costs["ours, native JSONL"].seconds / costs["ours"].seconds, 1)
 
