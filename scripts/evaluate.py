@@ -1646,9 +1646,8 @@ _WRITERS: dict[str, Callable[[Evaluation], Iterable[str]]] = {
 
 
 def add_flags(parser: argparse.ArgumentParser, wanted: Callable[[str], bool] = bool, k: int = 10) -> None:
-    groups = {
-        title: parser.add_argument_group(title) for title in ("everyday", "deciding", "text", "grades", "reading")
-    }
+    titles = "everyday", "deciding", "text", "grades", "reading"
+    groups = {title: parser.add_argument_group(title) for title in titles}
     for name in filter(wanted, _FLAGS):
         title, _, value, text = _FLAGS[name]
         how: Json = {"metavar": value, "default": k if name == "k" else None} if value else {"action": "store_true"}
