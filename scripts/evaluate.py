@@ -382,10 +382,8 @@ class Source:
         return self.messages[template].values
 
     def refuse_encoding(self, line: int) -> NoReturn:
-        fix = (
-            "save it as UTF-8 (a workbook as CSV UTF-8), or name its encoding, such as gbk or utf-16, "
-            "with --encoding NAME, or for this file alone with --encoding FILE=NAME"
-        )
+        fix = "save it as UTF-8 (a workbook as CSV UTF-8), or name its encoding, such as gbk or utf-16, "
+        fix += "with --encoding NAME, or for this file alone with --encoding FILE=NAME"
         self.refuse(line, f"the file is not {self.encoding.upper()} text", fix)
 
 
@@ -1625,6 +1623,7 @@ def check_names(names: Iterable[str]) -> None:
             raise InputError(f"two runs are named {show(name)}. Fix: give each its own name, as in NAME=...")
 
 
+_IDLE = {"lang": "en|EN", "order": "score|file", "encoding": "utf-8|utf8"}  # what it takes when copied alone
 # By name: a flag's group in --help, what checks its value, that value's form, and its help.
 # A switch has no form, A... repeats, a|b is a choice, and [A] may be left out.
 _FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
@@ -1636,7 +1635,7 @@ _FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
     "min_grade": ("grades", whole_number(1, max(_GRADES)), "N", "lowest relevant grade (default 1)"),
     "ignore_unknown_queries": ("reading", bool, "", "skip and count run queries that the labels lack"),
     "dedupe": ("reading", bool, "", "keep a repeated document's first place, and count the repeats"),
-    **({} if _ALONE else _optional.FLAGS),
+    **({name: ("reading", str.lower, _IDLE[name], "no effect") for name in _IDLE} if _ALONE else _optional.FLAGS),
 }
 _WRITERS: dict[str, Callable[[Evaluation], Iterable[str]]] = {
     "output_md": lambda evaluation: [_markdown(evaluation)],
@@ -1675,7 +1674,8 @@ def settings(flags: Json, inputs: Iterable[Any], outputs: Sequence[str] = (), ru
                 if "|" in form and given[name] not in form.strip("[]").split("|"):
                     raise ValueError(f"{show(given[name])} is not one of {form}")
         except (argparse.ArgumentTypeError, TypeError, ValueError) as error:
-            raise InputError(f"--{name.replace('_', '-')}: {error}. Fix: see --help.") from None
+            fix = _NEEDS_SKILL if _ALONE and name in _IDLE else "see --help"
+            raise InputError(f"--{name.replace('_', '-')}: {error}. Fix: {fix}.") from None
     files = [os.fspath(each) for each in inputs if isinstance(each, (str, os.PathLike))]
     if not _ALONE:
         _optional.settle(given, files, runs, InputError)

@@ -205,6 +205,7 @@ class ConsoleTest(Case):
         alone = shutil.copy(SCRIPTS / "evaluate.py", self.folder)
         self.assertEqual(self.spawn(alone, *EXAMPLE_FLAGS, "--output-md", "r.md", "--output-json", "r.json").code, 0)
         self.assertIn("Worst regressions", self.read("r.md"))
+        self.assertEqual(self.spawn(alone, *EXAMPLE_FLAGS, "--lang=en", "--order=file", "--encoding=UTF-8").code, 0)
         self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--significance"), "beside evaluate.py")
         self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--lang", "zh"), "beside evaluate.py")
         self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--run", self.write("t", "q Q0 a 1 1 t")), "_formats.py")
