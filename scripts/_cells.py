@@ -12,7 +12,7 @@ from typing import Any
 _NOTHING = {"", "-", "none", "null", "nan", "n/a", "\\n", "无"}
 _QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s*(?=['"]))?""", re.DOTALL)
 _SEPARATORS = ("\n", "|", ";；", ",，、", " ")
-_FILE = r"^\w+://\S+$|\.[A-Za-z]\w{1,4}(#\S*)?$"  # or an address
+_PATH_OR_URL = r"^\w+://\S+$|\.[A-Za-z]\w{1,4}(#\S*)?$"
 _CODED = re.compile(r"\d|\w[./#:]\w")
 
 
@@ -23,7 +23,7 @@ def is_coded(text: str) -> bool:
 
 def is_name(text: str) -> bool:
     """Whether a text could name a document. A sentence does not."""
-    if re.search(_FILE, text):
+    if re.search(_PATH_OR_URL, text):
         return len(text) < 1000
     wide = sum(char >= "\u2e80" for char in text[:200])
     return len(text) <= 120 and len(text.split()) <= 8 and wide <= 24 and not re.search(r"[。？！，?!]|\w{3}\.$", text)
@@ -63,7 +63,7 @@ def split_ids(text: str, plural: bool) -> list[str] | None:
             pieces = [piece for piece in pieces if piece != "/"]
             if not all(map(is_coded, pieces)):
                 return [text.strip()]
-            if plural or all(re.search(_FILE, piece) for piece in pieces):
+            if plural or all(re.search(_PATH_OR_URL, piece) for piece in pieces):
                 return pieces
             return None if len({re.sub(r"\d+", "0", piece) for piece in pieces}) == 1 else [text.strip()]
         if plural or separators == "\n" or all(map(is_coded, pieces)):

@@ -403,8 +403,8 @@ def _unlikeliness(key: str) -> tuple[bool, ...]:
 def _may_be_grades(key: str, values: Sequence[Any]) -> bool:
     if not values or _are_lists(values) or kinds_of(key) & {"part", "id"} or "k" in _words(key):
         return False
-    verdicts = len(words := set(map(word_of, values))) <= 5 and any(map(says_no, words))
-    verdicts = verdicts and "answer" not in kinds_of(key)  # a yes or no that answers the question
+    words = set(map(word_of, values))  # under a name such as "answer", a no answers the question
+    verdicts = "answer" not in kinds_of(key) and len(words) <= 5 and any(map(says_no, words))
     return verdicts or all(type(as_number(value)) in (int, float, bool) for value in values)
 
 

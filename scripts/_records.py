@@ -157,7 +157,7 @@ def _with_question(record: Json) -> Json:
 
 def _objects(source: Source, values: Numbered) -> Iterator[tuple[int, Json]]:
     paths = source.state.get("part") or given_fields(source)
-    nested = None  # whether the first record has no question of its own
+    nested = None  # whether questions stand one level down, as the first record shows
     for line, value in values:
         if type(value) is str and (source.kind == "queries" or source.reader.state.get("logs")):
             value = {"query": value}
