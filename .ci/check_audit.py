@@ -21,8 +21,8 @@ from common import ROOT, require
 
 sys.path.insert(0, str(ROOT / "scripts"))
 
-from _audit import Labels, Tops, draw, estimate
-from _sampling import t_critical
+from evallib.analyses.audit import Labels, Tops, draw, estimate
+from evallib.stats.sampling import t_critical
 
 K = 10
 PAIRS = 500

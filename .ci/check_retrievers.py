@@ -251,7 +251,7 @@ def check_recipe(url: str) -> None:
 def record(search: Callable[[], Any], id_field: str | None = None, texts: bool = False) -> dict[str, Any]:
     """What the runner would save for this reply."""
     import eval_runner
-    from _retrievers import Function
+    from evallib.collect.retrievers import Function
 
     settings = eval_runner._Settings(5, 0, id_field, texts)
     return next(eval_runner._collect(Function(lambda query, depth: search()), {"q": "q"}, settings))

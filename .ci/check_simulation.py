@@ -15,8 +15,8 @@ from common import ROOT, evaluate, require
 
 sys.path.insert(0, str(ROOT / "scripts"))
 
-from _ranking import held_out_delta, tied_with_best
-from _sampling import ALPHA, test_family
+from evallib.stats.ranking import held_out_delta, tied_with_best
+from evallib.stats.sampling import ALPHA, test_family
 
 Runs = Sequence[Sequence[float]]
 

@@ -21,13 +21,13 @@ sys.path.insert(0, str(ROOT / "scripts"))
 
 MODULES = ["evaluate", *(path.stem for path in (ROOT / "scripts").glob("_*.py"))]
 with atheris.instrument_imports(include=MODULES):
-    import _matching
-    import _outline
     import evaluate
+    from evallib.match import cover
+    from evallib.read import outline
 
     samples, *_ = map(importlib.import_module, ["test_formats", *MODULES])
 
-_outline.DEEP = range(300, _outline.DEEP.stop)  # so that inputs this small are read as outlines too
+outline.DEEP = range(300, outline.DEEP.stop)  # so that inputs this small are read as outlines too
 # Each bit of an input's first two bytes turns on one flag.
 FLAGS = [
     "--dedupe", "--ignore-unknown-queries", "--order=file", "--field=query_id=id", "--encoding=gbk", "--k=1,3",
@@ -96,14 +96,14 @@ def reading(kind: str, folder: Path) -> Callable[[bytes], None]:
 def matching(data: bytes) -> None:
     """A passage and its chunks, between bars."""
     text, *chunks = data[2:].decode(errors="ignore").split("|")
-    if passage := _matching.normalise(text):
-        found = _matching.cover([_matching.Passage(text)], chunks, [""] * len(chunks), [20])
-        holders = [rank for rank, chunk in enumerate(chunks, 1) if passage in _matching.normalise(chunk)]
+    if passage := cover.normalise(text):
+        found = cover.cover([cover.Passage(text)], chunks, [""] * len(chunks), [20])
+        holders = [rank for rank, chunk in enumerate(chunks, 1) if passage in cover.normalise(chunk)]
         assert found.whole[0] == min(holders, default=0)
         assert found.within[0] <= found.counts[0] <= len(passage)
         assert bool(found.found[0]) == (2 * found.counts[0] >= len(passage))
         for chunk in chunks:
-            assert all(0 <= a < b <= len(chunk) for a, b in _matching.highlights([_matching.Passage(text)], chunk))
+            assert all(0 <= a < b <= len(chunk) for a, b in cover.highlights([cover.Passage(text)], chunk))
 
 
 def main(kind: str, folder: Path) -> None:

@@ -23,11 +23,11 @@ from typing import Any, NamedTuple
 
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
-import _lock
 import evaluate
-from _progress import Progress
-from _replies import Declined, read_reply
-from _retrievers import Command, Function, Misread, Retriever, Unusable, describe, digest, load
+from evallib.collect.replies import Declined, read_reply
+from evallib.collect.retrievers import Command, Function, Misread, Retriever, Unusable, describe, digest, load
+from evallib.read.progress import Progress
+from evallib.write import lock
 from evaluate import InputError
 
 __all__ = ["EvalCase", "EvalRunner", "EvalSummary", "InputError", "main"]
@@ -346,7 +346,7 @@ def _guests() -> Iterator[None]:
     """While users' code runs, its output goes to stderr, and our modules do not hide its own or a library's."""
     folder, search_path = os.getcwd(), sys.path.copy()
     sys.path[:] = [folder, *(entry for entry in search_path if os.path.realpath(entry) != evaluate.HERE)]
-    names = ["evaluate", *(path.stem for path in Path(evaluate.HERE).glob("_*.py"))]
+    names = [name for name in sys.modules if name.partition(".")[0] in ("evaluate", "evallib")]
     ours = {name: sys.modules.pop(name, None) for name in names}
     evaluate.emit("", sys.stdout, end="")
     stdout = os.dup(1)
@@ -448,7 +448,7 @@ def _output_folder(path: str) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             Path(path).mkdir(parents=True, exist_ok=True)
             try:
-                stack.enter_context(_lock.alone(os.path.abspath(os.path.join(path, ".runner.lock"))))
+                stack.enter_context(lock.alone(os.path.abspath(os.path.join(path, ".runner.lock"))))
             except BlockingIOError:
                 fix = "wait for it, or choose another --output-dir"
                 raise InputError(f"{path}: another runner is at work in this folder. Fix: {fix}.") from None

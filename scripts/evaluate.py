@@ -36,13 +36,12 @@ __all__ = ["InputError", "Report", "evaluate", "main"]
 HERE = os.path.dirname(os.path.realpath(__file__))
 if HERE not in sys.path:  # as under python -I. At the end, it hides no other package named evaluate
     sys.path.append(HERE)
-_ALONE = not os.path.exists(os.path.join(HERE, "_optional.py"))
+_ALONE = not os.path.exists(os.path.join(HERE, "evallib", "features.py"))
 if not _ALONE:
-    import _formats
-    import _json_rows
-    import _optional
-    import _reading
-    import _workers
+    from evallib import features
+    from evallib.read import formats, workers
+    from evallib.read.source import attempt
+    from evallib.write import json_rows
 
 # ---- 1. Data: limits, and the types that everything else passes around ---------------------------
 
@@ -391,7 +390,7 @@ class Source:
 
 
 def _native_batches(source: Source) -> list[tuple[Sequence[str], Sequence[Any], bool, Iterable[Record]]]:
-    """What `_formats.batches` gives for native JSONL."""
+    """What `formats.batches` gives for native JSONL."""
     number, first = next(source.lines(), (0, "")) if source.is_file else (0, "")
     if '"query_id"' not in first:
         source.refuse(number, "this is not native JSONL", f"{_NEEDS_SKILL} to read other formats")
@@ -402,7 +401,7 @@ def _keyed(source: Source, take: Callable[..., bool]) -> Iterator[tuple[int, str
     """The records that are objects with a query id not seen before, except in batches that `take` finds sound."""
     seen: dict[str, int] = {}
     taken = False
-    for query_ids, values, outlined, records in _native_batches(source) if _ALONE else _formats.batches(source):
+    for query_ids, values, outlined, records in _native_batches(source) if _ALONE else formats.batches(source):
         if query_ids and take(query_ids, values, outlined):
             taken = True
             continue
@@ -552,7 +551,7 @@ def _check_run(source: Source, labels: Labels, adopt: bool) -> tuple[dict[str, A
     """The answers, and how many were skipped. With `adopt`, a query that the labels lack has no label yet."""
     source.state.update(queries=labels.queries, adopt=adopt)
     may_fork = __name__ == "__main__" and not _ALONE  # never in a process that belongs to someone else
-    answers, unknown = _workers.shared(source, _check_answers, Answer._make) if may_fork else _check_answers(source)
+    answers, unknown = workers.shared(source, _check_answers, Answer._make) if may_fork else _check_answers(source)
     if unknown and not answers:
         ours, theirs = (show(next(iter(ids), None)) for ids in (unknown, labels.queries))
         source.refuse(max(unknown.values()), f"no query in common: the run has {ours}, the labels {theirs}", _SAME_IDS)
@@ -578,7 +577,7 @@ class Reader:
                 if _ALONE:
                     result = use(source.open(stack, source.path) if source.is_file else source)
                 else:
-                    result = _reading.attempt(source, stack, use)
+                    result = attempt(source, stack, use)
             except UnicodeError:
                 source.refuse_encoding(1)
             except (OSError, EOFError, zlib.error) as error:
@@ -609,7 +608,7 @@ class Reader:
 
         origin = Origin("labels", "", []) if given is None else self.read(given, "labels", use, name)[1]
         labels = Labels(_in_natural_order(queries), origin)
-        return labels if _ALONE else _optional.before_runs(self, labels)
+        return labels if _ALONE else features.before_runs(self, labels)
 
     def runs(self, labels: Labels, runs: Mapping[str, Any], adopt: bool = False) -> tuple[Labels, list[Run]]:
         """Read the runs, and `finish`. The new labels hold what any input says of their queries."""
@@ -621,7 +620,7 @@ class Reader:
         if adopt:
             strangers = dict.fromkeys(chain.from_iterable(run.answers for run in found), _NO_LABELS)
             labels = labels._replace(queries=_in_natural_order({**strangers, **labels.queries}))
-        labels, found = (labels, found) if _ALONE or self.problems else _optional.after_runs(self, labels, found)
+        labels, found = (labels, found) if _ALONE or self.problems else features.after_runs(self, labels, found)
         self.finish()
         return labels, found
 
@@ -709,7 +708,7 @@ class Column(NamedTuple):
 
 
 def _columns(reader: Reader) -> dict[str, Column]:
-    table = _METRICS if _ALONE else _optional.metrics(reader, _METRICS)
+    table = _METRICS if _ALONE else features.metrics(reader, _METRICS)
     pairs = [(name, k) for k in reader.options.k for name in table if not table[name][2]]
     pairs += [(name, k) for name in table for k in table[name][2]]
     endings = [(name, k, f"@{k}" if k else "") for name, k in pairs]
@@ -927,7 +926,7 @@ class Evaluation:
             found = _run_warnings(labels, run, summaries[run.name]["coverage"], self.options)
             self.warnings += about(run.name, [*found, *run.origin.messages])
         if not _ALONE:
-            _optional.extend(self)
+            features.extend(self)
         self.warnings += warnings
         self.data["warnings"] = [{"code": warning.code, "message": in_english(warning)} for warning in self.warnings]
 
@@ -1053,7 +1052,7 @@ class Voice(string.Formatter):
 
     def __init__(self, lang: str, limit: int = 200, room: int = 10) -> None:
         self.lang, self.limit, self.room = lang, limit, room
-        self.catalogue = {} if lang == "en" else _optional.catalogue(lang)
+        self.catalogue = {} if lang == "en" else features.catalogue(lang)
 
     def __call__(self, template: str, **values: object) -> str:
         return _Own(self.vformat(self.catalogue.get(template, template), (), values))
@@ -1495,7 +1494,7 @@ def _json_text(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
     """report.json in pieces: indented down to the queries, which take one line each."""
     indent = "  " * len(path)
     if path[2:] == ("per_query",) and not _ALONE:
-        yield from _json_rows.pieces(value, indent)
+        yield from json_rows.pieces(value, indent)
     elif isinstance(value, dict) and value and (len(path) < 3 or path[2:] in _JSON_SPREAD):
         for place, (key, inner) in enumerate(value.items()):
             yield f"{',' if place else '{'}\n{indent}  {_encode(key)}: "
@@ -1635,12 +1634,12 @@ _FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
     "min_grade": ("grades", whole_number(1, max(_GRADES)), "N", "lowest relevant grade (default 1)"),
     "ignore_unknown_queries": ("reading", bool, "", "skip and count run queries that the labels lack"),
     "dedupe": ("reading", bool, "", "keep a repeated document's first place, and count the repeats"),
-    **({name: ("reading", str.lower, _IDLE[name], "no effect") for name in _IDLE} if _ALONE else _optional.FLAGS),
+    **({name: ("reading", str.lower, _IDLE[name], "no effect") for name in _IDLE} if _ALONE else features.FLAGS),
 }
 _WRITERS: dict[str, Callable[[Evaluation], Iterable[str]]] = {
     "output_md": lambda evaluation: [_markdown(evaluation)],
     "output_json": lambda evaluation: _json_text(evaluation.data),
-    **({} if _ALONE else _optional.writers(Voice, _blocks)),
+    **({} if _ALONE else features.writers(Voice, _blocks)),
 }
 
 
@@ -1678,7 +1677,7 @@ def settings(flags: Json, inputs: Iterable[Any], outputs: Sequence[str] = (), ru
             raise InputError(f"--{name.replace('_', '-')}: {error}. Fix: {fix}.") from None
     files = [os.fspath(each) for each in inputs if isinstance(each, (str, os.PathLike))]
     if not _ALONE:
-        _optional.settle(given, files, runs, InputError)
+        features.settle(given, files, runs, InputError)
     scale = Scale(**{name: given.pop(name) for name in Scale._fields if name in given})
     extra = {name: given.pop(name) for name in list(given) if name not in Options._fields}
     options = Options(**given, scale=scale, extra=extra)

@@ -17,9 +17,9 @@ from typing import Any, NamedTuple, NoReturn
 
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
-import _optional
-import _reading
 import evaluate
+from evallib import features
+from evallib.read.source import whole_text
 from evaluate import TIE, InputError, code_span, show
 
 __all__ = ["main"]
@@ -73,7 +73,7 @@ class _Part(NamedTuple):
 def _read(path: str, say: Callable[..., str]) -> _Part:
     def use(source: evaluate.Source) -> Any:
         try:
-            return evaluate.parse_json(_reading.whole_text(source))
+            return evaluate.parse_json(whole_text(source))
         except evaluate.JSON_ERRORS as error:
             source.refuse(getattr(error, "lineno", 0), *source.trouble(error))
 
@@ -291,7 +291,7 @@ def _judge(args: argparse.Namespace) -> int:
     if args.non_inferior and args.previous:
         fix = "evaluate the accepted run as the baseline, with --significance"
         raise InputError(f"--non-inferior needs both runs in one report, not --previous. Fix: {fix}.")
-    say = _optional.in_language(evaluate.settings(evaluate.flags_of(args), []).lang)
+    say = features.in_language(evaluate.settings(evaluate.flags_of(args), []).lang)
     report, previous = _read(args.report, say), None if args.previous is None else _read(args.previous, say)
     if previous:
         _require_comparable(report, previous)

@@ -21,18 +21,15 @@ from typing import Any
 
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
-import _audit
-import _documents
-import _evidence
-import _grading_page
-import _label_range
-import _lock
-import _markup
-import _optional
-import _queries
-import _reading
-import _sheet
 import evaluate
+from evallib import features
+from evallib.analyses import audit as audit_module
+from evallib.analyses import evidence
+from evallib.labelling import grading_page
+from evallib.read import documents, queries, sheets
+from evallib.read.source import unused_fields
+from evallib.stats import label_range
+from evallib.write import lock, markup
 from evaluate import InputError, show
 
 __all__ = ["main"]
@@ -54,7 +51,7 @@ def _labels(reader: evaluate.Reader, path: str | None, keep: dict[str, _Json] | 
 
 def _pass_on(reader: evaluate.Reader, origins: Iterable[evaluate.Origin]) -> None:
     """There is no report here, so the warnings from reading go to stderr."""
-    if unused := _reading.unused_fields(reader):
+    if unused := unused_fields(reader):
         evaluate.warn(f"no file has the key in --field {', '.join(unused)}")
     for (path, native), key in reader.state.get("guesses", {}).items():
         evaluate.warn(f"{path}: the key {show(key)} was taken for {native}; --field overrides that")
@@ -72,7 +69,7 @@ def _pool(labels: evaluate.Labels, runs: Sequence[evaluate.Run], options: evalua
     Queries without a relevant label lead, taking turns, since they are in no mean until they have
     one. The others follow by how much a label would shrink the label range of the comparisons.
     """
-    scale = _evidence.ladder(labels, options)
+    scale = evidence.ladder(labels, options)
     ranked = []
     for query_id, query in labels.queries.items():
         tops = [run.answer(query_id).top for run in runs]
@@ -85,7 +82,7 @@ def _pool(labels: evaluate.Labels, runs: Sequence[evaluate.Run], options: evalua
         if options.scale.scores(query.ideal) and docs:
             top_grade = options.scale.max_grade or 4  # only the order of the queue rests on these rounded grades
             grades = {doc: math.ceil(4 * grade / top_grade) for doc, grade in query.grades.items()}
-            worths = [_label_range.Pool(grades, tops[0], top, scale).worth() for top in tops[1:] or [[]]]
+            worths = [label_range.Pool(grades, tops[0], top, scale).worth() for top in tops[1:] or [[]]]
             ranked += [(1, -sum(w.get(doc, 0) for w in worths), n, query_id, doc) for n, doc in enumerate(docs)]
         else:
             ranked += [(0, n, 0, query_id, doc) for n, doc in enumerate(docs)]
@@ -98,11 +95,11 @@ def _is_page(path: str) -> bool:
 
 def _refuse_graded(path: str) -> None:
     """Only a sheet that is known to hold no grade may be replaced. A page holds none: the browser keeps them."""
-    if not os.path.isfile(path) or not os.path.getsize(path) or (_is_page(path) and _markup.is_ours(path)):
+    if not os.path.isfile(path) or not os.path.getsize(path) or (_is_page(path) and markup.is_ours(path)):
         return
 
     def use(source: evaluate.Source) -> None:
-        for line, row in _sheet.rows_of(source):
+        for line, row in sheets.rows_of(source):
             if row["grade"] is not None:
                 source.refuse(line, "the sheet holds grades", "merge it, and choose another --output")
 
@@ -131,26 +128,26 @@ def _write_sheet(
     args: argparse.Namespace, reader: evaluate.Reader, labels: evaluate.Labels, pairs: list[tuple[str, str]], top: float
 ) -> str:
     """Write the pairs for someone to grade from 0 to `top`, and return what to tell them."""
-    found = _documents.read(reader, args.documents, {doc for _, doc in pairs}) if args.documents else {}
+    found = documents.read(reader, args.documents, {doc for _, doc in pairs}) if args.documents else {}
     reader.finish()
-    say = _optional.in_language(reader.options.lang)
+    say = features.in_language(reader.options.lang)
     columns = {
-        "query_id": [_sheet.guard_id(query_id) for query_id, _ in pairs],
-        "doc_id": [_sheet.guard_id(doc) for _, doc in pairs],
+        "query_id": [sheets.guard_id(query_id) for query_id, _ in pairs],
+        "doc_id": [sheets.guard_id(doc) for _, doc in pairs],
         "grade": [""] * len(pairs),
     }
     if any(query.query for query in labels.queries.values()):
-        columns["query"] = [_sheet.guard_text(labels.queries[query_id].query, 30_000) for query_id, _ in pairs]
+        columns["query"] = [sheets.guard_text(labels.queries[query_id].query, 30_000) for query_id, _ in pairs]
     if _is_page(args.output):
-        task = _grading_page.Task(pairs, columns, labels.queries, found, top, audit=args.command == "audit")
-        evaluate.write_files({args.output: [_grading_page.html(evaluate.Voice(reader.options.lang), reader, task)]})
+        task = grading_page.Task(pairs, columns, labels.queries, found, top, audit=args.command == "audit")
+        evaluate.write_files({args.output: [grading_page.html(evaluate.Voice(reader.options.lang), reader, task)]})
         how = say("Open it in a browser, grade from 0 (not relevant) to {top} (perfect), and download the CSV", top=top)
     else:
         if args.documents:
             columns["doc_text"] = [
-                _sheet.guard_text(found[doc].titled(), _MAX_TEXT) if doc in found else "" for _, doc in pairs
+                sheets.guard_text(found[doc].titled(), _MAX_TEXT) if doc in found else "" for _, doc in pairs
             ]
-        evaluate.write_files({args.output: _sheet.as_csv([list(columns), *zip(*columns.values())])})
+        evaluate.write_files({args.output: sheets.as_csv([list(columns), *zip(*columns.values())])})
         how = say("Fill in grade, from 0 (not relevant) to {top} (perfect)", top=top)
     if args.documents and (absent := [doc for _, doc in pairs if doc not in found]):
         evaluate.warn(f"{args.documents} has no text for {len(absent)} of the rows, such as {show(absent[0])}")
@@ -171,7 +168,7 @@ def _queue(args: argparse.Namespace) -> int:
         evaluate.warn(f"the labels lack {len(new)} of the runs' queries, such as {show(new[0])}; they are queued too")
     if left_out := len(set(new) - {query_id for query_id, _ in pairs}):
         evaluate.warn(f"new queries without a row: {left_out}. To evaluate without them, pass --ignore-unknown-queries")
-    say = _optional.in_language(reader.options.lang)
+    say = features.in_language(reader.options.lang)
     unsure = say("skip a pair if unsure") if _is_page(args.output) else say("leave it empty if unsure")
     template = "Queued {n} of {total} unjudged top-{k} results: {how}; {unsure}. Then run label.py merge."
     values = {"n": len(pairs), "total": len(pool), "k": reader.options.k[0]}
@@ -184,13 +181,13 @@ def _draw_audit(args: argparse.Namespace) -> int:
         raise InputError("an audit compares two runs. Fix: give --run twice, the baseline first.")
     reader, labels = _start(args)
     labels, runs = reader.runs(labels, dict(args.run))
-    top = _audit.top_grade(labels.queries, reader.options)
-    drawn = _audit.draw_for(labels.queries, runs, reader.options, args.budget, top)
+    top = audit_module.top_grade(labels.queries, reader.options)
+    drawn = audit_module.draw_for(labels.queries, runs, reader.options, args.budget, top)
     if not drawn.sample:
         raise InputError("the two runs have the same top results, so their delta is 0. Fix: give runs that differ.")
     written = _write_sheet(args, reader, labels, sorted(drawn.sample, key=_blind), top)
     _pass_on(reader, [labels.origin, *(run.origin for run in runs)])
-    say = _optional.in_language(reader.options.lang)
+    say = features.in_language(reader.options.lang)
     complete = say("with every pair graded") if _is_page(args.output) else say("in every row")
     template = (
         "Drew {n} of the {total} pairs that the runs rank differently: {how}, {complete}. "
@@ -207,20 +204,20 @@ def _draw_audit(args: argparse.Namespace) -> int:
 
 def _merge_sheet(source: evaluate.Source, labels: evaluate.Labels, on_conflict: str, counts: Counter[str]) -> None:
     graded: dict[tuple[str, str], tuple[int, float]] = {}
-    for line, row in _sheet.rows_of(source):
-        query_id = _sheet.id_of(source, line, row, "query_id", labels.queries)
-        doc = _sheet.id_of(
+    for line, row in sheets.rows_of(source):
+        query_id = sheets.id_of(source, line, row, "query_id", labels.queries)
+        doc = sheets.id_of(
             source, line, row, "doc_id", labels.queries[query_id].grades if query_id in labels.queries else ()
         )
         if not (query_id and doc):
             continue
-        text = _sheet.unguard_text(row.get("query") or "")
-        details = _queries.details_of(source, line, {**row, "query": text})
-        query = labels.queries[query_id] = _queries.filled(labels.queries.get(query_id, evaluate.Query({})), details)
+        text = sheets.unguard_text(row.get("query") or "")
+        details = queries.details_of(source, line, {**row, "query": text})
+        query = labels.queries[query_id] = queries.filled(labels.queries.get(query_id, evaluate.Query({})), details)
         if row["grade"] is None:
             counts["empty"] += 1
             continue
-        if (grade := _sheet.grade_of(source, line, row["grade"])) is not None:
+        if (grade := sheets.grade_of(source, line, row["grade"])) is not None:
             pair = f"query {show(query_id)}, document {show(doc)} has the grade {grade} here"
             first_line, first = graded.setdefault((query_id, doc), (line, grade))
             old = query.grades.get(doc)
@@ -273,7 +270,7 @@ def _add_stored(reader: evaluate.Reader, args: argparse.Namespace, labels: evalu
                 )
         grades = {**query.grades, **given} if args.on_conflict == "replace" else {**given, **query.grades}
         details = labels.queries.get(query_id, query)._asdict()
-        labels.queries[query_id] = _queries.filled(query._replace(grades=grades), details)
+        labels.queries[query_id] = queries.filled(query._replace(grades=grades), details)
     for query_id, record in stored_records.items():
         records[query_id] = {**records.get(query_id, {}), **record}
 
@@ -285,7 +282,7 @@ def _merge(args: argparse.Namespace) -> int:
             folder, name = os.path.split(os.path.realpath(args.output))
             try:
                 os.makedirs(folder, exist_ok=True)
-                stack.enter_context(_lock.alone(os.path.join(folder, f".{name}.lock")))
+                stack.enter_context(lock.alone(os.path.join(folder, f".{name}.lock")))
             except BlockingIOError:
                 raise InputError(f"{args.output}: another merge is writing it. Fix: run this again.") from None
             except OSError as error:
@@ -311,7 +308,7 @@ def _merge_alone(args: argparse.Namespace) -> int:
         "Grades: {n[new]} new, {n[same]} already there, {n[conflict]} in conflict; {n[empty]} rows left unjudged.\n"
         "Label version {version}, written to {path}"
     )
-    say, path = _optional.in_language(reader.options.lang), evaluate.plain(args.output, 4096)
+    say, path = features.in_language(reader.options.lang), evaluate.plain(args.output, 4096)
     evaluate.emit(say(template, n=counts, version=evaluate.fingerprint(labels), path=path), sys.stdout)
     return 0
 
@@ -336,7 +333,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             "--docs", dest="documents", metavar="FILE", help="document ids and text, to show in the sheet"
         )
     queue.add_argument("--budget", type=evaluate.whole_number(1, 10**9), metavar="N", help="at most N rows")
-    budget, text = evaluate.whole_number(_audit.FEWEST, 10**9), f"rows: {_audit.FEWEST} or more, and fixed beforehand"
+    budget, text = (
+        evaluate.whole_number(audit_module.FEWEST, 10**9),
+        f"rows: {audit_module.FEWEST} or more, and fixed beforehand",
+    )
     audit.add_argument("--budget", required=True, type=budget, metavar="N", help=text)
     merge = commands.add_parser("merge", help="add a sheet's grades to the labels", **style)
     merge.add_argument("--sheet", required=True, metavar="FILE", help="the CSV that a spreadsheet or the page saved")

@@ -5,9 +5,9 @@ import json
 import re
 import string
 
-import _formats
 import gate
 import label
+from evallib.read import formats
 from test_support import ROOT, SCRIPTS, Case
 
 CATALOGUE = json.loads((ROOT / "assets" / "zh.json").read_text(encoding="utf-8"))
@@ -20,8 +20,8 @@ TERMS = set(
 
 def templates():
     """Every sentence in the source that can reach a report."""
-    yield from (name for name, _, _ in _formats._FORMATS)
-    for path in set(SCRIPTS.glob("*.py")) - set(SCRIPTS.glob("test_*")):
+    yield from (name for name, _, _ in formats._FORMATS)
+    for path in set(SCRIPTS.rglob("*.py")) - set(SCRIPTS.glob("test_*")):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             found = None
             if isinstance(node, ast.Call) and node.args:

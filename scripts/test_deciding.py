@@ -6,9 +6,9 @@ import math
 import random
 from itertools import permutations
 
-import _overlap
 import evaluate
 import gate
+from evallib.analyses.overlap import rbo
 from test_support import Case, jsonl, random_case
 
 
@@ -235,10 +235,10 @@ class OverlapTest(Case):
         for old in permutations("abcd", 3):
             agreement = [len({*old[:depth]} & {*"abc"[:depth]}) / depth for depth in (1, 2, 3)]
             endless = sum(0.1 * 0.9**n * agreement[min(n, 2)] for n in range(400))
-            self.assertAlmostEqual(_overlap.rbo(old, tuple("abc")), endless)
+            self.assertAlmostEqual(rbo(old, tuple("abc")), endless)
         # Webber's extrapolation for [a] and [x, a]: agreements of 0 and 1/2, and 1/2 from there on.
-        self.assertAlmostEqual(_overlap.rbo(["a"], ["x", "a"]), 0.9 / 2)
-        self.assertEqual([_overlap.rbo([], other) for other in ([], ["a"])], [1, 0])
+        self.assertAlmostEqual(rbo(["a"], ["x", "a"]), 0.9 / 2)
+        self.assertEqual([rbo([], other) for other in ([], ["a"])], [1, 0])
 
     def test_jaccard_is_over_the_union(self):
         report = evaluate.evaluate(None, {"old": {"q": ["a", "b"]}, "new": {"q": ["b", "c"]}})

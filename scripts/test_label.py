@@ -5,8 +5,8 @@ import io
 import json
 import re
 
-import _lock
 import label
+from evallib.write import lock
 from test_support import Case, jsonl
 
 HEADER = "query_id,doc_id,grade\n"
@@ -187,7 +187,7 @@ class RoundsTest(LabelCase):
             self.assertEqual(self.read("merged.jsonl"), content)
 
     def test_two_at_once(self):
-        with _lock.alone(str(self.folder / ".merged.jsonl.lock")):
+        with lock.alone(str(self.folder / ".merged.jsonl.lock")):
             self.assertError(self.merge(HEADER + "q,a,1\n"), "another merge")
         self.write(".merged.jsonl.lock", "")  # as a killed merge leaves it
         self.assertEqual(self.merge(HEADER + "q,a,1\n").code, 0)

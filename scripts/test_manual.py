@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 
-import _keys
+from evallib.read import keys
 from test_support import ROOT, Case
 
 
@@ -66,4 +66,4 @@ class ManualTest(Case):
     def test_alias_table_is_the_codes(self):
         rows = re.findall(r"^\| `(\w+)` \| (.*) \|$", page("references/other-formats.md"), re.MULTILINE)
         listed = {native: re.findall(r"`(\w+)`", names) for native, names in rows}
-        self.assertEqual(listed, {native: re.findall(r"\w+", names) for native, names in _keys.ALIASES.items()})
+        self.assertEqual(listed, {native: re.findall(r"\w+", names) for native, names in keys.ALIASES.items()})

@@ -5,7 +5,7 @@ import string
 import unicodedata
 import unittest
 
-from _matching import Passage, cover, highlights, normalise
+from evallib.match.cover import Passage, cover, highlights, normalise
 
 LINK = "The reset link lasts for one day only."  # 31 characters without the spaces
 ENGLISH = string.ascii_lowercase

@@ -7,11 +7,10 @@ import re
 from html.parser import HTMLParser
 from unittest import mock
 
-import _explorer
-import _plots
 import eval_runner
 import evaluate
 import label
+from evallib.write import explorer, plots
 from test_support import EXAMPLE, Case
 
 MARKUP = '</script><img src="x"><!--$y {0} &amp; **'
@@ -73,12 +72,12 @@ class ReportPageTest(Case):
 
     def test_recall_by_depth(self):
         """q1 finds one of two at rank 1 and the other at rank 3; q2 its only one at rank 1."""
-        self.assertEqual(_plots.recall_by_depth(evaluate.evaluate(LABELS, RUNS)._evaluation, "old"), [0.75, 0.75, 1])
+        self.assertEqual(plots.recall_by_depth(evaluate.evaluate(LABELS, RUNS)._evaluation, "old"), [0.75, 0.75, 1])
 
     def test_a_full_page_keeps_the_largest_loss_and_says_what_it_left_out(self):
         labels = {f"q{n}": {"a": 1} for n in range(200)}
         same = dict.fromkeys(labels, ["a", "b"])
-        with mock.patch.object(_explorer, "ROOM", 5000):
+        with mock.patch.object(explorer, "ROOM", 5000):
             found = page(labels, {"old": same, "new": {**same, "q150": ["b"]}})
         kept = [row[0] for row in found.data["queries"]]
         self.assertIn("q150", kept)

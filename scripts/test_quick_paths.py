@@ -5,10 +5,9 @@ import random
 from collections import Counter
 from unittest import mock
 
-import _columns
-import _outline
-import _rows
 import evaluate
+from evallib.read import columns, outline
+from evallib.read import rows as rows_module
 from test_support import Case
 
 DAMAGE = ["", " ", "\t", "\n", "  ", "#", "\n#", "nan", "\0", "\u3000", "\x1c", "\f", " x", "\nq0 ", "_", " t\nq1 Q0 "]
@@ -83,9 +82,9 @@ class QuickPathTest(Case):
             result = self.evaluate(labels, run, flags=flags)
             return result, result.code or self.read("report.json")
 
-        with self.counting(_outline, "_keyed_by_table", "_keyed_by_cells"), self.counting(_rows, "_batch_lists"):
+        with self.counting(outline, "_keyed_by_table", "_keyed_by_cells"), self.counting(rows_module, "_batch_lists"):
             quick = outcome()
-        with mock.patch.multiple(_columns, _regular_block=lambda *_: None, _outlined=lambda *_: None):
+        with mock.patch.multiple(columns, _regular_block=lambda *_: None, _outlined=lambda *_: None):
             self.assertEqual(quick, outcome(), (flags, labels, run))
         self.used[quick[0].code] += 1
 
@@ -95,7 +94,7 @@ class QuickPathTest(Case):
 
     def test_deep_lists(self, seed=1, cases=300):
         generator = random.Random(seed)
-        with mock.patch.object(_outline, "DEEP", range(100, 250_000)), mock.patch.object(evaluate, "_BLOCK", 2000):
+        with mock.patch.object(outline, "DEEP", range(100, 250_000)), mock.patch.object(evaluate, "_BLOCK", 2000):
             for _ in range(cases):
                 labels, run = random_files(generator, 3, [9, 10, 11, 40, 100, 120])
                 run = damaged(generator, text_of(run, generator.choice(" \t")))
@@ -162,7 +161,7 @@ class QuickPathTest(Case):
             run = [[query, "Q0", doc, n, score, "t"] for query in ranks for n, (score, doc) in enumerate(rows, 1)]
             labels = {query: {order[rank - 1]: 1} for query, rank in ranks.items()}
             self.used.clear()
-            with self.counting(_outline, "_outline"):
+            with self.counting(outline, "_outline"):
                 per_query = self.report(labels, text_of(run), flags="--k 10,2000")["runs"]["a"]["per_query"]
             self.assertEqual(self.used["_outline"], len(ranks))
             for query, rank in ranks.items():

@@ -4,7 +4,7 @@ import math
 import random
 from statistics import fmean
 
-from _ranking import held_out_delta, tied_with_best
+from evallib.stats.ranking import held_out_delta, tied_with_best
 from test_support import Case
 
 

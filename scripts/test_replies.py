@@ -5,7 +5,7 @@ import unittest
 from pathlib import Path
 from types import SimpleNamespace as Thing
 
-from _replies import Failure, is_lazy, read_reply
+from evallib.collect.replies import Failure, is_lazy, read_reply
 
 
 class Model:

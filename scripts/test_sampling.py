@@ -4,20 +4,20 @@ import itertools
 import math
 import random
 
-import _sampling
+from evallib.stats import sampling
 from test_support import Case
 
 
 def one_test(deltas, groups=None, permutation=False, weights=None):
-    return _sampling.test_family([deltas], groups or range(len(deltas)), permutation, weights)[0]
+    return sampling.test_family([deltas], groups or range(len(deltas)), permutation, weights)[0]
 
 
 class StatisticsTest(Case):
     def test_t_distribution(self):
         for t in (0.01, 0.7, 3, 200):
-            self.assertAlmostEqual(_sampling.t_tails(t, 1), 1 - 2 * math.atan(t) / math.pi, places=12)
-            self.assertAlmostEqual(_sampling.t_tails(-t, 2), 1 - t / math.sqrt(2 + t * t), places=12)
-        self.assertAlmostEqual(_sampling.t_critical(0.05, 10**6), 1.96, places=3)
+            self.assertAlmostEqual(sampling.t_tails(t, 1), 1 - 2 * math.atan(t) / math.pi, places=12)
+            self.assertAlmostEqual(sampling.t_tails(-t, 2), 1 - t / math.sqrt(2 + t * t), places=12)
+        self.assertAlmostEqual(sampling.t_critical(0.05, 10**6), 1.96, places=3)
 
     def test_paired_t(self):
         # Mean 0.3 and variance 0.07. With two degrees of freedom, t = c * sqrt(2 / (1 - c * c)) holds the share c.
@@ -56,11 +56,11 @@ class StatisticsTest(Case):
         # With m equal deltas among n, t * t = m * (n - 1) / (n - m).
         for m, n in ((6, 1000), (3, 1000), (4, 5)):
             t = math.sqrt(m * (n - 1) / (n - m))
-            self.assertAlmostEqual(one_test([0.1] * m + [0] * (n - m)).p, _sampling.t_tails(t, n - 1))
+            self.assertAlmostEqual(one_test([0.1] * m + [0] * (n - m)).p, sampling.t_tails(t, n - 1))
 
     def test_holm(self):
         # Constant deltas take the sign-flip p. The raw values are 1, 2/64 and 2/64.
-        tests = _sampling.test_family([[0] * 6, [0.1] * 6, [-1] * 6], range(6), permutation=False)
+        tests = sampling.test_family([[0] * 6, [0.1] * 6, [-1] * 6], range(6), permutation=False)
         self.assertEqual([test.p_adjusted for test in tests], [1, 6 / 64, 6 / 64])
 
     def test_false_verdicts_stay_near_five_percent(self):
@@ -130,10 +130,10 @@ class WeightsTest(Case):
 
     def test_heavy_queries(self):
         # The harmonic sums to 7, 8 and 100 are 2.5929, 2.7179 and 5.1874.
-        self.assertEqual(_sampling.heavy_queries([1 / rank for rank in range(100, 0, -1)]), 8)
-        self.assertEqual(_sampling.heavy_queries([1, 1, 4, 1, 1]), 1)
+        self.assertEqual(sampling.heavy_queries([1 / rank for rank in range(100, 0, -1)]), 8)
+        self.assertEqual(sampling.heavy_queries([1, 1, 4, 1, 1]), 1)
         for weights in ([], [0] * 9, [1] * 50, [1, 2, 3] * 20, [9] * 1000 + [1] * 9000):
-            self.assertIsNone(_sampling.heavy_queries(weights))
+            self.assertIsNone(sampling.heavy_queries(weights))
 
 
 class QueriesNeededTest(Case):
@@ -142,23 +142,23 @@ class QueriesNeededTest(Case):
     def test_matches_statsmodels(self):
         # TTestPower().solve_power(delta / sd, alpha=0.05 / family, power=0.8), rounded up.
         for family, expected in ((1, (1786, 448, 74)), (4, (2538, 637, 105))):
-            needed = _sampling.queries_needed(self.DELTAS, range(100), family)
+            needed = sampling.queries_needed(self.DELTAS, range(100), family)
             self.assertEqual(needed, dict(zip(("0.01", "0.02", "0.05"), expected)))
 
     def test_counts_queries_and_not_groups(self):
         # Three copies of a query say no more than one.
-        needed = _sampling.queries_needed(self.DELTAS * 3, list(range(100)) * 3, 1)
+        needed = sampling.queries_needed(self.DELTAS * 3, list(range(100)) * 3, 1)
         self.assertEqual(needed, {"0.01": 3 * 1786, "0.02": 3 * 448, "0.05": 3 * 74})
 
     def test_weights_cost_their_design_effect(self):
         # Weights 1 and 3 have a mean square of 5 and a squared mean of 4.
-        needed = _sampling.queries_needed(self.DELTAS, range(100), 1, [1, 1, 3, 3] * 25)
+        needed = sampling.queries_needed(self.DELTAS, range(100), 1, [1, 1, 3, 3] * 25)
         self.assertAlmostEqual(needed["0.01"] / 1786, 5 / 4, delta=0.02)
 
     def test_enough_for_six_to_differ(self):
-        self.assertEqual(_sampling.queries_needed([0.01, -0.01] * 5 + [0] * 990, range(1000), 1)["0.05"], 600)
+        self.assertEqual(sampling.queries_needed([0.01, -0.01] * 5 + [0] * 990, range(1000), 1)["0.05"], 600)
 
     def test_none_when_it_cannot_be_said(self):
         for deltas in ([], [0] * 50, [0.1] * 50, [0.1, 0.3, -0.2], [0.1] * 5 + [0] * 95):
-            self.assertIsNone(_sampling.queries_needed(deltas, range(len(deltas)), 1))
-        self.assertIsNone(_sampling.queries_needed(self.DELTAS, range(100), 1, [1 / n for n in range(1, 101)]))
+            self.assertIsNone(sampling.queries_needed(deltas, range(len(deltas)), 1))
+        self.assertIsNone(sampling.queries_needed(self.DELTAS, range(100), 1, [1 / n for n in range(1, 101)]))

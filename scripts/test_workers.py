@@ -12,9 +12,9 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-import _json_rows
-import _workers
 import evaluate
+from evallib.read import workers
+from evallib.write import json_rows
 from test_quick_paths import damaged, random_files, text_of
 from test_support import SCRIPTS, Case, jsonl
 
@@ -27,12 +27,12 @@ class WorkerTest(Case):
         whole, check = [], evaluate._check_answers
 
         def counted(source):
-            whole.extend([source] * (not isinstance(source.stream.buffer.raw, _workers._Window)))
+            whole.extend([source] * (not isinstance(source.stream.buffer.raw, workers._Window)))
             return check(source)
 
         command = mock.patch.multiple(evaluate, __name__="__main__", _check_answers=counted)
         cores = mock.patch("os.sched_getaffinity", lambda _: {0, 1}, create=True)
-        with command, cores, mock.patch.multiple(_workers, _SMALLEST=0, _PART=part):
+        with command, cores, mock.patch.multiple(workers, _SMALLEST=0, _PART=part):
             yield whole
 
     def outcome(self, labels, run, flags):
@@ -73,14 +73,14 @@ class WorkerTest(Case):
 
     def test_a_worker_that_dies_or_cannot_start_costs_nothing_but_time(self):
         labels = {f"q{n}": {"d": 1} for n in range(50)}
-        for name, fault in (("_workers._work", SystemExit), ("os.fork", BlockingIOError)):
+        for name, fault in (("workers._work", SystemExit), ("os.fork", BlockingIOError)):
             with mock.patch(name, side_effect=fault):
                 self.assertFalse(self.in_parts(labels, dict.fromkeys(labels, ["d"])))
 
     def test_python_and_small_files_start_no_worker(self):
         labels = {f"q{n}": {"d": 1} for n in range(50)}
         with mock.patch("os.fork", side_effect=AssertionError):
-            with mock.patch.multiple(_workers, _SMALLEST=0, _PART=100):
+            with mock.patch.multiple(workers, _SMALLEST=0, _PART=100):
                 self.assertEqual(self.mean(labels, dict.fromkeys(labels, ["d"]))["mrr@10"], 1)
             with mock.patch.multiple(evaluate, __name__="__main__"):
                 self.assertEqual(self.mean(labels, dict.fromkeys(labels, ["d"]))["mrr@10"], 1)
@@ -120,5 +120,5 @@ class JsonRowsTest(unittest.TestCase):
                 for size in [generator.choice([1, 1, 4])]
             }
             lines = (json.dumps({name: row}, ensure_ascii=False)[1:-1] for name, row in rows.items())
-            with mock.patch.object(_json_rows, "_CHUNK", 12):
-                self.assertEqual("".join(_json_rows.pieces(rows, "")), "{\n  " + ",\n  ".join(lines) + "\n}")
+            with mock.patch.object(json_rows, "_CHUNK", 12):
+                self.assertEqual("".join(json_rows.pieces(rows, "")), "{\n  " + ",\n  ".join(lines) + "\n}")

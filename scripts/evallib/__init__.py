@@ -1,0 +1,1 @@
+"""Everything that evaluate.py does not do alone. Nothing here is public."""

@@ -1,0 +1,64 @@
+"""Which runs, queries and documents the readable reports show, when they cannot show all."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..contract import Evaluation, Query
+
+_IN_DETAIL = 10  # queries that report.md gives, for each run
+_RESULTS = 250_000  # in the explorer, beyond which it takes no further run
+_FEWEST_RUNS = 4
+_DEPTH = 100
+_LABELS = 20  # relevant ones that the explorer lists for a query
+
+
+class Selection(NamedTuple):
+    runs: list[str]  # the baseline, the others in detail, and then the rest, best first
+    query_ids: list[str]  # all of them, the most telling first
+    depth: int
+
+
+def in_detail(evaluation: Evaluation) -> list[str]:
+    """The queries whose results report.md can show."""
+    if len(evaluation.runs) == 1:
+        values = dict(zip(evaluation.scored, evaluation.values(evaluation.baseline, evaluation.lead)))
+        return sorted(values, key=values.__getitem__)[:_IN_DETAIL]
+    comparisons = (evaluation.data["comparisons"][name] for name in evaluation.shown[1:])
+    lists = (each["overlap"]["most_changed"] if "overlap" in each else each["regressions"] for each in comparisons)
+    return [row["query_id"] for rows in lists for row in rows[:_IN_DETAIL]]
+
+
+def best_first(evaluation: Evaluation) -> list[str]:
+    """The runs in detail, and then the others as the leaderboard has them."""
+    ranked = [row["run"] for row in evaluation.data.get("leaderboard", {}).get("rows", ())]
+    return list(dict.fromkeys([*evaluation.shown, *ranked, *evaluation.runs]))
+
+
+def _interest(evaluation: Evaluation) -> dict[str, float]:
+    """How far a query moved, where a loss counts twice; with one run, how far it is from perfect."""
+    if len(evaluation.runs) == 1:
+        values = evaluation.values(evaluation.baseline, evaluation.lead)
+        return {query_id: 1 - value for query_id, value in zip(evaluation.scored, values)}
+    interest: dict[str, float] = {}
+    for name in evaluation.shown[1:]:
+        if overlap := evaluation.data["comparisons"][name].get("overlap"):
+            moves = [(row["query_id"], 1 - row["rbo"]) for row in overlap["most_changed"]]
+        else:
+            moves = [(q, max(d, -2 * d)) for q, d in zip(evaluation.scored, evaluation.deltas(name, evaluation.lead))]
+        interest.update({query_id: max(move, interest.get(query_id, 0.0)) for query_id, move in moves})
+    return interest
+
+
+def for_explorer(evaluation: Evaluation) -> Selection:
+    queries, interest = evaluation.labels.queries, _interest(evaluation)
+    longest = max((len(answer.top) for run in evaluation.runs.values() for answer in run.answers.values()), default=0)
+    depth = min(longest, _DEPTH)
+    runs = best_first(evaluation)[: max(_FEWEST_RUNS, _RESULTS // max(1, len(queries) * max(depth, 5)))]
+    order = [*in_detail(evaluation), *sorted(queries, key=lambda query_id: -interest.get(query_id, -1))]
+    return Selection(runs, list(dict.fromkeys(order)), depth)
+
+
+def listed_labels(query: Query) -> list[str]:
+    """The labels above grade 0 that the explorer lists, best first."""
+    return sorted(filter(query.grades.get, query.grades), key=lambda doc: (-query.grades[doc], doc))[:_LABELS]

@@ -1,0 +1,1 @@
+"""Live retrievers, their replies, and saved runs."""

@@ -1,0 +1,1 @@
+"""Which result meets which label."""

@@ -1,0 +1,1 @@
+"""A file or a Python object becomes native records."""

@@ -1,0 +1,94 @@
+"""Labels and runs that are Python objects: mappings, lists of records or rows, and data frames."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Set
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from ..contract import Batch, Source, plain_batch
+from .records import keyed_records, object_records
+from .source import hold
+
+_SCALARS = (str, int, bool, type(None))
+_MAX_NESTING = 100
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    """The value as JSON would hold it. NumPy's and pandas' types are known by what they can do."""
+    if type(value) in _SCALARS:
+        return value
+    if depth > _MAX_NESTING:
+        raise RecursionError
+    if isinstance(value, float):
+        return float(value) if value == value else None  # pandas has NaN for a gap
+    if isinstance(value, Mapping):
+        plain = {_key(key): _plain(inner, depth + 1) for key, inner in value.items()}
+        if len(plain) < len(value):
+            raise KeyError(next(key for key in value if type(key) is not str))
+        return plain
+    if hasattr(value, "_asdict"):
+        return _plain(value._asdict(), depth + 1)
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist(), depth + 1)
+    if isinstance(value, PurePath):
+        return value.as_posix()
+    if isinstance(value, (str, UUID)):
+        return str(value)
+    if isinstance(value, bytes) or not isinstance(value, Iterable):  # no id; the checks refuse it wherever it matters
+        return None if type(value).__name__ in ("NAType", "NaTType") else {"type": type(value).__name__}
+    items = [_plain(item, depth + 1) for item in value]
+    return _Unordered(sorted(items, key=str)) if isinstance(value, Set) else items
+
+
+class _Unordered(list[Any]):
+    """A set. Labels may be one, but evaluate.py takes only a true list for a ranking."""
+
+
+def _key(key: Any) -> str:
+    return key if type(key) is str else str(_plain(key))
+
+
+def _converted(source: Source, items: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+    """Each item with its place, which messages give as the line."""
+    for place, item in enumerate(items, 1):
+        try:
+            yield place, _plain(item)
+        except (KeyError, RecursionError) as error:
+            source.refuse(place, *source.trouble(error))
+
+
+def _named(source: Source, items: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+    """Rows without names are a query, a document, and its grade or score."""
+    keys = ("query_id", "doc_id", "grade" if source.kind == "labels" else "score")
+    counting, rows = True, dict[str, list[Any]]()
+    for place, item in items:
+        if type(item) is list and len(item) == 3 and source.kind in ("labels", "run"):
+            item = dict(zip(keys, item))
+            rows.setdefault(str(item["query_id"]), []).append(item[keys[2]]) if counting else None
+            counting = counting and type(item[keys[2]]) is int and source.kind == "run"
+        yield place, item
+    lists = [sorted(values) for values in rows.values()] if counting else []
+    counted = all(values[0] in (0, 1) and values == [*range(values[0], values[0] + len(values))] for values in lists)
+    if counted and any(values[0] < values[-1] for values in rows.values()):
+        fix = 'name the column, as in {"query_id": "q", "doc_id": "d", "rank": 1}'
+        source.refuse(1, "the third values count up like ranks, but in a row without names they are scores", fix)
+
+
+def batches(source: Source) -> list[Batch]:
+    data = source.data
+    hold(source)
+    if hasattr(data, "columns") and (hasattr(data, "to_dicts") or hasattr(data, "to_dict")):  # Polars, pandas
+        if hasattr(data, "reset_index") and any(data.index.names):
+            data = data.reset_index(drop=set(data.index.names) <= set(data.columns))
+        data = data.to_dicts() if hasattr(data, "to_dicts") else data.to_dict("records")
+    elif hasattr(data, "to_dict") and not isinstance(data, Mapping):  # a Series, or ranx's Qrels and Run
+        data = data.to_dict()
+    if isinstance(data, Mapping):
+        members = ((place, str(key), value, 0) for place, (key, value) in _converted(source, data.items()))
+        return plain_batch(keyed_records(source, members))
+    if not isinstance(data, Iterable) or isinstance(data, bytes):
+        fix = "pass a path, {query: {doc: number}}, {query: [doc]}, a list of records or rows, or a DataFrame"
+        source.refuse(0, f"a value of type {type(data).__name__} cannot be read", fix)
+    return plain_batch(object_records(source, _named(source, _converted(source, data))))

@@ -1,0 +1,158 @@
+"""Which query a run's record is about, and what other inputs say of the labelled queries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from ..contract import Batch, Json, Labels, Query, Reader, Record, Run, Source
+
+_DETAILS = ("query", "category", "group")
+
+
+def details_of(source: Source, line: int, record: Json, keys: Sequence[str] = _DETAILS) -> Json:
+    details = {}
+    for key in keys:
+        if type(value := record.get(key)) in (str, int):
+            details[key] = str(value).strip()
+        elif value is not None:
+            source.problem(line, f"{key} is {source.show(value)}", "give it as text, or leave it out")
+    return details
+
+
+def filled(query: Query, details: Mapping[str, Any]) -> Query:
+    """The query, with whatever it lacks taken from the details."""
+    return query._replace(**{key: value for key, value in details.items() if getattr(query, key) in ("", None)})
+
+
+def _squeezed(text: object) -> str:
+    return " ".join(text.split()) if type(text) is str else ""
+
+
+class _Join:
+    """Finds a labelled query by its text, for a record whose id the labels lack."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.queries = source, source.state["queries"]
+        self.by_text: dict[str, list[str]] | None = None
+
+    def find(self, line: int, query_id: str, text: str) -> str:
+        source = self.source
+        if self.by_text is None:
+            self.by_text = {}
+            for known, query in self.queries.items():
+                self.by_text.setdefault(_squeezed(query.query or known), []).append(known)
+        found = self.by_text.get(_squeezed(query_id))
+        if not found and text:
+            found = self.by_text.get(text)
+            # Where unknown queries are expected, two ids of their own are two queries.
+            expected = source.options.ignore_unknown_queries or source.state["adopt"]
+            found = None if found and expected and _squeezed(found[0]) != text else found
+        if not found:
+            return query_id
+        if len(found) > 1:
+            cause = f"the labels have this question twice, as {source.show(found[0])} and {source.show(found[1])}"
+            source.refuse(line, cause, "give the run those ids, or merge the two in the labels")
+        source.tally("{n} {n:query was|queries were} matched to the labels by text")
+        return found[0]
+
+
+def _without_itself(source: Source, query_id: str, record: Json) -> None:
+    docs = record.get("doc_ids")
+    if type(docs) is list and len(kept := [n for n, doc in enumerate(docs) if str(doc) != query_id]) < len(docs):
+        source.tally("dropped {n} {n:result|results} whose id is the query's", n=len(docs) - len(kept))
+        for key in ("doc_ids", "texts", "sources"):
+            if type(record.get(key)) is list and len(record[key]) == len(docs):
+                record[key] = [record[key][n] for n in kept]
+
+
+def _keep_texts(source: Source, query_id: str, record: Json) -> None:
+    """Texts beside ids are only shown, so odd ones are no fault."""
+    from ..analyses import excerpts
+
+    docs, texts = record.get("doc_ids"), record["texts"]
+    if type(docs) is list and type(texts) is list and len(docs) == len(texts):
+        kept = excerpts.keep(source, [text if type(text) is str else "" for text in texts])
+        own = source.reader.state.setdefault("texts", {}).setdefault(source.name, {})
+        own[query_id] = dict(reversed(list(zip(map(str, docs), kept))))
+
+
+def joined(source: Source, batches: Iterable[Batch]) -> Iterator[Batch]:
+    """A run's batches, with the labels' query ids. What it says of its queries is put aside for `described`."""
+    queries, join, adopt = source.state["queries"], _Join(source), source.state["adopt"]
+    drop_itself = "ignore_identical_ids" in source.options.extra
+    details = source.reader.state.setdefault("details", {})[source.name] = dict[str, Json]()
+    has_text = any(query.query for query in islice(queries.values(), 1000))
+    source.state["by_text"] = has_text
+
+    def renamed(records: Iterable[Record]) -> Iterator[Record]:
+        for line, record, rows in records:
+            if type(record) is dict and type(query_id := record.get("query_id")) in (str, int):
+                if drop_itself:
+                    _without_itself(source, str(query_id), record)
+                known = (query_id := str(query_id)) in queries
+                if not known and query_id:
+                    query_id = record["query_id"] = join.find(line, query_id, _squeezed(record.get("query")))
+                if "texts" in record and not source.reader.state.get("passages"):
+                    _keep_texts(source, query_id, record)
+                if rows and len(record) > 2:
+                    details[query_id] = details_of(source, line, record)
+                elif not known and type(record.get("query")) is str:
+                    details[query_id] = details_of(source, line, record, ["query"])
+            yield line, record, rows
+
+    for query_ids, values, outlined, records in batches:
+        singly = drop_itself or (adopt and has_text and not all(map(queries.__contains__, query_ids)))
+        yield Batch(() if singly else query_ids, values, outlined, renamed(records))
+
+
+def _with(labels: Labels, details: Mapping[str, Json]) -> Labels:
+    queries = labels.queries
+    changed = {query_id: filled(queries[query_id], more) for query_id, more in details.items() if query_id in queries}
+    return labels._replace(queries={**queries, **changed}) if changed else labels
+
+
+def _listed(source: Source, batches: Iterable[Batch]) -> dict[str, Json]:
+    listed: dict[str, Json] = {}
+    lines: dict[str, int] = {}
+    for line, record, _ in (record for batch in batches for record in batch.records):
+        if type(record) is not dict:
+            source.problem(line, f"the record is {source.show(record)}, not an object", "write one JSON object a query")
+        elif query_id := source.identifier(line, "query_id", record.get("query_id")):
+            if lines.setdefault(query_id, line) != line and query_id != record.get("query"):
+                cause = f"query {source.show(query_id)} is repeated (first on line {lines[query_id]})"
+                source.problem(line, cause, "keep one record for each query")
+            listed.setdefault(query_id, details_of(source, line, record))
+    if not listed and not source.problems:
+        source.refuse(1, "the input holds no queries", "check the step that wrote it")
+    source.tally("{example} describes {n} of the queries", n=0)
+    return listed
+
+
+def _matched(labels: Labels, listed: Mapping[str, Json]) -> dict[str, Json]:
+    """The listed details under the labels' ids, which may be their questions."""
+    by_text = {details.get("query"): details for details in listed.values()}
+    found = ((q, listed.get(q) or by_text.get(query.query or q)) for q, query in labels.queries.items())
+    return {query_id: details for query_id, details in found if details is not None}
+
+
+def with_listed(reader: Reader, labels: Labels, batches: Any) -> Labels:
+    """The labels with what --queries says, which the runs may need to find their queries."""
+    listed, origin = reader.read(reader.options.extra["queries"], "queries", lambda s: _listed(s, batches(s)))
+    reader.state["listed"] = listed, origin
+    return _with(labels, _matched(labels, listed or {}))
+
+
+def described(reader: Reader, labels: Labels, runs: Sequence[Run]) -> Labels:
+    """The same once all queries are known, and then with what the runs say."""
+    if "listed" in reader.state:
+        listed, origin = reader.state["listed"]
+        matched, (*others, count) = _matched(labels, listed), origin.messages
+        count = count._replace(code="" if matched else "queries_unmatched")
+        count.values.update(n=len(matched), example=origin.file)
+        origin = labels.origin._replace(messages=[*labels.origin.messages, *others, count])
+        labels = _with(labels, matched)._replace(origin=origin)
+    for run in runs:
+        labels = _with(labels, reader.state["details"][run.name])
+    return labels

@@ -1,0 +1,1 @@
+"""Numbers in, numbers out. Nothing here imports the rest of the project."""

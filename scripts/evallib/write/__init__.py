@@ -1,0 +1,1 @@
+"""Blocks become pages, plots and tables."""
