@@ -41,7 +41,6 @@ if not _ALONE:
     from evallib import features
     from evallib.read import formats, workers
     from evallib.read.source import attempt
-    from evallib.write import json_rows
 
 # ---- 1. Data: limits, and the types that everything else passes around ---------------------------
 
@@ -1493,9 +1492,7 @@ _JSON_SPREAD = {("per_query",), ("categories",), ("evidence",), ("evidence", "te
 def _json_text(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
     """report.json in pieces: indented down to the queries, which take one line each."""
     indent = "  " * len(path)
-    if path[2:] == ("per_query",) and not _ALONE:
-        yield from json_rows.pieces(value, indent)
-    elif isinstance(value, dict) and value and (len(path) < 3 or path[2:] in _JSON_SPREAD):
+    if isinstance(value, dict) and value and (len(path) < 3 or path[2:] in _JSON_SPREAD):
         for place, (key, inner) in enumerate(value.items()):
             yield f"{',' if place else '{'}\n{indent}  {_encode(key)}: "
             yield from _json_text(inner, (*path, key))

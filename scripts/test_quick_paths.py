@@ -6,8 +6,8 @@ from collections import Counter
 from unittest import mock
 
 import evaluate
+from evallib import read
 from evallib.read import columns, outline
-from evallib.read import rows as rows_module
 from test_support import Case
 
 DAMAGE = ["", " ", "\t", "\n", "  ", "#", "\n#", "nan", "\0", "\u3000", "\x1c", "\f", " x", "\nq0 ", "_", " t\nq1 Q0 "]
@@ -82,7 +82,7 @@ class QuickPathTest(Case):
             result = self.evaluate(labels, run, flags=flags)
             return result, result.code or self.read("report.json")
 
-        with self.counting(outline, "_keyed_by_table", "_keyed_by_cells"), self.counting(rows_module, "_batch_lists"):
+        with self.counting(outline, "_outline"), self.counting(read.rows, "_batch_lists"):
             quick = outcome()
         with mock.patch.multiple(columns, _regular_block=lambda *_: None, _outlined=lambda *_: None):
             self.assertEqual(quick, outcome(), (flags, labels, run))
@@ -99,7 +99,7 @@ class QuickPathTest(Case):
                 labels, run = random_files(generator, 3, [9, 10, 11, 40, 100, 120])
                 run = damaged(generator, text_of(run, generator.choice(" \t")))
                 self.assertPathsAgree(text_of(labels), run, self.random_flags(generator))
-        for way in ("_keyed_by_table", "_keyed_by_cells", 0, 2):
+        for way in ("_outline", 0, 2):
             self.assertGreater(self.used[way], 40, way)
 
     def test_one_odd_line_in_a_deep_list(self):

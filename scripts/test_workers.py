@@ -1,7 +1,6 @@
-"""A run read in parts, by two processes, gives the bytes of one read whole. So does the quick writer of its rows."""
+"""A run read in parts, by two processes, gives the bytes of one read whole."""
 
 import contextlib
-import json
 import os
 import random
 import signal
@@ -14,7 +13,6 @@ from unittest import mock
 
 import evaluate
 from evallib.read import workers
-from evallib.write import json_rows
 from test_quick_paths import damaged, random_files, text_of
 from test_support import SCRIPTS, Case, jsonl
 
@@ -103,22 +101,3 @@ class WorkerTest(Case):
             process.kill()
             process.communicate(timeout=60)  # ends only when no process holds the pipe
         self.assertEqual((process.returncode, list(processes())), (-signal.SIGKILL, []))
-
-
-class JsonRowsTest(unittest.TestCase):
-    def test_the_text_is_the_plain_encoders(self):
-        generator = random.Random(0)
-        columns = [
-            [0.5, 1.0, 1e-20, None], [1, 1.0, True, None], [7, None], ["a", "文"], ["a", 'q"', "\n", "\\", None],
-            [[], ["a"], ["a", "b, c"], [""]], [["a"], ['", "']], [[1], ["a"]], [{"a": [0.1]}, {}],
-        ]  # fmt: skip
-        for _ in range(200):
-            keys = dict(zip(["a@1", 'b"', "%s", "{}"], generator.choices(columns, k=4)))
-            rows = {
-                name + str(n): {key: generator.choice(keys[key]) for key in generator.sample(list(keys), size)}
-                for n, name in enumerate(generator.choices(["q", generator.choice('q"\0')], k=generator.randint(1, 30)))
-                for size in [generator.choice([1, 1, 4])]
-            }
-            lines = (json.dumps({name: row}, ensure_ascii=False)[1:-1] for name, row in rows.items())
-            with mock.patch.object(json_rows, "_CHUNK", 12):
-                self.assertEqual("".join(json_rows.pieces(rows, "")), "{\n  " + ",\n  ".join(lines) + "\n}")

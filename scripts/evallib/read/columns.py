@@ -221,13 +221,13 @@ def blocks_from(source: Source, start: int) -> Iterator[str]:
             yield text
 
 
-def _outlined(source: Source, first: int, text: str, misses: Counter[object]) -> list[Group]:
+def _outlined(source: Source, first: int, text: str) -> list[Group]:
     """One query's lines as a group with an Outline, or [] unless they are many and wholly regular."""
     space = sole_space(text) if len(text) in outline.DEEP else ""
     cells = text[: text.index("\n")].split(space) if space else []
     if len(cells) < 6 or not all(cells) or cells[0][0] == "#" or _may_be_shifted(cells, _TREC_RUN):
         return []
-    found = outline.read(source, cells, space, text, misses)
+    found = outline.read(source, cells, space, text)
     return [(cells[0], range(first, first + found[1]), Outline(*found, text, _unpack), [], [])] if found else []
 
 
@@ -238,9 +238,8 @@ def _unpack(text: str) -> tuple[list[str], list[str], list[str]]:
 
 def _column_blocks(source: Source, layout: _Layout, first: int) -> Iterator[Iterable[Group | Rows]]:
     blocks, deep = blocks_from(source, first), layout.by == "score" and not source.state.get("whole")
-    misses: Counter[object] = Counter()
     for text in outline.recut(blocks) if deep else blocks:
-        if stretches := (deep and _outlined(source, first, text, misses)) or _regular_block(first, text, layout):
+        if stretches := (deep and _outlined(source, first, text)) or _regular_block(first, text, layout):
             yield stretches
             first = cast(Group, stretches[-1])[1][-1] + 1
         else:
