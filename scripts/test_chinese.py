@@ -10,7 +10,8 @@ import label
 from evallib.read import formats
 from test_support import ROOT, SCRIPTS, Case
 
-CATALOGUE = json.loads((ROOT / "assets" / "zh.json").read_text(encoding="utf-8"))
+PARTS = [json.loads(path.read_bytes()) for path in (ROOT / "assets" / "zh").glob("*.json")]
+CATALOGUE = {english: chinese for part in PARTS for english, chinese in part.items()}
 TERMS = set(
     "Precision Recall MRR nDCG Hit MAP JSON JSONL CSV TSV TREC MS MARCO Holm CR ms id text "
     "DCG queue Jaccard RBO bpref ERR RBP Judged Text IoU Context chars context "
@@ -45,6 +46,10 @@ def fields(template):
 class ChineseTest(Case):
     def test_catalogue_has_every_sentence_and_no_other(self):
         self.assertEqual(set(templates()) ^ set(CATALOGUE), set())
+
+    def test_a_sentence_has_one_translation(self):
+        for part in PARTS:
+            self.assertEqual(part, {english: CATALOGUE[english] for english in part})
 
     def test_translations_keep_their_figures(self):
         for english, chinese in CATALOGUE.items():

@@ -90,12 +90,16 @@ def _budgets(value: Any) -> list[int]:
 @cache
 def catalogue(lang: str) -> dict[str, str]:
     """Each English template in another language."""
-    path = os.path.join(_ROOT, "assets", f"{lang}.json")
+    folder = os.path.join(_ROOT, "assets", lang)
+    templates: dict[str, str] = {}
     try:
-        with open(path, encoding="utf-8") as file:
-            return dict(json.load(file))
+        for name in sorted(os.listdir(folder)):
+            if name.endswith(".json"):
+                with open(os.path.join(folder, name), encoding="utf-8") as file:
+                    templates.update(json.load(file))
     except (OSError, ValueError):
-        raise ValueError(f"cannot read {path}; install the whole skill folder") from None
+        raise ValueError(f"cannot read {folder}; install the whole skill folder") from None
+    return templates
 
 
 def in_language(lang: str) -> Callable[..., str]:
