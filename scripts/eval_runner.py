@@ -26,6 +26,7 @@ sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 import evaluate
 from evallib.collect.replies import Declined, read_reply
 from evallib.collect.retrievers import Command, Function, Misread, Retriever, Unusable, describe, digest, load
+from evallib.match.reader import FullReader
 from evallib.read.progress import Progress
 from evallib.write import lock
 from evaluate import InputError
@@ -183,7 +184,7 @@ class EvalSummary:
 
     def __init__(self, _evaluation: evaluate.Evaluation) -> None:
         self._evaluation = _evaluation
-        self.report: _Json = _evaluation.data
+        self.report: _Json = _evaluation.as_json()
         self.k: int = _evaluation.options.k[0]
         (run,) = self.report["runs"].values()
         self.total_cases: int = self.report["qrels"]["queries"]
@@ -209,12 +210,13 @@ class EvalRunner:
         match: str | None = None,
     ) -> None:
         self._search = search_fn
-        reader, records = evaluate.Reader(evaluate.settings({"match": match}, [])), dict[str, _Json]()
+        reader, records = (
+            FullReader(evaluate.settings({"match": match}, []), questions_will_do=True),
+            dict[str, _Json](),
+        )
         path = os.fspath(cases) if isinstance(cases, (str, os.PathLike)) else ""
-        reader.state["logs"] = True
-        self._labels = reader.labels(path or list(cases), records, "cases")  # type: ignore[arg-type]
+        self._labels = reader.labels(cases if isinstance(cases, (str, os.PathLike)) else list(cases), records, "cases")
         reader.finish()
-        self._state = reader.state
         self._queries = _query_texts(self._labels, path or "cases", records)
 
     def run(
@@ -230,10 +232,9 @@ class EvalRunner:
         depth = k if depth is None else depth
         if not (type(k) is type(depth) is int and 0 < k <= evaluate.MAX_K and 0 < depth <= evaluate.MAX_RESULTS):
             raise InputError(f"k is {k!r} and depth {depth!r}. Fix: use whole numbers from 1 to {evaluate.MAX_K:,}.")
-        settings = _Settings(depth, warmup, id_field, bool(self._state.get("passages")), text_field)
+        settings = _Settings(depth, warmup, id_field, bool(self._labels.targets), text_field)
         records = list(_collect(Function(self._search), self._queries, settings))
-        reader = evaluate.Reader(evaluate.Options(k=(k,)))
-        reader.state.update(self._state)
+        reader = FullReader(evaluate.Options(k=(k,)))
         labels, (run,) = reader.runs(self._labels, {"search": records})
         _require_an_answer(run)
         if failed := [record for record in records if "error" in record]:
@@ -478,18 +479,17 @@ def _run(args: argparse.Namespace) -> int:
     options = evaluate.settings(
         {**evaluate.flags_of(args), **reports}, [args.cases], saved, [r.name for r in recordings]
     )
-    reader, records = evaluate.Reader(options), dict[str, _Json]()
-    reader.state["logs"] = True  # queries without labels will do
+    reader, records = FullReader(options, questions_will_do=True), dict[str, _Json]()
     labels = reader.labels(args.cases, records)
     reader.finish()
     queries = _query_texts(labels, args.cases, records)
-    texts = bool(reader.state.get("passages")) and not options.extra["docs"]
-    filling = min(max(options.extra.get("context_chars", [0])) // _SMALL_CHUNK, _MOST_CHUNKS)
-    args.depth = args.depth or max(*options.k, filling, 10 * options.k[0] * ("headroom" in options.extra))
+    texts = bool(labels.targets) and not options.docs
+    filling = min(max(options.context_chars, default=0) // _SMALL_CHUNK, _MOST_CHUNKS)
+    args.depth = args.depth or max(*options.k, filling, 10 * options.k[0] * options.headroom)
     with _output_folder(args.output_dir):
         with _guests():
             _collect_all(recordings, queries, args, texts)
-        reader.state["as_they_are"] = saved  # --field is for the user's files
+        reader.facts.as_they_are = saved  # --field is for the user's files
         labels, runs = reader.runs(labels, {recording.name: recording.path for recording in recordings})
         warnings = []
         for recording, run in zip(recordings, runs):
@@ -547,7 +547,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="a process that answers each JSON line with a JSON line; repeats",
     )
     add("--output-dir", default="out", metavar="FOLDER", help="for the runs and both reports (default %(default)s)")
-    evaluate.add_flags(parser, lambda flag: flag not in _NOT_HERE, k=5)
+    shared = [flag for flag in evaluate.all_flags() if flag.name not in _NOT_HERE]
+    evaluate.add_flags(parser, [flag._replace(default=5) if flag.name == "k" else flag for flag in shared])
     add = parser.add_argument_group("collecting").add_argument
     add(
         "--depth",

@@ -1,9 +1,20 @@
 #!/usr/bin/env python3
 """Relevance labels and ranked runs in, reports out.
 
-Its eight sections follow the data: types, read, check, score, compare, say, spell, and the command. Copied alone,
-it handles native JSONL. `_formats` reads any other input, and `_optional` has the opt-in flags. The other commands
-use the names without an underscore; users may rely on `__all__` alone.
+The sections follow the data:
+
+    1. Types    what every step passes to the next
+    2. Read     Source: an input as bounded text and JSON
+    3. Check    Reader: records become Labels and Runs, or a list of problems
+    4. Score    the table of metrics
+    5. Compare  Evaluation: means, deltas, regressions and warnings
+    6. Say      Voice, and the analyses that turn an Evaluation into Blocks
+    7. Spell    Blocks as Markdown or for the terminal, and report.json
+    8. Command  the table of flags, safe writing, `evaluate` and `main`
+    9. Features the one place that reaches the package evallib
+
+Copied alone, this file reads native JSONL and writes both reports. Other formats and the opt-in flags are in evallib,
+which uses the names here that have no underscore. Users may rely on `__all__` alone.
 """
 
 from __future__ import annotations
@@ -13,6 +24,7 @@ import codecs
 import contextlib
 import gc
 import hashlib
+import importlib.util
 import io
 import json
 import math
@@ -26,23 +38,22 @@ import zlib
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import chain, compress, filterfalse, islice, repeat, starmap
 from operator import attrgetter, itemgetter, mul
-from typing import IO, Any, NamedTuple, NoReturn, Optional, TextIO, Union
+from types import ModuleType
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn, Optional, TextIO, TypeVar, Union
+
+if TYPE_CHECKING:  # the types of the fields that only evallib fills
+    from evallib.match.passages import Match, Matching, Targets
+    from evallib.read.source import Field
 
 __all__ = ["InputError", "Report", "evaluate", "main"]
 
 HERE = os.path.dirname(os.path.realpath(__file__))
-if HERE not in sys.path:  # as under python -I. At the end, it hides no other package named evaluate
-    sys.path.append(HERE)
-_ALONE = not os.path.exists(os.path.join(HERE, "evallib", "features.py"))
-if not _ALONE:
-    from evallib import features
-    from evallib.read import formats, workers
-    from evallib.read.source import attempt
+IS_COMMAND = __name__ == "__main__"  # else the process belongs to someone else
 
-# ---- 1. Data: limits, and the types that everything else passes around ---------------------------
+# ---- 1. Types: limits, and what everything else passes around ------------------------------------
 
 SCHEMA_VERSION = 1
 TIE = 1e-12
@@ -50,18 +61,19 @@ NO_CATEGORY = "(none)"
 MAX_LINE = 16 * 2**20  # characters
 MAX_RESULTS = 1_000_000  # for one query
 MAX_K = 10_000
-_MAX_WHOLE = 512 * 2**20  # bytes, after decompression, of a file that is held in memory
-_MAX_NESTING = 100
+MAX_WHOLE = 512 * 2**20  # bytes, after decompression, of a file that is held in memory
+MAX_NESTING = 100
 _MAX_CUTOFFS = 20
 _MAX_PROBLEMS = 20
 _MAX_MARKDOWN = 65_536  # characters in a pull-request comment
 _BLOCK = 32 * 2**10  # characters; few enough for a block's tokens to stay in the processor's cache
 _GRADES = frozenset(range(5))
-_NEEDS_SKILL = "put _formats.py, _optional.py and the skill's other scripts beside evaluate.py"
+_NEEDS_SKILL = "put the skill's other scripts, the folder evallib, beside evaluate.py"
 
 Json = dict[str, Any]
 Rows = Optional[tuple[Sequence[str], Sequence[int]]]  # of a record made from rows: each one's document and line
 Record = tuple[int, Any, Rows]  # with its line first
+_T = TypeVar("_T")
 
 
 class InputError(ValueError):
@@ -95,14 +107,52 @@ class Options(NamedTuple):
     k: tuple[int, ...] = (10,)
     scale: Scale = Scale()
     note: Sequence[str] = ()
-    lang: str = "en"
     ignore_unknown_queries: bool = False
     dedupe: bool = False
-    order: str = "score"  # of rows, in other formats
-    extra: Mapping[str, Any] = {}  # the outputs, and the flags of `_optional`
+    encoding: Mapping[str, str] = {}  # by file, where it is not UTF-8
+    outputs: Mapping[str, str] = {}  # the path that each --output flag names
+    given: frozenset[str] = frozenset()  # the names of the flags that were given; a switch needs no field of its own
 
-    def outputs(self) -> dict[str, str]:
-        return {flag: self.extra[flag] for flag in _WRITERS if flag in self.extra}
+    # The opt-in flags, which evallib.features describes.
+    lang: str = "en"
+    order: str = "score"
+    field: Sequence[Field] = ()
+    queries: object = None  # a path, or Python data
+    docs: Mapping[str, object] = {}  # by run, with "" for all runs
+    grades: Mapping[str, float] = {}
+    ignore_identical_ids: bool = False
+    match: str = ""
+    any_of: bool = False
+    page_offset: int = 0
+    context_chars: Sequence[int] = ()
+    lead: str = ""
+    metrics: Sequence[str] = ()
+    weight: str = ""
+    by: Sequence[str] = ()
+    significance: str = ""
+    headroom: bool = False
+    audit: str = ""
+    fuse: Sequence[str] = ()
+    choose_threshold: float | None = None
+    history: str = ""
+    since: str = ""
+
+    # What those flags need of each ranked list.
+    kept_depth: int = 0
+    wants_scores: bool = False
+
+
+class Flag(NamedTuple):
+    """A flag, which is also a keyword in Python and a key of --config."""
+
+    name: str  # with _ where the command line has -
+    group: str  # its heading in --help; "" hides it there
+    form: str  # of its value: a|b is a choice, [A] may be left out, and a switch has none
+    help: str
+    check: Callable[[Any], Any] = bool  # makes the field of Options from a text or a Python value, or raises ValueError
+    repeats: bool = False  # then `check` gets all the values, as a list
+    rebase: Callable[[str, str], str] | None = None  # if it names a file: (value, folder) to its path from that folder
+    default: object = None
 
 
 class Message(NamedTuple):
@@ -119,6 +169,8 @@ class Origin(NamedTuple):
     file: str
     format: str
     messages: list[Message]
+    path: str = ""  # as it was given; "" for Python data
+    guesses: Mapping[str, str] = {}  # for a native key, the file's key that a rule took for it
 
     def as_json(self) -> Json:
         return {"file": self.file, "format": self.format, "notes": list(map(in_english, self.messages))}
@@ -143,27 +195,48 @@ class Answer(NamedTuple):
     latency: float | None = None
     error: str = ""
     filter: str | None = None
-    texts: Sequence[str] = ()  # of `top`, where a sibling knows them
-    cover: Any = None  # of labels that are passages
+    kept: Sequence[str] = ()  # the ids down to Options.kept_depth
+    scores: Sequence[float | None] = ()  # of those, if Options.wants_scores and the run has any
+    texts: Sequence[str] = ()  # of the first results, if the run has them
+    cover: Match | None = None  # what the list meets of labels that are targets
 
 
-_NO_LABELS, _NO_ANSWER = Query({}), Answer([], [])
+NO_LABELS = Query({})
+NO_ANSWER = Answer([], [])
+
+
+class Batch(NamedTuple):
+    """What a format yields. Its values are taken in bulk if all are sound, and otherwise its records one by one."""
+
+    query_ids: Sequence[str]
+    values: Sequence[Any]  # each query's grades, its ranked list, or the first fields of its Answer
+    outlined: bool  # whether they are the last of these
+    records: Iterable[Record]
+
+
+def plain_batch(records: Iterable[Record]) -> list[Batch]:
+    return [Batch((), (), False, records)]
 
 
 class Labels(NamedTuple):
     queries: dict[str, Query]
     origin: Origin
+    labelled: bool = True  # else these are only questions
+    targets: Targets | None = None  # what labels that are not plain ids stand for
+    weights: Mapping[str, float] | None = None  # of the queries that are in a mean
+    tags: Mapping[str, Mapping[str, object]] = {}  # for each key of --by, its value for each query that has one
 
 
 class Run(NamedTuple):
     name: str
     origin: Origin
     answers: dict[str, Answer]
-    ignored: int
+    ignored: int = 0  # queries that the labels lack
+    matching: Matching | None = None  # what matching its results to targets found out about the whole run
 
     def answer(self, query_id: str) -> Answer:
         """The one place where a query that the run lacks becomes an empty list."""
-        return self.answers.get(query_id, _NO_ANSWER)
+        return self.answers.get(query_id, NO_ANSWER)
 
 
 def show(value: object) -> str:
@@ -209,6 +282,9 @@ _UNDECODED = "\udcff"  # stands for bytes that are not text, so that their line 
 codecs.register_error("retrieval-eval", lambda error: (_UNDECODED, getattr(error, "end", 0)))
 
 
+_NO_FILE = Labels({}, Origin("labels", "", []), labelled=False)
+
+
 class _GiveUp(Exception):
     """The rest of this file cannot be read; its problem is on the list."""
 
@@ -224,12 +300,12 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
 JSON_ERRORS: tuple[type[Exception], ...] = (ValueError, KeyError, RecursionError)
 
 
-def _scan_json(text: str, start: int = 0) -> tuple[Any, int]:
+def scan_json(text: str, start: int = 0) -> tuple[Any, int]:
     """Return the JSON value at `start` and where it ends, or raise one of JSON_ERRORS."""
     value, end = _DECODER.raw_decode(text, start)
-    if end - start > 2 * _MAX_NESTING and text.count("[", start, end) + text.count("{", start, end) > _MAX_NESTING:
+    if end - start > 2 * MAX_NESTING and text.count("[", start, end) + text.count("{", start, end) > MAX_NESTING:
         level = [value]
-        for _ in range(_MAX_NESTING + 1):
+        for _ in range(MAX_NESTING + 1):
             level = [item for item in level if isinstance(item, (dict, list))]
             if not level:
                 return value, end
@@ -239,7 +315,7 @@ def _scan_json(text: str, start: int = 0) -> tuple[Any, int]:
 
 
 def parse_json(text: str) -> Any:
-    value, end = _scan_json(text, len(text) - len(text.lstrip()))
+    value, end = scan_json(text, len(text) - len(text.lstrip()))
     if end < len(text) and not text[end:].isspace():
         raise json.JSONDecodeError("more text after the value", text, end)
     return value
@@ -250,45 +326,57 @@ def json_trouble(error: Exception) -> tuple[str, str]:
     if isinstance(error, KeyError):
         return f"the key {show(error.args[0])} is repeated in one JSON object", "keep one of them"
     if isinstance(error, RecursionError):
-        return f"JSON is nested deeper than the limit of {_MAX_NESTING} levels", "flatten or remove that value"
+        return f"JSON is nested deeper than the limit of {MAX_NESTING} levels", "flatten or remove that value"
     if isinstance(error, json.JSONDecodeError):
         fix = "use double quotes, no trailing commas, no comments, and in JSONL one whole object on each line"
         return f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})", fix
     return "a JSON number has too many digits", "put it in quotes"
 
 
-def _is_error(value: object) -> bool:
+def is_error(value: object) -> bool:
     """Whether an `error` says that a query failed. pandas and spreadsheets have many ways to say that it did not."""
     return bool(value) and str(value).strip().casefold() not in _NO_ERROR
 
 
 class Source:
-    """One input. The siblings read through it too, so limits and errors exist once.
+    """One input. Every format is read through it, so limits and errors exist once.
 
     Every iterator starts from the top of the file, and only one is in use at a time.
     """
 
-    max_line, max_results, json_errors = MAX_LINE, MAX_RESULTS, JSON_ERRORS
-    scan, trouble = staticmethod(_scan_json), staticmethod(json_trouble)
-    show, is_error = staticmethod(show), staticmethod(_is_error)
-
     def __init__(self, reader: Reader, given: Any, kind: str, name: str) -> None:
-        self.reader, self.options, self.kind, self.name = reader, reader.options, kind, name or kind
-        self.data, self.is_file = given, isinstance(given, (str, os.PathLike))
+        self.reader = reader
+        self.options = reader.options
+        self.kind = kind  # labels, run, queries, docs or report
+        self.name = name or kind
+        self.data = given
+        self.is_file = isinstance(given, (str, os.PathLike))
         self.path: str = os.fspath(given) if self.is_file else self.name
-        self.format, self.encoding = "native JSONL", "utf-8"
+        self.format = "native JSONL"
+        self.encoding = "utf-8"
         self.on_block: Callable[[], None] = lambda: None
         self.problems: list[tuple[int, str]] = []
         self.messages: dict[str, Message] = {}
-        self.state: Json = {}  # the siblings' own
+        self.guesses: dict[str, str] = {}
+        # A run is read against labels. With `adopt`, a query that they lack is one that has no label yet.
+        self.labels = _NO_FILE
+        self.adopt = False
 
-    def open(self, stack: contextlib.ExitStack, path: str) -> Source:
+    def attempt(self, stack: contextlib.ExitStack, use: Callable[[Any], _T]) -> _T:
+        """Open the input and use it."""
+        if self.is_file:
+            self.open(stack, self.path)
+        return use(self)
+
+    def open(self, stack: contextlib.ExitStack, path: str) -> None:
+        self.encoding = self.options.encoding.get(path, "utf-8")
         self.file: IO[bytes] = stack.enter_context(open(path, "rb"))  # noqa: SIM115
         if not self.file.seekable():  # a pipe: spool it, since a file may be read twice
             import tempfile
 
-            pipe, self.file = self.file, stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            while self.file.tell() <= _MAX_WHOLE and (chunk := pipe.read(_BLOCK)):
+            pipe = self.file
+            self.file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            while self.file.tell() <= MAX_WHOLE and (chunk := pipe.read(_BLOCK)):
                 self.file.write(chunk)
             self.check_size(self.file)
             self.file.seek(0)
@@ -302,15 +390,14 @@ class Source:
         self.stream = stack.enter_context(io.TextIOWrapper(stream, codec, "retrieval-eval"))
         if "\0" in self.stream.read(_BLOCK).lstrip().partition("\n")[0]:
             self.refuse_encoding(1)
-        return self
 
     def check_size(self, stream: IO[bytes] | None = None) -> None:
         """Refuse a file that is too large to keep in memory."""
         if self.is_file:
             stream = stream or self.stream.buffer
-            stream.seek(_MAX_WHOLE)
+            stream.seek(MAX_WHOLE)
             if stream.read(1):
-                cause = f"this file must be read whole, and is larger than the limit of {_MAX_WHOLE >> 20} MiB"
+                cause = f"this file must be read whole, and is larger than the limit of {MAX_WHOLE >> 20} MiB"
                 fix = "use fewer queries; a run on disk, as JSONL or as rows sorted by query, can have any size"
                 self.refuse(0, cause, fix)
 
@@ -329,10 +416,12 @@ class Source:
         """Runs of whole lines, each with its line break."""
         offset = self.stream.seek(0)
         while text := self.decoded(self.stream.read(_BLOCK) + self.stream.readline(MAX_LINE + 1), offset):
-            text += "" if text[-1] == "\n" else "\n"
-            if len(text) > MAX_LINE and len(text) - 2 - (last := text.rfind("\n", 0, -1)) > MAX_LINE:
+            if not text.endswith("\n"):
+                text += "\n"
+            last_line = text.rfind("\n", 0, -1) + 1
+            if len(text) - 1 - last_line > MAX_LINE:
                 cause = f"the line is over the limit of {MAX_LINE:,} characters"
-                self.refuse(self._line_at(offset + last + 1), cause, "write one record on each line")
+                self.refuse(self._line_at(offset + last_line), cause, "write one record on each line")
             yield text
             offset += len(text)
             self.on_block()
@@ -388,19 +477,11 @@ class Source:
 # ---- 3. Check: Reader: records become labels and runs, or a list of problems ---------------------
 
 
-def _native_batches(source: Source) -> list[tuple[Sequence[str], Sequence[Any], bool, Iterable[Record]]]:
-    """What `formats.batches` gives for native JSONL."""
-    number, first = next(source.lines(), (0, "")) if source.is_file else (0, "")
-    if '"query_id"' not in first:
-        source.refuse(number, "this is not native JSONL", f"{_NEEDS_SKILL} to read other formats")
-    return [((), (), False, ((line, record, None) for line, record in source.json_lines()))]
-
-
 def _keyed(source: Source, take: Callable[..., bool]) -> Iterator[tuple[int, str, Json, Rows]]:
     """The records that are objects with a query id not seen before, except in batches that `take` finds sound."""
     seen: dict[str, int] = {}
     taken = False
-    for query_ids, values, outlined, records in _native_batches(source) if _ALONE else formats.batches(source):
+    for query_ids, values, outlined, records in source.reader.batches(source):
         if query_ids and take(query_ids, values, outlined):
             taken = True
             continue
@@ -467,12 +548,12 @@ def _check_query(source: Source, line: int, record: Json, grades: dict[str, floa
     return Query(grades, _ideal(*grades.values()), *details)
 
 
-def _check_docs(source: Source, line: int, query_id: str, docs: object, rows: Rows) -> tuple[list[str], set[str], int]:
-    """The ranked ids, the same as a set, and how many repeats --dedupe removed."""
+def _check_docs(source: Source, line: int, query_id: str, docs: object, rows: Rows) -> tuple[list[str], int]:
+    """The ranked ids, and how many repeats --dedupe removed."""
     if type(docs) is not list:
         cause = "doc_ids is missing" if docs is None else f"doc_ids is {show(docs)}, not a list"
         source.problem(line, cause, "list the document ids, best first, or write [] for no results")
-        return [], set(), 0
+        return [], 0
     if len(docs) > MAX_RESULTS:
         source.refuse(line, f"the list is over the limit of {MAX_RESULTS:,} results", "cut it nearer to k")
     if not rows:
@@ -492,46 +573,81 @@ def _check_docs(source: Source, line: int, query_id: str, docs: object, rows: Ro
     elif repeats:
         fix = "list each document once, or pass --dedupe to keep its first place (as for chunks of one document)"
         _report_repeats(source, query_id, rows or (docs, [line] * len(docs)), fix)
-    return docs, unique, repeats
+    return docs, repeats
 
 
-def _answer(k: int, docs: list[str], unique: set[str], query: Query) -> Answer:
+def answer_of(docs: list[str], query: Query, options: Options) -> Answer:
     """What to keep of a list without repeats."""
     grades = query.grades
-    found = unique.intersection(grades)
+    found = grades.keys() & docs
     if len(found) < 8:  # a few searches in C beat one pass in Python
         judged = sorted([(docs.index(doc) + 1, grades[doc], doc) for doc in found])
     else:
         judged = [(rank, grades[doc], doc) for rank, doc in enumerate(docs, 1) if doc in found]
-    top = docs if len(docs) <= k else docs[:k]
-    return Answer(top, judged, len(docs), len(top) - len(found if top is docs else found.intersection(top)))
+    top = docs
+    if len(docs) > options.k[0]:
+        top = docs[: options.k[0]]
+        found = found.intersection(top)
+    answer = Answer(top, judged, len(docs), len(top) - len(found))
+    return answer._replace(kept=docs[: options.kept_depth]) if options.kept_depth else answer
+
+
+def _check_scores(source: Source, line: int, record: Json, kept: Sequence[str]) -> list[float | None]:
+    """The scores of the kept ids. A repeated id has that of its first place."""
+    docs, scores = record.get("doc_ids"), record.get("scores")
+    if scores is None or type(docs) is not list:
+        return []
+    if type(scores) is not list or len(scores) != len(docs):
+        found = f"{len(scores)} scores" if type(scores) is list else f"scores is {show(scores)}"
+        source.problem(line, f"there are {len(docs)} results and {found}", "give one score for each result")
+        return []
+    for score in scores:
+        if score is not None and not is_number(score):
+            source.problem(line, f"a score is {show(score)}", "use a finite number, or null if there is none")
+            return []
+    by_doc = dict(zip(map(str, reversed(docs)), reversed(scores)))
+    return [by_doc[doc] for doc in kept]
 
 
 def _check_answer(source: Source, line: int, query_id: str, record: Json, rows: Rows, query: Query) -> Answer:
-    docs, unique, repeats = _check_docs(source, line, query_id, record.get("doc_ids"), rows)
-    answer = _answer(source.options.k[0], docs, unique, query)
+    docs, repeats = _check_docs(source, line, query_id, record.get("doc_ids"), rows)
+    answer = answer_of(docs, query, source.options)
     if len(record) == 2 and not repeats:
         return answer
-    latency, error, rule, removed = map(record.get, ("latency_ms", "error", "filter", "repeats_removed"))
+    latency = record.get("latency_ms")
     if latency is not None and not (is_number(latency) and latency >= 0):
         source.problem(line, f"latency_ms is {show(latency)}", "use a finite number from 0 up, or null if not measured")
-    if _is_error(error):
-        return Answer([], [], latency=latency, error=as_text(error))
-    repeats += removed if type(removed) is int and 0 < removed <= MAX_RESULTS else 0
+    if is_error(record.get("error")):
+        return Answer([], [], latency=latency, error=as_text(record["error"]))
+    removed = record.get("repeats_removed")
+    if type(removed) is int and 0 < removed <= MAX_RESULTS:
+        repeats += removed
+    if source.options.wants_scores:
+        answer = answer._replace(scores=_check_scores(source, line, record, answer.kept))
+    rule = record.get("filter")
     return answer._replace(repeats=repeats, latency=latency, filter=None if rule is None else as_text(rule))
 
 
-def _check_answers(source: Source) -> tuple[dict[str, Answer], dict[str, int]]:
-    """The answers, and the line of each query that was skipped."""
-    queries, k = source.state["queries"], repeat(source.options.k[0])
-    answers, unknown, stranger = dict[str, Answer](), dict[str, int](), _NO_LABELS if source.state["adopt"] else None
+Answers = tuple[dict[str, Answer], dict[str, int]]  # a run's answers, and the line of each query that was skipped
+
+
+def check_answers(source: Source) -> Answers:
+    queries = source.labels.queries
+    stranger = NO_LABELS if source.adopt else None
+    answers: dict[str, Answer] = {}
+    unknown: dict[str, int] = {}
 
     def take(query_ids: Sequence[str], lists: Sequence[Any], outlined: bool) -> bool:
-        known = [*filter(None, map(queries.get, query_ids, repeat(stranger)))]
-        sets = [] if outlined else list(map(set, lists))
-        if sound := len(known) == len(lists) and (outlined or sum(map(len, sets)) == sum(map(len, lists))):
-            answers.update(zip(query_ids, starmap(Answer, lists) if outlined else map(_answer, k, lists, sets, known)))
-        return sound
+        known = list(filter(None, map(queries.get, query_ids, repeat(stranger))))
+        if len(known) < len(lists) or source.options.wants_scores:
+            return False
+        if outlined:
+            answers.update(zip(query_ids, starmap(Answer, lists)))
+            return True
+        if sum(map(len, map(set, lists))) < sum(map(len, lists)):  # a repeat, whose line the records can name
+            return False
+        answers.update(zip(query_ids, map(answer_of, lists, known, repeat(source.options))))
+        return True
 
     sample = show(next(iter(queries), None))
     for line, query_id, record, rows in _keyed(source, take):
@@ -546,37 +662,45 @@ def _check_answers(source: Source) -> tuple[dict[str, Answer], dict[str, int]]:
     return answers, unknown
 
 
-def _check_run(source: Source, labels: Labels, adopt: bool) -> tuple[dict[str, Answer], int]:
-    """The answers, and how many were skipped. With `adopt`, a query that the labels lack has no label yet."""
-    source.state.update(queries=labels.queries, adopt=adopt)
-    may_fork = __name__ == "__main__" and not _ALONE  # never in a process that belongs to someone else
-    answers, unknown = workers.shared(source, _check_answers, Answer._make) if may_fork else _check_answers(source)
-    if unknown and not answers:
-        ours, theirs = (show(next(iter(ids), None)) for ids in (unknown, labels.queries))
-        source.refuse(max(unknown.values()), f"no query in common: the run has {ours}, the labels {theirs}", _SAME_IDS)
-    if unknown:
-        template = "skipped {n} {n:query|queries} that the labels lack, such as {example}"
-        source.tally(template, next(iter(unknown)), "unknown_queries", len(unknown))
-    return answers, len(unknown)
-
-
 class Reader:
-    """Reads all the inputs of one command, so that their problems are listed together by `finish`."""
+    """Reads all the inputs of one command, so that their problems are listed together by `finish`.
+
+    evallib extends it to other formats, through the methods from `new_source` to `leftovers`.
+    """
 
     def __init__(self, options: Options) -> None:
         self.options = options
         self.problems: list[str] = []
-        self.state: Json = {}  # the siblings' own
+        self.warnings: list[Message] = []
 
-    def read(self, given: Any, kind: str, use: Callable[[Any], Any], name: str = "") -> tuple[Any, Origin]:
-        """Hand a file or Python data to `use`. Its result is None after a refusal."""
-        source, result = Source(self, given, kind, name), None
+    def new_source(self, given: Any, kind: str, name: str) -> Source:
+        return Source(self, given, kind, name)
+
+    def batches(self, source: Source) -> Iterable[Batch]:
+        """The input's records, under native keys and not yet checked."""
+        number, first = next(source.lines(), (0, "")) if source.is_file else (0, "")
+        if '"query_id"' not in first:
+            source.refuse(number, "this is not native JSONL", f"{_NEEDS_SKILL} to read other formats")
+        return plain_batch((line, record, None) for line, record in source.json_lines())
+
+    def answers(self, source: Source) -> Answers:
+        return check_answers(source)
+
+    def complete(self, labels: Labels, runs: list[Run]) -> tuple[Labels, list[Run]]:
+        """Add what is known only once all inputs are read, and found sound."""
+        return labels, runs
+
+    def leftovers(self) -> list[Message]:
+        """The warnings about no single file, once everything is read."""
+        return self.warnings
+
+    def read(self, given: Any, kind: str, use: Callable[[Any], _T], name: str = "") -> tuple[_T | None, Origin]:
+        """Hand a file or Python data to `use`, as a Source. Its result is None after a refusal."""
+        source = self.new_source(given, kind, name)
+        result = None
         with contextlib.suppress(_GiveUp), contextlib.ExitStack() as stack:
             try:
-                if _ALONE:
-                    result = use(source.open(stack, source.path) if source.is_file else source)
-                else:
-                    result = attempt(source, stack, use)
+                result = source.attempt(stack, use)
             except UnicodeError:
                 source.refuse_encoding(1)
             except (OSError, EOFError, zlib.error) as error:
@@ -585,7 +709,9 @@ class Reader:
         self.problems += [text for _, text in sorted(source.problems, key=itemgetter(0))]
         if len(self.problems) > _MAX_PROBLEMS:
             self.finish()
-        return result, Origin(from_argv(os.path.basename(source.path)), source.format, list(source.messages.values()))
+        file = from_argv(os.path.basename(source.path))
+        path = source.path if source.is_file else ""
+        return result, Origin(file, source.format, list(source.messages.values()), path, source.guesses)
 
     def labels(self, given: Any, keep: dict[str, Json] | None = None, name: str = "") -> Labels:
         """Read labels, or none. `keep` receives each query's record with all its keys, in the file's order."""
@@ -605,21 +731,39 @@ class Reader:
                 if keep is not None:
                     keep[query_id] = record
 
-        origin = Origin("labels", "", []) if given is None else self.read(given, "labels", use, name)[1]
-        labels = Labels(_in_natural_order(queries), origin)
-        return labels if _ALONE else features.before_runs(self, labels)
+        if given is None:
+            return Labels({}, Origin("labels", "", []), labelled=False)
+        _, origin = self.read(given, "labels", use, name)
+        return Labels(_in_natural_order(queries), origin)
+
+    def run(self, name: str, given: Any, labels: Labels, adopt: bool = False) -> Run | None:
+        """Read one run; None after a refusal."""
+
+        def use(source: Source) -> Answers:
+            source.labels = labels
+            source.adopt = adopt
+            answers, unknown = self.answers(source)
+            if unknown and not answers:
+                ours, theirs = (show(next(iter(ids), None)) for ids in (unknown, labels.queries))
+                cause = f"no query in common: the run has {ours}, the labels {theirs}"
+                source.refuse(max(unknown.values()), cause, _SAME_IDS)
+            if unknown:
+                template = "skipped {n} {n:query|queries} that the labels lack, such as {example}"
+                source.tally(template, next(iter(unknown)), "unknown_queries", len(unknown))
+            return answers, unknown
+
+        found, origin = self.read(given, "run", use, name)
+        return None if found is None else Run(name, origin, found[0], len(found[1]))
 
     def runs(self, labels: Labels, runs: Mapping[str, Any], adopt: bool = False) -> tuple[Labels, list[Run]]:
         """Read the runs, and `finish`. The new labels hold what any input says of their queries."""
         adopt = adopt or bool(self.problems)  # or each bad label would count twice
-        found = []
-        for name, given in runs.items():
-            result, origin = self.read(given, "run", lambda source: _check_run(source, labels, adopt), name)
-            found += [Run(name, origin, *result)] if result else []
+        found = list(filter(None, [self.run(name, given, labels, adopt) for name, given in runs.items()]))
+        self.finish()
         if adopt:
-            strangers = dict.fromkeys(chain.from_iterable(run.answers for run in found), _NO_LABELS)
+            strangers = dict.fromkeys(chain.from_iterable(run.answers for run in found), NO_LABELS)
             labels = labels._replace(queries=_in_natural_order({**strangers, **labels.queries}))
-        labels, found = (labels, found) if _ALONE or self.problems else features.after_runs(self, labels, found)
+        labels, found = self.complete(labels, found)
         self.finish()
         return labels, found
 
@@ -633,7 +777,7 @@ class Reader:
 # ---- 4. Score: the metrics, coverage and latency -------------------------------------------------
 
 
-def _discount(rank: int) -> float:
+def discount(rank: int) -> float:
     return 1 / math.log2(rank + 1)
 
 
@@ -643,7 +787,7 @@ class Ranking(NamedTuple):
     judged: Sequence[tuple[int, float]]  # rank and grade of every labelled result, at any depth, of grade 0 too
     ideal: Sequence[float]  # the grades of all labels, best first
     scale: Scale
-    cover: Any = None
+    cover: Match | None = None
 
     def ranks(self, k: int) -> list[int]:
         """Those of the relevant results, down to k."""
@@ -654,7 +798,7 @@ class Ranking(NamedTuple):
 
     def dcg(self, judged: Iterable[tuple[int, float]], k: int) -> float:
         """Grade 2 at rank 1 and grade 1 at rank 3 give 3/1 + 1/2 = 3.5 under exponential gain."""
-        return math.fsum([self.scale.worth(grade) * _discount(rank) for rank, grade in judged if rank <= k])
+        return math.fsum([self.scale.worth(grade) * discount(rank) for rank, grade in judged if rank <= k])
 
 
 def _precision(ranking: Ranking, k: int) -> float:
@@ -687,40 +831,58 @@ def _map(ranking: Ranking, k: int) -> float:
     return math.fsum([found / rank for found, rank in enumerate(ranking.ranks(k), 1)]) / ranking.relevant()
 
 
-# By name: its title, its function, and its own cutoffs if it does not follow k. A cutoff of 0 is none.
-_METRICS: dict[str, tuple[str, Callable[[Any, int], float], Sequence[int]]] = {
-    "precision": ("Precision", _precision, ()),
-    "recall": ("Recall", _recall, ()),
-    "mrr": ("MRR", _mrr, ()),
-    "ndcg": ("nDCG", _ndcg, ()),
-    "hit": ("Hit", _hit, ()),
-    "map": ("MAP", _map, ()),
-}
+class Metric(NamedTuple):
+    """Flags, reports, tests and the gate all follow from such a row."""
+
+    name: str  # in flags and in report.json, before the @
+    title: str
+    measure: Callable[[Ranking, int], float]
+    cutoff: str = "k"  # what the number after the @ is: k, or characters; "" if the metric has none
+    usual: bool = True  # else it is computed only if --metrics or --lead names it
+    labels: str = ""  # ids or text, if it needs that kind of label
+    deep: bool = False  # whether results below its cutoff can change it
+
+
+METRICS = [
+    Metric("precision", "Precision", _precision),
+    Metric("recall", "Recall", _recall),
+    Metric("mrr", "MRR", _mrr),
+    Metric("ndcg", "nDCG", _ndcg),
+    Metric("hit", "Hit", _hit),
+    Metric("map", "MAP", _map),
+]
 
 
 class Column(NamedTuple):
-    """A metric at one cutoff."""
+    """A metric at one cutoff, which is 0 if it has none."""
 
-    title: str
-    measure: Callable[[Any, int], float]
+    metric: Metric
     k: int
 
+    @property
+    def key(self) -> str:
+        return f"{self.metric.name}@{self.k}" if self.k else self.metric.name
 
-def _columns(reader: Reader) -> dict[str, Column]:
-    table = _METRICS if _ALONE else features.metrics(reader, _METRICS)
-    pairs = [(name, k) for k in reader.options.k for name in table if not table[name][2]]
-    pairs += [(name, k) for name in table for k in table[name][2]]
-    endings = [(name, k, f"@{k}" if k else "") for name, k in pairs]
-    return {name + end: Column(_Own(table[name][0] + end), table[name][1], k) for name, k, end in endings}
+    @property
+    def title(self) -> str:
+        return Own(f"{self.metric.title}@{self.k}" if self.k else self.metric.title)
+
+
+def _columns(metrics: Sequence[Metric], options: Options) -> dict[str, Column]:
+    columns = [Column(metric, k) for k in options.k for metric in metrics if metric.cutoff == "k"]
+    columns += [Column(metric, 0) for metric in metrics if not metric.cutoff]
+    for size in options.context_chars:
+        columns += [Column(metric, size) for metric in metrics if metric.cutoff == "characters"]
+    return {column.key: column for column in columns}
 
 
 def _score_queries(labels: Labels, run: Run, columns: Mapping[str, Column], scale: Scale) -> dict[str, Json]:
     """A row for every labelled query, whether or not the run has it."""
 
     @lru_cache(maxsize=2**14)  # with sparse labels, most queries share a few patterns
-    def measure(ideal: tuple[float, ...], cover: Any, *judged: tuple[int, float]) -> Json:
+    def measure(ideal: tuple[float, ...], cover: Match | None, *judged: tuple[int, float]) -> Json:
         ranking, scored = Ranking(judged, ideal, scale, cover), scale.scores(ideal)
-        return {key: column.measure(ranking, column.k) if scored else None for key, column in columns.items()}
+        return {key: column.metric.measure(ranking, column.k) if scored else None for key, column in columns.items()}
 
     rows, rank_and_grade = {}, itemgetter(0, 1)
     for (query_id, query), answer in zip(labels.queries.items(), map(run.answer, labels.queries)):
@@ -783,12 +945,16 @@ def _regression(query: Query, old: Answer, new: Answer, lead: Column, scale: Sca
 
     def cost(move: tuple[str, float, int, int | None]) -> float:
         _, grade, before, after = move
-        kept = _discount(after) if after and after <= k else 0
-        counts = lead.measure is _ndcg or scale.relevant(grade) and not (kept and lead.measure in (_recall, _precision))
-        return scale.worth(grade) * (_discount(before) - kept) * counts
+        kept = discount(after) if after and after <= k else 0
+        counts = (
+            lead.metric.name == "ndcg"
+            or scale.relevant(grade)
+            and not (kept and lead.metric.name in ("recall", "precision"))
+        )
+        return scale.worth(grade) * (discount(before) - kept) * counts
 
     lost = max((move for move in moves if cost(move) > 0), key=cost, default=None)
-    if new is _NO_ANSWER or new.error:
+    if new is NO_ANSWER or new.error:
         causes = ["failed_query" if new.error else "missing_query"]
     else:
         applies = {
@@ -907,9 +1073,12 @@ class Evaluation:
     def __init__(self, reader: Reader, labels: Labels, runs: Sequence[Run], warnings: Iterable[Message] = ()) -> None:
         self.reader, self.options, self.labels = reader, reader.options, labels
         self.runs, self.baseline = {run.name: run for run in runs}, runs[0].name
-        self.columns, self.lead = _columns(reader), self.options.extra.get("lead", f"ndcg@{self.options.k[0]}")
+        self.columns, self.lead = (
+            _columns(_features().metrics(self.options, labels), self.options),
+            self.options.lead or f"ndcg@{self.options.k[0]}",
+        )
         self.scored = [q for q, query in labels.queries.items() if self.options.scale.scores(query.ideal)]
-        self.weights: dict[str, float] | None = reader.state.get("weights")
+        self.weights = labels.weights
         self.shown = list(self.runs)  # the runs that the reports give in detail
         # An analysis may replace parts of the report, add sections, and add remarks on each comparison.
         self.parts: dict[str, Callable[..., Any]] = dict(_PARTS)
@@ -924,9 +1093,8 @@ class Evaluation:
         for run in runs:
             found = _run_warnings(labels, run, summaries[run.name]["coverage"], self.options)
             self.warnings += about(run.name, [*found, *run.origin.messages])
-        if not _ALONE:
-            features.extend(self)
-        self.warnings += warnings
+        _features().extend(self)
+        self.warnings += [*reader.leftovers(), *warnings]
         self.data["warnings"] = [{"code": warning.code, "message": in_english(warning)} for warning in self.warnings]
 
     def warn(self, code: str, template: str, **values: object) -> None:
@@ -945,6 +1113,10 @@ class Evaluation:
         weights = self.weights and list(map(self.weights.__getitem__, query_ids))
         total = math.fsum(weights) if weights else len(query_ids)
         return math.fsum(map(mul, values, weights) if weights else values) / total if total else None
+
+    def as_json(self) -> Json:
+        """All of report.json."""
+        return self.data
 
     def less_judged(self, name: str, other: str) -> bool:
         return far_less_judged(*(self.data["runs"][each]["coverage"] for each in (name, other)))
@@ -1020,7 +1192,7 @@ class Evaluation:
 # ---- 6. Say: the report as blocks, in either language --------------------------------------------
 
 
-class _Own(str):
+class Own(str):
     """Text of ours. Any other string that reaches a Voice is the user's."""
 
 
@@ -1051,10 +1223,10 @@ class Voice(string.Formatter):
 
     def __init__(self, lang: str, limit: int = 200, room: int = 10) -> None:
         self.lang, self.limit, self.room = lang, limit, room
-        self.catalogue = {} if lang == "en" else features.catalogue(lang)
+        self.catalogue = {} if lang == "en" else _features().catalogue(lang)
 
     def __call__(self, template: str, **values: object) -> str:
-        return _Own(self.vformat(self.catalogue.get(template, template), (), values))
+        return Own(self.vformat(self.catalogue.get(template, template), (), values))
 
     def show(self, value: object, spec: str = "") -> str:
         if value is None:
@@ -1062,15 +1234,15 @@ class Voice(string.Formatter):
         if isinstance(value, Message):
             return self(value.template, **value.values)
         if isinstance(value, str):
-            return value if isinstance(value, _Own) else _Own(f"\x02{plain(value, int(spec or self.limit))}\x03")
+            return value if isinstance(value, Own) else Own(f"\x02{plain(value, int(spec or self.limit))}\x03")
         if isinstance(value, list):
-            shown = _Own(self(", ").join(self.show(item, spec) for item in value[:8]))
+            shown = Own(self(", ").join(self.show(item, spec) for item in value[:8]))
             return shown if len(value) <= 8 else self("{shown} and {n} more", shown=shown, n=len(value) - 8)
         if "|" in spec:
             return spec.split("|")[0 if value == 1 else 1]
         return format(0.0 if isinstance(value, float) and abs(value) <= TIE and "f" in spec else value, spec)
 
-    own, block, format_field = _Own, Block, show  # type: ignore[assignment]
+    own, block, format_field = Own, Block, show  # type: ignore[assignment]
 
     def hidden(self, total: int, shown: int) -> list[str]:
         return [self("{n} more not shown; report.json has them all.", n=total - shown)] if total > shown else []
@@ -1126,9 +1298,9 @@ def _setup(say: Voice, evaluation: Evaluation) -> Iterator[str]:
         "Label version {fingerprint}: {queries} {queries:query|queries}, {scored_queries} scored. "
         "k = {k}; {gain} gain; relevant from grade {min_grade}."
     )
-    k, scale = _Own(", ".join(map(str, evaluation.options.k))), evaluation.options.scale
+    k, scale = Own(", ".join(map(str, evaluation.options.k))), evaluation.options.scale
     gain = say("linear") if scale.gain == "linear" else say("exponential")
-    yield say(template, **evaluation.data["qrels"], k=k, gain=gain, min_grade=scale.min_grade or _Own("> 0"))
+    yield say(template, **evaluation.data["qrels"], k=k, gain=gain, min_grade=scale.min_grade or Own("> 0"))
 
 
 def _notes(say: Voice, evaluation: Evaluation) -> list[str]:
@@ -1304,7 +1476,7 @@ def _one_regression(say: Voice, evaluation: Evaluation, name: str, regression: J
         sentences.append(say("Error: {error}.", error=new.error))
     elif "filter_change" in regression["causes"]:
         sentences.append(say("The filter was {old} and is now {new}.", old=old.filter, new=new.filter))
-    elif new is not _NO_ANSWER and new.length < min(evaluation.options.k[0], old.length):
+    elif new is not NO_ANSWER and new.length < min(evaluation.options.k[0], old.length):
         template = "Hint: the list shrank to {n}, as a stricter filter or threshold would make it."
         sentences.append(say(template, n=new.length))
     yield Block("h4", say.query(query_id, query))
@@ -1396,7 +1568,7 @@ _PARTS: dict[str, Callable[..., Any]] = {
 }  # fmt: skip
 
 
-def _blocks(say: Voice, evaluation: Evaluation) -> _Blocks:
+def report_blocks(say: Voice, evaluation: Evaluation) -> _Blocks:
     yield Block("h1", say("Retrieval evaluation"))
     yield from evaluation.parts["opening"](say, evaluation)
     yield from (say(" ").join(sentences) for sentences in evaluation.parts["outcome"](say, evaluation))
@@ -1450,7 +1622,7 @@ def _markdown(evaluation: Evaluation) -> str:
     """report.md. Lists shrink until it fits a pull-request comment; the limits always stay."""
     for room in (10, 5, 2, 1):
         say = Voice(evaluation.options.lang, 200 if room > 2 else 60, room)
-        blocks = list(filter(None, map(_markdown_block, _blocks(say, evaluation))))
+        blocks = list(filter(None, map(_markdown_block, report_blocks(say, evaluation))))
         body, ending = "\n\n".join(blocks[:-2]), "\n\n".join(blocks[-2:])
         space = _MAX_MARKDOWN - len(ending) - 200
         if len(body) <= space:
@@ -1590,26 +1762,26 @@ def whole_number(low: int, high: int) -> Callable[[Any], int]:
     return parse
 
 
-def _texts(value: Any) -> list[str]:
+def texts_of(value: Any) -> list[str]:
     """The values of a flag that repeats. From Python it may also be a single one."""
     return [from_argv(str(each)) for each in (value if isinstance(value, (list, tuple, range)) else [value])]
 
 
 def _cutoffs(value: Any) -> tuple[int, ...]:
-    cutoffs = tuple(dict.fromkeys(map(whole_number(1, MAX_K), re.split("[,\uff0c]", ",".join(_texts(value))))))
+    cutoffs = tuple(dict.fromkeys(map(whole_number(1, MAX_K), re.split("[,\uff0c]", ",".join(texts_of(value))))))
     if len(cutoffs) > _MAX_CUTOFFS:
         raise argparse.ArgumentTypeError(f"more cutoffs than the limit of {_MAX_CUTOFFS}")
     return cutoffs
 
 
-def named_run(text: str) -> tuple[str, str]:
+def _named_run(text: str) -> tuple[str, str]:
     """NAME=FILE, or a FILE named after its stem; a path may hold "=" itself."""
     name, equals, path = text.partition("=")
     if not equals or os.path.exists(text) or re.match(r"[A-Za-z]:[\\/]", text):
         name, path = os.path.splitext(re.split(r"[\\/]", text)[-1].removesuffix(".gz"))[0], text
         name = name if "#" not in text or os.path.exists(text) else text.rpartition("#")[2]
     if not name or not path:
-        raise argparse.ArgumentTypeError(f"{show(text)} is not NAME=FILE or FILE")
+        raise InputError(f"--run: {show(text)} is not NAME=FILE or FILE. Fix: give both a name and a file.")
     return from_argv(name), path
 
 
@@ -1619,66 +1791,165 @@ def check_names(names: Iterable[str]) -> None:
             raise InputError(f"two runs are named {show(name)}. Fix: give each its own name, as in NAME=...")
 
 
-_IDLE = {"lang": "en|EN", "order": "score|file", "encoding": "utf-8|utf8"}  # what it takes when copied alone
-# By name: a flag's group in --help, what checks its value, that value's form, and its help.
-# A switch has no form, A... repeats, a|b is a choice, and [A] may be left out.
-_FLAGS: dict[str, tuple[str, Callable[[Any], Any], str, str]] = {
-    "k": ("everyday", _cutoffs, "K[,K...]", "cutoffs (default %(default)s); the first drives diagnosis and verdicts"),
-    "output_md": ("everyday", os.fspath, "FILE", "write the readable report"),
-    "output_json": ("everyday", os.fspath, "FILE", "write the complete report, for programs"),
-    "note": ("everyday", _texts, "TEXT...", "what differs between the runs"),
-    "gain": ("grades", str, "exponential|linear", "for nDCG; trec_eval's is linear"),
-    "min_grade": ("grades", whole_number(1, max(_GRADES)), "N", "lowest relevant grade (default 1)"),
-    "ignore_unknown_queries": ("reading", bool, "", "skip and count run queries that the labels lack"),
-    "dedupe": ("reading", bool, "", "keep a repeated document's first place, and count the repeats"),
-    **({name: ("reading", str.lower, _IDLE[name], "no effect") for name in _IDLE} if _ALONE else features.FLAGS),
-}
-_WRITERS: dict[str, Callable[[Evaluation], Iterable[str]]] = {
-    "output_md": lambda evaluation: [_markdown(evaluation)],
-    "output_json": lambda evaluation: _json_text(evaluation.data),
-    **({} if _ALONE else features.writers(Voice, _blocks)),
-}
+def named_runs(texts: Iterable[str]) -> dict[str, str]:
+    """The values of --run, as files by name."""
+    pairs = [_named_run(text) for given in texts for text in _features().expanded(given)]
+    check_names(name for name, _ in pairs)
+    return dict(pairs)
 
 
-def add_flags(parser: argparse.ArgumentParser, wanted: Callable[[str], bool] = bool, k: int = 10) -> None:
-    titles = "everyday", "deciding", "text", "grades", "reading"
+def in_folder(path: str, folder: str) -> str:
+    return os.path.join(folder, path)
+
+
+def named_in_folder(text: str, folder: str) -> str:
+    """The same for [NAME=]FILE."""
+    name, equals, path = text.partition("=")
+    if equals and not os.path.exists(in_folder(text, folder)):
+        return f"{name}={in_folder(path, folder)}"
+    return in_folder(text, folder)
+
+
+def pairs_of(value: Any, split: Callable[[str, str], tuple[str, str, str]] = str.partition) -> list[tuple[str, str]]:
+    """One A=B or a list of them, or from Python a mapping."""
+    if isinstance(value, Mapping):
+        return [(str(key), str(inner)) for key, inner in value.items()]
+    texts = value if isinstance(value, (list, tuple)) else [value]
+    return [split(str(text), "=")[::2] for text in texts]
+
+
+def _encodings(value: Any) -> list[tuple[str, str]]:
+    pairs = pairs_of(value, str.rpartition)
+    for _, name in pairs:
+        try:
+            "a".encode(name)  # also refuses codecs that are not for text
+        except (LookupError, ValueError):
+            raise ValueError(f"{name!r} is not a known encoding; try gbk, utf-16 or cp1252") from None
+    return [(path, codecs.lookup(name).name) for path, name in pairs]
+
+
+def _encoded_in_folder(text: str, folder: str) -> str:
+    return in_folder(text, folder) if "=" in text else text
+
+
+def _encoding_by_file(given: Sequence[tuple[str, str]], files: Sequence[str]) -> dict[str, str]:
+    """A bare --encoding spares JSON files that stand beside others: JSON is UTF-8, and GBK would garble it."""
+    others = [path for path in files if not re.search(r"\.jsonl?(\.gz)?$", path, re.IGNORECASE)]
+    encodings = {}
+    for named, encoding in sorted(given, key=lambda pair: bool(pair[0])):
+        paths = [path for path in files if same_file(path, named)] if named else others or files
+        if named and not paths:
+            raise InputError(f"--encoding names {named}, which is not an input. Fix: give the path of an input file.")
+        encodings.update(dict.fromkeys(paths, encoding))
+    return encodings
+
+
+INPUT_FLAGS = [
+    Flag("qrels", "inputs", "FILE", "relevance labels", os.fspath, rebase=in_folder),
+    Flag("run", "inputs", "NAME=FILE", "ranked results; the first is the baseline", named_runs, True, named_in_folder),
+]
+FLAGS = [
+    Flag("k", "everyday", "K[,K...]", "cutoffs (default %(default)s); the first one decides", _cutoffs, default=10),
+    Flag("output_md", "everyday", "FILE", "write the readable report", os.fspath, rebase=in_folder),
+    Flag("output_json", "everyday", "FILE", "write the complete report, for programs", os.fspath, rebase=in_folder),
+    Flag("note", "everyday", "TEXT", "what differs between the runs", texts_of, repeats=True),
+    Flag("gain", "grades", "exponential|linear", "for nDCG; trec_eval's is linear", str),
+    Flag("min_grade", "grades", "N", "lowest relevant grade (default 1)", whole_number(1, max(_GRADES))),
+    Flag("ignore_unknown_queries", "reading", "", "skip and count run queries that the labels lack"),
+    Flag("dedupe", "reading", "", "keep a repeated document's first place, and count the repeats"),
+    Flag("encoding", "reading", "[FILE=]NAME", "if not UTF-8, such as gbk", _encodings, True, _encoded_in_folder),
+    Flag("lang", "", "en", "", str.lower),  # these two change nothing here, but programs pass them
+    Flag("order", "", "score|file", "", str.lower),
+]
+_GROUPS = ("inputs", "everyday", "deciding", "tuning", "nightly", "text", "grades", "reading")
+
+
+def all_flags() -> Sequence[Flag]:
+    """The flags that `settings` takes."""
+    return _features().flags
+
+
+class _Once(argparse.Action):
+    """A flag that names one file. argparse would let a second file silently take the place of the first."""
+
+    def __call__(self, parser: argparse.ArgumentParser, args: argparse.Namespace, value: Any, flag: Any = None) -> None:
+        earlier = getattr(args, self.dest)
+        if earlier is not self.default and earlier != value:
+            parser.error(f"{flag} takes one file, but has {show(earlier)} and {show(value)}. Fix: join them into one.")
+        setattr(args, self.dest, value)
+
+
+def add_flags(parser: argparse.ArgumentParser, flags: Sequence[Flag]) -> None:
+    """Teach the parser these flags. It collects their texts; `checked` and `settings` check them."""
+    titles = dict.fromkeys([*_GROUPS[:2], *(flag.group for flag in flags if flag.group not in _GROUPS), *_GROUPS])
     groups = {title: parser.add_argument_group(title) for title in titles}
-    for name in filter(wanted, _FLAGS):
-        title, _, value, text = _FLAGS[name]
-        how: Json = {"metavar": value, "default": k if name == "k" else None} if value else {"action": "store_true"}
-        if value.endswith("..."):
-            how, text = {"metavar": value[:-3], "action": "append"}, text + "; repeats"
-        elif value.startswith("["):
-            how = {"metavar": value[1:-1], "nargs": "?", "const": True}
-        groups[title].add_argument("--" + name.replace("_", "-"), help=text, **how)
+    for flag in flags:
+        how: Json = {"metavar": flag.form, "default": flag.default, "help": flag.help}
+        if not flag.form:
+            how = {"action": "store_true", "help": flag.help}
+        elif flag.repeats:
+            how.update(action="append", help=flag.help + "; repeats")
+        elif re.fullmatch(r"\[[^\]]*\]", flag.form):
+            how.update(metavar=flag.form[1:-1], nargs="?", const=True)
+        elif flag.rebase and not flag.name.startswith("output"):
+            how.update(action=_Once)
+        if not flag.group:
+            how.update(help=argparse.SUPPRESS)
+        groups[flag.group].add_argument(option(flag.name), **how)
+    parser.set_defaults(flags=[*(parser.get_default("flags") or ()), *flags])
+
+
+def option(name: str) -> str:
+    """A keyword as the command line spells it."""
+    return "--" + name.replace("_", "-")
 
 
 def flags_of(args: argparse.Namespace) -> Json:
-    return {name: value for name, value in vars(args).items() if name in _FLAGS}
+    """Those of a command's arguments that `settings` takes. Its own flags may share a name with them, but no help."""
+    shared = {(flag.name, flag.help) for flag in all_flags()}
+    return {flag.name: getattr(args, flag.name) for flag in args.flags if (flag.name, flag.help) in shared}
+
+
+def checked(flags: Iterable[Flag], values: Mapping[str, Any]) -> Json:
+    """The value of each of these flags that is given, from text or from Python."""
+    given: Json = {}
+    for flag in flags:
+        value = values.get(flag.name)
+        if value is None or value is False:
+            continue
+        try:
+            given[flag.name] = flag.check(value)
+            is_choice = re.fullmatch(r"\[?[a-z|]+\]?", flag.form)
+            if is_choice and given[flag.name] not in flag.form.strip("[]").split("|"):
+                raise ValueError(f"{show(given[flag.name])} is not one of {flag.form}")
+        except InputError:
+            raise
+        except (argparse.ArgumentTypeError, TypeError, ValueError) as error:
+            fix = "see --help" if flag.group else _features().lack or "see --help"
+            raise InputError(f"{option(flag.name)}: {error}. Fix: {fix}.") from None
+    return given
 
 
 def settings(flags: Json, inputs: Iterable[Any], outputs: Sequence[str] = (), runs: Collection[str] = ()) -> Options:
     """Check flags, as text or as Python values, and that neither the reports nor other outputs can replace data."""
-    given: Json = {}
-    for name, value in flags.items():
-        if name not in _FLAGS:
-            raise TypeError(f"unknown keyword {name!r}; the keywords are {', '.join(_FLAGS)}")
-        _, check, form, _ = _FLAGS[name]
-        try:
-            if value is not None and value is not False:
-                given[name] = check(value)
-                if "|" in form and given[name] not in form.strip("[]").split("|"):
-                    raise ValueError(f"{show(given[name])} is not one of {form}")
-        except (argparse.ArgumentTypeError, TypeError, ValueError) as error:
-            fix = _NEEDS_SKILL if _ALONE and name in _IDLE else "see --help"
-            raise InputError(f"--{name.replace('_', '-')}: {error}. Fix: {fix}.") from None
+    features = _features()
+    known = [flag.name for flag in features.flags]
+    for name in flags.keys() - known:
+        lack = f", and for more {features.lack}" if features.lack else ""
+        raise TypeError(f"unknown keyword {name!r}; the keywords are {', '.join(known)}{lack}")
+    given = checked(features.flags, flags)
+    names = frozenset(given)
     files = [os.fspath(each) for each in inputs if isinstance(each, (str, os.PathLike))]
-    if not _ALONE:
-        features.settle(given, files, runs, InputError)
-    scale = Scale(**{name: given.pop(name) for name in Scale._fields if name in given})
-    extra = {name: given.pop(name) for name in list(given) if name not in Options._fields}
-    options = Options(**given, scale=scale, extra=extra)
-    check_outputs([*options.outputs().values(), *outputs], files)
+    given, files = features.settled(given, files, runs)
+    given["encoding"] = _encoding_by_file(given.get("encoding", ()), files)
+    options = Options(
+        **{name: value for name, value in given.items() if name in Options._fields},
+        scale=Scale(**{name: value for name, value in given.items() if name in Scale._fields}),
+        outputs={name: path for name, path in given.items() if name.startswith("output_")},
+        given=names,
+    )
+    check_outputs([*options.outputs.values(), *outputs], files)
+    features.spare(options)
     return options
 
 
@@ -1690,13 +1961,13 @@ class Report:
 
     def to_dict(self) -> Json:
         """What report.json holds, as a new object."""
-        return dict(json.loads(_encode(self._evaluation.data)))
+        return dict(json.loads(_encode(self._evaluation.as_json())))
 
     def to_markdown(self) -> str:
         return _markdown(self._evaluation)
 
     def to_html(self) -> str:
-        return "".join(_WRITERS["output_html"](self._evaluation))
+        return "".join(_features().written("output_html", self._evaluation))
 
     def __str__(self) -> str:
         return _scorecard(self._evaluation)
@@ -1706,7 +1977,7 @@ class Report:
 
 def save(evaluation: Evaluation) -> Report:
     """Write the reports that the flags ask for."""
-    write_files({path: _WRITERS[flag](evaluation) for flag, path in evaluation.options.outputs().items()})
+    write_files({path: _features().written(flag, evaluation) for flag, path in evaluation.options.outputs.items()})
     return Report(evaluation)
 
 
@@ -1716,7 +1987,7 @@ def announce(report: Report) -> None:
     say = Voice(evaluation.options.lang)
     for warning in evaluation.parts["warnings"](evaluation):
         warn(as_plain(say.show(warning)))
-    emit(_scorecard(evaluation, evaluation.options.outputs().values()), sys.stdout)
+    emit(_scorecard(evaluation, evaluation.options.outputs.values()), sys.stdout)
 
 
 def evaluate(qrels: Any, runs: Mapping[str, Any], **flags: Any) -> Report:
@@ -1727,8 +1998,8 @@ def evaluate(qrels: Any, runs: Mapping[str, Any], **flags: Any) -> Report:
     """
     if not (isinstance(runs, Mapping) and runs and all(isinstance(name, str) and name for name in runs)):
         raise InputError('the runs have no names. Fix: pass them as {"old": old, "new": new}, the baseline first.')
-    reader = Reader(settings(flags, [qrels, *runs.values()], runs=runs))
-    if qrels is None and (_ALONE or len(runs) < 2):
+    reader = _features().reader(settings(flags, [qrels, *runs.values()], runs=runs))
+    if qrels is None and (_features().lack or len(runs) < 2):
         raise InputError("there are no labels. Fix: pass --qrels, or a second run to see what changed.")
     return save(Evaluation(reader, *reader.runs(reader.labels(qrels), runs, adopt=qrels is None)))
 
@@ -1749,7 +2020,8 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None, job
             with contextlib.redirect_stdout(io.StringIO()) as help_text:  # so that it, too, goes through emit
                 args, unknown = parser.parse_known_args(argv)
             if unknown:
-                parser.error(f"unrecognized arguments: {' '.join(unknown)}" + _ALONE * f". Fix: {_NEEDS_SKILL}.")
+                fix = _features().lack or "see --help"
+                parser.error(f"unrecognized arguments: {' '.join(unknown)}. Fix: {fix}.")
         except SystemExit as stop:
             emit(help_text.getvalue(), sys.stdout, end="")
             return 2 if stop.code else 0
@@ -1766,8 +2038,9 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None, job
 
 
 def _evaluate_files(args: argparse.Namespace) -> int:
-    check_names(name for name, _ in args.run)
-    args.report = evaluate(args.qrels, dict(args.run), **flags_of(args))
+    if not args.run:
+        raise InputError("no run to score. Fix: pass --run NAME=FILE; see --help.")
+    args.report = evaluate(args.qrels, named_runs(args.run), **flags_of(args))
     args.itself = args  # freeing it all takes a twentieth of the time; a cycle leaves that to the collector
     announce(args.report)
     return 0
@@ -1777,16 +2050,94 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit code."""
     parser = new_parser(
         "Score ranked search results against relevance labels, and compare each run with the first.\n"
-        "Reads native JSONL, TREC, BEIR, MS MARCO, JSON, CSV and TSV files, plain or gzipped.",
+        + _features().description,
         "evaluate.py --qrels qrels.jsonl --run old=old.jsonl --run new=new.jsonl --k 10 --output-md report.md",
     )
-    parser.usage = "%(prog)s [--qrels FILE] --run NAME=FILE [--run NAME=FILE ...] [flags]"
-    add, text = parser.add_argument, "ranked results; repeats, and the first is the baseline"
-    add("--qrels", required=_ALONE, metavar="FILE", help="relevance labels; without them, you get what changed")
-    add("--run", required=True, type=named_run, action="append", metavar="NAME=FILE", help=text)
-    add_flags(parser)
+    parser.usage = "%(prog)s --qrels FILE --run NAME=FILE [--run NAME=FILE ...] [flags]"
+    add_flags(parser, [*INPUT_FLAGS, *all_flags()])
     return run_command(parser, argv, _evaluate_files)
 
+
+# ---- 9. Features: what this file does alone, and the one place where it reaches evallib ----------
+
+
+class Features:
+    """The steps that evallib.features.Skill does more of."""
+
+    lack = _NEEDS_SKILL  # the fix for asking for more
+    description = f"Reads native JSONL. For other formats and more flags, {_NEEDS_SKILL}."
+    flags: Sequence[Flag] = FLAGS
+
+    def expanded(self, run: str) -> list[str]:
+        """The values that one --run stands for."""
+        return [run]
+
+    def settled(self, given: Json, files: list[str], runs: Collection[str]) -> tuple[Json, list[str]]:
+        """The checked flags and the input files, with what follows from them."""
+        return given, files
+
+    def spare(self, options: Options) -> None:
+        """Refuse an output that would replace a file of the user's."""
+
+    def reader(self, options: Options) -> Reader:
+        return Reader(options)
+
+    def metrics(self, options: Options, labels: Labels) -> Sequence[Metric]:
+        return [metric for metric in METRICS if metric.usual]
+
+    def extend(self, evaluation: Evaluation) -> None:
+        """Analyse."""
+
+    def catalogue(self, lang: str) -> Mapping[str, str]:
+        """Each English template in another language."""
+        return {}
+
+    def written(self, flag: str, evaluation: Evaluation) -> Iterable[str]:
+        """The text of the file that an --output flag asks for."""
+        if flag == "output_md":
+            return [_markdown(evaluation)]
+        if flag == "output_json":
+            return _json_text(evaluation.as_json())
+        raise InputError(f"evaluate.py alone has no {option(flag)}. Fix: {self.lack}.")
+
+
+def _register() -> str:
+    """Make this module the `core` of the package evallib, if that is there, and return the package's name.
+
+    evallib cannot import this file by its name: it may be running as a script, or Hugging Face's package may have that
+    name. And where the name evallib is taken, by the user's own module or by another copy of this one, the package
+    gets another, which its relative imports allow.
+    """
+    start = os.path.join(HERE, "evallib", "__init__.py")
+    if not os.path.exists(start):
+        return ""
+    name = "evallib"
+    while True:
+        found = getattr(sys.modules[name], "__spec__", None) if name in sys.modules else importlib.util.find_spec(name)
+        is_ours = bool(found and found.origin and same_file(found.origin, start))
+        is_free = not found and name not in sys.modules
+        if is_free or (is_ours and not hasattr(sys.modules.get(f"{name}.core"), "Features")):
+            break
+        name += "_"
+    core = sys.modules[f"{name}.core"] = ModuleType(f"{name}.core")  # this module may be in no sys.modules
+    vars(core).update((key, value) for key, value in globals().items() if not key.startswith("_"))
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, start)
+        assert spec and spec.loader  # every .py file has a loader
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return name
+
+
+@cache
+def _features() -> Features:
+    if not _PACKAGE:
+        return Features()
+    skill: Features = importlib.import_module(f"{_PACKAGE}.features").Skill()
+    return skill
+
+
+_PACKAGE = _register()
 
 if __name__ == "__main__":
     gc.disable()  # next to nothing becomes garbage in a cycle, and searching for it would take a third of the time

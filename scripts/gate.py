@@ -18,8 +18,9 @@ from typing import Any, NamedTuple, NoReturn
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
 import evaluate
-from evallib import features
-from evallib.read.source import whole_text
+from evallib.read.reader import FormatReader
+from evallib.read.source import Input, whole_text
+from evallib.write.catalogue import in_language
 from evaluate import TIE, InputError, code_span, show
 
 __all__ = ["main"]
@@ -71,13 +72,13 @@ class _Part(NamedTuple):
 
 
 def _read(path: str, say: Callable[..., str]) -> _Part:
-    def use(source: evaluate.Source) -> Any:
+    def use(source: Input) -> Any:
         try:
             return evaluate.parse_json(whole_text(source))
         except evaluate.JSON_ERRORS as error:
-            source.refuse(getattr(error, "lineno", 0), *source.trouble(error))
+            source.refuse(getattr(error, "lineno", 0), *evaluate.json_trouble(error))
 
-    reader = evaluate.Reader(evaluate.Options())
+    reader = FormatReader(evaluate.Options())
     found, _ = reader.read(path, "report", use)
     reader.finish()
     report = _Part(path, (), found, say)
@@ -286,12 +287,14 @@ def _outcomes(report: _Part, previous: _Part | None, args: argparse.Namespace) -
 
 
 def _judge(args: argparse.Namespace) -> int:
-    if not any(rules for flag, rules in vars(args).items() if flag not in ("report", "previous", "run", "lang")):
+    if not any(
+        rules for flag, rules in vars(args).items() if flag not in ("report", "previous", "run", "lang", "flags")
+    ):
         raise InputError("no rule to judge by. Fix: pass one, such as --max-drop ndcg@10=0.01.")
     if args.non_inferior and args.previous:
         fix = "evaluate the accepted run as the baseline, with --significance"
         raise InputError(f"--non-inferior needs both runs in one report, not --previous. Fix: {fix}.")
-    say = features.in_language(evaluate.settings(evaluate.flags_of(args), []).lang)
+    say = in_language(evaluate.settings(evaluate.flags_of(args), []).lang)
     report, previous = _read(args.report, say), None if args.previous is None else _read(args.previous, say)
     if previous:
         _require_comparable(report, previous)
@@ -354,7 +357,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     ]
     for flag, parse, metavar, text in flags:
         parser.add_argument(flag, type=parse, action="append", default=[], metavar=metavar, help=text)
-    evaluate.add_flags(parser, "lang".__eq__)
+    evaluate.add_flags(parser, [flag for flag in evaluate.all_flags() if flag.name == "lang"])
     return evaluate.run_command(parser, argv, _judge)
 
 

@@ -22,14 +22,15 @@ from typing import Any
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
 import evaluate
-from evallib import features
 from evallib.analyses import audit as audit_module
 from evallib.analyses import evidence
 from evallib.labelling import grading_page
+from evallib.match.reader import FullReader
 from evallib.read import documents, queries, sheets
-from evallib.read.source import unused_fields
+from evallib.read.source import Input
 from evallib.stats import label_range
 from evallib.write import lock, markup
+from evallib.write.catalogue import in_language
 from evaluate import InputError, show
 
 __all__ = ["main"]
@@ -41,21 +42,21 @@ _QUEUE_FLAGS |= {"ignore_identical_ids"}
 _MAX_TEXT = 4000  # characters of a document; a spreadsheet cell ends at 32,767
 
 
-def _labels(reader: evaluate.Reader, path: str | None, keep: dict[str, _Json] | None = None) -> evaluate.Labels:
-    reader.state["logs"] = True  # queries without labels will do
+def _labels(reader: FullReader, path: str | None, keep: dict[str, _Json] | None = None) -> evaluate.Labels:
+    reader.facts.questions_will_do = True
     labels = reader.labels(path, keep)
-    if reader.state.get("passages"):
+    if labels.targets:
         raise InputError(f"{path}: these labels are passages, so no result is unjudged. Fix: quote more of them there.")
     return labels
 
 
-def _pass_on(reader: evaluate.Reader, origins: Iterable[evaluate.Origin]) -> None:
+def _pass_on(reader: FullReader, origins: Iterable[evaluate.Origin]) -> None:
     """There is no report here, so the warnings from reading go to stderr."""
-    if unused := unused_fields(reader):
+    if unused := reader.unused_fields():
         evaluate.warn(f"no file has the key in --field {', '.join(unused)}")
-    for (path, native), key in reader.state.get("guesses", {}).items():
-        evaluate.warn(f"{path}: the key {show(key)} was taken for {native}; --field overrides that")
     for origin in origins:
+        for native, key in origin.guesses.items():
+            evaluate.warn(f"{origin.file}: the key {show(key)} was taken for {native}; --field overrides that")
         for message in evaluate.about(origin.file, origin.messages):
             evaluate.warn(evaluate.in_english(message))
 
@@ -98,12 +99,12 @@ def _refuse_graded(path: str) -> None:
     if not os.path.isfile(path) or not os.path.getsize(path) or (_is_page(path) and markup.is_ours(path)):
         return
 
-    def use(source: evaluate.Source) -> None:
+    def use(source: Input) -> None:
         for line, row in sheets.rows_of(source):
             if row["grade"] is not None:
                 source.refuse(line, "the sheet holds grades", "merge it, and choose another --output")
 
-    reader = evaluate.Reader(evaluate.Options())
+    reader = FullReader(evaluate.Options())
     reader.read(path, "labels", use)
     if reader.problems:
         raise InputError(
@@ -111,10 +112,10 @@ def _refuse_graded(path: str) -> None:
         )
 
 
-def _start(args: argparse.Namespace) -> tuple[evaluate.Reader, evaluate.Labels]:
-    evaluate.check_names(name for name, _ in args.run)
-    inputs = [args.qrels, args.documents, *(path for _, path in args.run)]
-    reader = evaluate.Reader(evaluate.settings(evaluate.flags_of(args), inputs, [args.output]))
+def _start(args: argparse.Namespace) -> tuple[FullReader, evaluate.Labels]:
+    args.run = evaluate.named_runs(args.run)
+    inputs = [args.qrels, args.documents, *args.run.values()]
+    reader = FullReader(evaluate.settings(evaluate.flags_of(args), inputs, [args.output]))
     _refuse_graded(args.output)
     return reader, _labels(reader, args.qrels)
 
@@ -125,12 +126,12 @@ def _blind(pair: tuple[str, str]) -> tuple[object, ...]:
 
 
 def _write_sheet(
-    args: argparse.Namespace, reader: evaluate.Reader, labels: evaluate.Labels, pairs: list[tuple[str, str]], top: float
+    args: argparse.Namespace, reader: FullReader, labels: evaluate.Labels, pairs: list[tuple[str, str]], top: float
 ) -> str:
     """Write the pairs for someone to grade from 0 to `top`, and return what to tell them."""
     found = documents.read(reader, args.documents, {doc for _, doc in pairs}) if args.documents else {}
     reader.finish()
-    say = features.in_language(reader.options.lang)
+    say = in_language(reader.options.lang)
     columns = {
         "query_id": [sheets.guard_id(query_id) for query_id, _ in pairs],
         "doc_id": [sheets.guard_id(doc) for _, doc in pairs],
@@ -156,7 +157,7 @@ def _write_sheet(
 
 def _queue(args: argparse.Namespace) -> int:
     reader, known = _start(args)
-    labels, runs = reader.runs(known, dict(args.run), adopt=not (known.queries and args.ignore_unknown_queries))
+    labels, runs = reader.runs(known, args.run, adopt=not (known.queries and args.ignore_unknown_queries))
     pool = _pool(labels, runs, reader.options)
     pairs = pool[: args.budget]
     if not any(query.grades for query in labels.queries.values()):
@@ -168,7 +169,7 @@ def _queue(args: argparse.Namespace) -> int:
         evaluate.warn(f"the labels lack {len(new)} of the runs' queries, such as {show(new[0])}; they are queued too")
     if left_out := len(set(new) - {query_id for query_id, _ in pairs}):
         evaluate.warn(f"new queries without a row: {left_out}. To evaluate without them, pass --ignore-unknown-queries")
-    say = features.in_language(reader.options.lang)
+    say = in_language(reader.options.lang)
     unsure = say("skip a pair if unsure") if _is_page(args.output) else say("leave it empty if unsure")
     template = "Queued {n} of {total} unjudged top-{k} results: {how}; {unsure}. Then run label.py merge."
     values = {"n": len(pairs), "total": len(pool), "k": reader.options.k[0]}
@@ -180,14 +181,14 @@ def _draw_audit(args: argparse.Namespace) -> int:
     if len(args.run) != 2:
         raise InputError("an audit compares two runs. Fix: give --run twice, the baseline first.")
     reader, labels = _start(args)
-    labels, runs = reader.runs(labels, dict(args.run))
+    labels, runs = reader.runs(labels, args.run)
     top = audit_module.top_grade(labels.queries, reader.options)
     drawn = audit_module.draw_for(labels.queries, runs, reader.options, args.budget, top)
     if not drawn.sample:
         raise InputError("the two runs have the same top results, so their delta is 0. Fix: give runs that differ.")
     written = _write_sheet(args, reader, labels, sorted(drawn.sample, key=_blind), top)
     _pass_on(reader, [labels.origin, *(run.origin for run in runs)])
-    say = features.in_language(reader.options.lang)
+    say = in_language(reader.options.lang)
     complete = say("with every pair graded") if _is_page(args.output) else say("in every row")
     template = (
         "Drew {n} of the {total} pairs that the runs rank differently: {how}, {complete}. "
@@ -202,7 +203,7 @@ def _draw_audit(args: argparse.Namespace) -> int:
 # ---- merge -------------------------------------------------------------------------------------
 
 
-def _merge_sheet(source: evaluate.Source, labels: evaluate.Labels, on_conflict: str, counts: Counter[str]) -> None:
+def _merge_sheet(source: Input, labels: evaluate.Labels, on_conflict: str, counts: Counter[str]) -> None:
     graded: dict[tuple[str, str], tuple[int, float]] = {}
     for line, row in sheets.rows_of(source):
         query_id = sheets.id_of(source, line, row, "query_id", labels.queries)
@@ -249,9 +250,9 @@ def _merged_lines(labels: evaluate.Labels, records: dict[str, _Json]) -> Iterato
         yield json.dumps({**record, "relevance": query.grades}, ensure_ascii=False) + "\n"
 
 
-def _add_stored(reader: evaluate.Reader, args: argparse.Namespace, labels: evaluate.Labels, records: _Json) -> None:
+def _add_stored(reader: FullReader, args: argparse.Namespace, labels: evaluate.Labels, records: _Json) -> None:
     """Take in what the output already holds, so that writing it again loses nothing."""
-    own, stored_records = evaluate.Reader(evaluate.Options(scale=reader.options.scale)), dict[str, _Json]()
+    own, stored_records = FullReader(evaluate.Options(scale=reader.options.scale)), dict[str, _Json]()
     stored = own.labels(args.output, keep=stored_records)
     with open(args.output, "rb") as file:
         if stored.origin.format == "native JSONL" and file.peek(1)[:1] == b"{":
@@ -293,7 +294,7 @@ def _merge(args: argparse.Namespace) -> int:
 
 
 def _merge_alone(args: argparse.Namespace) -> int:
-    reader = evaluate.Reader(evaluate.settings(evaluate.flags_of(args), [args.sheet, args.qrels]))
+    reader = FullReader(evaluate.settings(evaluate.flags_of(args), [args.sheet, args.qrels]))
     records, counts = dict[str, _Json](), Counter[str]()
     labels = _labels(reader, args.qrels, records)
     if os.path.isfile(args.output) and os.path.getsize(args.output):
@@ -308,7 +309,7 @@ def _merge_alone(args: argparse.Namespace) -> int:
         "Grades: {n[new]} new, {n[same]} already there, {n[conflict]} in conflict; {n[empty]} rows left unjudged.\n"
         "Label version {version}, written to {path}"
     )
-    say, path = features.in_language(reader.options.lang), evaluate.plain(args.output, 4096)
+    say, path = in_language(reader.options.lang), evaluate.plain(args.output, 4096)
     evaluate.emit(say(template, n=counts, version=evaluate.fingerprint(labels), path=path), sys.stdout)
     return 0
 
@@ -326,9 +327,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     audit = commands.add_parser("audit", help="draw a random sheet, for a person to check a model's labels", **style)
     for command in (queue, audit):
         text = "repeats; the first is the baseline"
-        command.add_argument(
-            "--run", required=True, type=evaluate.named_run, action="append", metavar="NAME=FILE", help=text
-        )
+        command.add_argument("--run", required=True, action="append", metavar="NAME=FILE", help=text)
         command.add_argument(
             "--docs", dest="documents", metavar="FILE", help="document ids and text, to show in the sheet"
         )
@@ -353,7 +352,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     ):
         command.add_argument("--qrels", required=command is audit, metavar="FILE", help="the labels so far")
         command.add_argument("--output", required=True, metavar="FILE", help=output)
-        evaluate.add_flags(command, (_MERGE_FLAGS if command is merge else _QUEUE_FLAGS).__contains__)
+        wanted = _MERGE_FLAGS if command is merge else _QUEUE_FLAGS
+        evaluate.add_flags(command, [flag for flag in evaluate.all_flags() if flag.name in wanted])
         command.set_defaults(job=job)
     return evaluate.run_command(parser, argv, lambda args: int(args.job(args)))
 

@@ -6,6 +6,7 @@ import pathlib
 from unittest import mock
 
 import evaluate as module
+from evallib.match import measures
 from evaluate import InputError, evaluate
 from test_support import EXAMPLE, Case
 
@@ -102,9 +103,9 @@ class ApiTest(Case):
         self.assertEqual(report.to_dict()["runs"]["r"]["per_query"]["q1"]["top"], RUN["q1"])
 
     def test_a_new_metric_is_a_function_and_a_row(self):
-        row = ("Misses", lambda ranking, k: sum(not grade for _, grade in ranking.judged) / k, ())
-        with mock.patch.dict(module._METRICS, misses=row):
-            report = self.report(LABELS, RUN, RUN, flags="--k 2 --significance")
+        row = module.Metric("misses", "Misses", lambda ranking, k: sum(not grade for _, grade in ranking.judged) / k)
+        with mock.patch.object(measures, "METRICS", [*measures.METRICS, row]):
+            report = self.report(LABELS, RUN, RUN, flags="--k 2 --significance --lead misses")
         self.assertEqual(report["runs"]["a"]["per_query"]["q1"]["misses@2"], 0.5)
         self.assertIn("misses@2", report["comparisons"]["b"]["evidence"]["tests"])
         self.assertIn("| Misses@2 | 0.2500 |", self.read("report.md"))

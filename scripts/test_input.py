@@ -9,6 +9,7 @@ import unittest
 from unittest import mock
 
 import evaluate
+from evallib.read import rows
 from test_support import Case, jsonl
 
 LABELS, RUN = {"q": {"a": 1}}, {"q": ["a"]}
@@ -176,14 +177,14 @@ class LimitTest(Case):
     def test_whole_files_count_after_decompression(self):
         rows = [f"{query} Q0 d{n} {n} {-n} t\n" for query in "qr" for n in range(300)]
         labels = {"q": {"d0": 1}, "r": {"d0": 1}}
-        with mock.patch.object(evaluate, "_MAX_WHOLE", 8000):
+        with mock.patch.object(evaluate, "MAX_WHOLE", 8000):
             self.assertEqual(self.mean(labels, "".join(rows))["mrr@10"], 1)
             for text in ("".join(rows[1:] + rows[:1]), json.dumps({"q": ["d0"]}) + " " * 8000):
                 self.assertRefused(labels, gzip.compress(text.encode()), "must be read whole")
 
     def test_results_for_one_query(self):
         self.assertRefused(LABELS, {"q": [0] * 1_000_001}, "over the limit", flags="--dedupe")
-        with mock.patch.object(evaluate.Source, "max_results", 30_000):
+        with mock.patch.object(rows, "MAX_RESULTS", 30_000):
             self.assertRefused(LABELS, "q Q0 a 1 1 t\n" * 60_000, "over the limit", flags="--dedupe")
 
     def test_running_out_of_memory(self):

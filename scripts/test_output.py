@@ -188,7 +188,7 @@ class ConsoleTest(Case):
             ("runs/bm25.trec.gz", ("bm25", "runs/bm25.trec.gz")),
             (str(self.write("b=0.4.run", "")), ("b=0.4", str(self.folder / "b=0.4.run"))),
         ]:
-            self.assertEqual(evaluate.named_run(text), expected)
+            self.assertEqual(evaluate.named_runs([text]), dict([expected]))
 
     def test_progress_shows_only_on_a_terminal(self):
         for terminal in (True, False):
@@ -208,4 +208,6 @@ class ConsoleTest(Case):
         self.assertEqual(self.spawn(alone, *EXAMPLE_FLAGS, "--lang=en", "--order=file", "--encoding=UTF-8").code, 0)
         self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--significance"), "beside evaluate.py")
         self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--lang", "zh"), "beside evaluate.py")
-        self.assertError(self.spawn(alone, *EXAMPLE_FLAGS, "--run", self.write("t", "q Q0 a 1 1 t")), "_formats.py")
+        self.assertError(
+            self.spawn(alone, *EXAMPLE_FLAGS, "--run", self.write("t", "q Q0 a 1 1 t")), "beside evaluate.py"
+        )

@@ -22,13 +22,13 @@ class WorkerTest(Case):
     @contextlib.contextmanager
     def as_command(self, part=300):
         """Any file counts as large. Yields the inputs that were read in one piece after all."""
-        whole, check = [], evaluate._check_answers
+        whole, check = [], evaluate.check_answers
 
         def counted(source):
             whole.extend([source] * (not isinstance(source.stream.buffer.raw, workers._Window)))
             return check(source)
 
-        command = mock.patch.multiple(evaluate, __name__="__main__", _check_answers=counted)
+        command = mock.patch.multiple(workers, IS_COMMAND=True, check_answers=counted)
         cores = mock.patch("os.sched_getaffinity", lambda _: {0, 1}, create=True)
         with command, cores, mock.patch.multiple(workers, _SMALLEST=0, _PART=part):
             yield whole
@@ -71,7 +71,7 @@ class WorkerTest(Case):
 
     def test_a_worker_that_dies_or_cannot_start_costs_nothing_but_time(self):
         labels = {f"q{n}": {"d": 1} for n in range(50)}
-        for name, fault in (("workers._work", SystemExit), ("os.fork", BlockingIOError)):
+        for name, fault in (("evallib.read.workers._work", SystemExit), ("os.fork", BlockingIOError)):
             with mock.patch(name, side_effect=fault):
                 self.assertFalse(self.in_parts(labels, dict.fromkeys(labels, ["d"])))
 
@@ -80,7 +80,7 @@ class WorkerTest(Case):
         with mock.patch("os.fork", side_effect=AssertionError):
             with mock.patch.multiple(workers, _SMALLEST=0, _PART=100):
                 self.assertEqual(self.mean(labels, dict.fromkeys(labels, ["d"]))["mrr@10"], 1)
-            with mock.patch.multiple(evaluate, __name__="__main__"):
+            with mock.patch.multiple(workers, IS_COMMAND=True):
                 self.assertEqual(self.mean(labels, dict.fromkeys(labels, ["d"]))["mrr@10"], 1)
 
     @unittest.skipUnless(sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1, "needs /proc and two cores")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..contract import Evaluation, Voice
+from ..core import Evaluation, Voice
 
 
 def _remark(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]:

@@ -13,8 +13,9 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from ..contract import Evaluation, Json, Options, Run, Source, Voice
+from ..core import Evaluation, Json, Options, Run, Voice
 from ..read import sheets
+from ..read.source import Input
 from ..stats.sampling import ALPHA, t_critical, test_family, verdict
 from .evidence import verdict_word
 
@@ -139,7 +140,7 @@ def draw_for(queries: Mapping[str, Any], runs: Sequence[Run], options: Options, 
     return draw(gains, baseline, candidate, options.k[0], budget)
 
 
-def _graded(source: Source, queries: Mapping[str, Any]) -> dict[Pair, tuple[int, float]]:
+def _graded(source: Input, queries: Mapping[str, Any]) -> dict[Pair, tuple[int, float]]:
     """Each row's line and grade."""
     rows: dict[Pair, tuple[int, float]] = {}
     for line, row in sheets.rows_of(source):
@@ -157,7 +158,7 @@ def _graded(source: Source, queries: Mapping[str, Any]) -> dict[Pair, tuple[int,
     return rows
 
 
-def _audited(source: Source, evaluation: Evaluation) -> Json | None:
+def _audited(source: Input, evaluation: Evaluation) -> Json | None:
     """Draw the sample again, and estimate if the sheet is just that."""
     queries, options = evaluation.labels.queries, evaluation.options
     rows = _graded(source, queries)
@@ -210,7 +211,7 @@ def _sentences(say: Voice, evaluation: Evaluation) -> Iterator[str]:
 
 def extend(evaluation: Evaluation) -> None:
     reader, outcome = evaluation.reader, evaluation.parts["outcome"]
-    audit, _ = reader.read(evaluation.options.extra["audit"], "labels", lambda source: _audited(source, evaluation))
+    audit, _ = reader.read(evaluation.options.audit, "labels", lambda source: _audited(source, evaluation))
     reader.finish()
     evaluation.data["comparisons"][evaluation.shown[1]]["audit"] = audit
     evaluation.parts["outcome"] = lambda say, _: [list(_sentences(say, evaluation)), *outcome(say, evaluation)]

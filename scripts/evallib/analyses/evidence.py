@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
-from ..contract import Block, Evaluation, Json, Labels, Options, Voice
+from ..core import Block, Evaluation, Json, Labels, Options, Own, Voice
 from ..stats import label_range, ranking, sampling
 
 _TIE = 1e-12
@@ -20,7 +20,7 @@ def ladder(labels: Labels, options: Options) -> label_range.Ladder:
         else max([1, *(query.ideal[0] for query in labels.queries.values() if query.ideal)])
     )
     discounts = [1 / math.log2(rank + 1) for rank in range(1, options.k[0] + 1)]
-    return label_range.Ladder([options.scale.worth(grade) for grade in range(top + 1)], discounts)
+    return label_range.Ladder([options.scale.worth(grade) for grade in range(int(top) + 1)], discounts)
 
 
 def _weights(evaluation: Evaluation) -> list[float] | None:
@@ -28,7 +28,7 @@ def _weights(evaluation: Evaluation) -> list[float] | None:
 
 
 def _label_doubt(evaluation: Evaluation, name: str, scale: label_range.Ladder) -> Json:
-    if evaluation.options.scale.max_grade or evaluation.reader.state.get("passages"):
+    if evaluation.options.scale.max_grade or evaluation.labels.targets:
         return {"label_range": None, "reversal": None}
     old, new, scored = evaluation.runs[evaluation.baseline], evaluation.runs[name], evaluation.scored
     queries = evaluation.labels.queries
@@ -65,7 +65,7 @@ def extend(evaluation: Evaluation) -> None:
         return
     queries = [evaluation.labels.queries[query_id] for query_id in evaluation.scored]
     groups = [query.group or place for place, query in enumerate(queries)]  # a query without a group stands alone
-    grouped, method = any(query.group for query in queries), evaluation.options.extra["significance"]
+    grouped, method = any(query.group for query in queries), evaluation.options.significance
     method = method if method != "auto" else "permutation" if grouped else "t"
     sizes = list(Counter(groups).values())
     if sampling.uneven(sizes):
@@ -102,7 +102,7 @@ def extend(evaluation: Evaluation) -> None:
 
 
 def p_value(say: Voice, p: float | None) -> str | None:
-    return None if p is None else say.own(f"{p:.4f}" if p >= 1e-4 else f"{p:.1e}")
+    return None if p is None else Own(f"{p:.4f}" if p >= 1e-4 else f"{p:.1e}")
 
 
 def verdict_word(say: Voice, verdict: str) -> str:
@@ -184,7 +184,7 @@ def _label_sentence(say: Voice, evaluation: Evaluation, comparison: Json) -> str
 def _section(say: Voice, evaluation: Evaluation) -> Iterator[str | Block]:
     comparisons = {name: evaluation.data["comparisons"][name] for name in evaluation.shown[1:]}
     evidence = next(iter(comparisons.values()))["evidence"]
-    yield say.block("h2", say("Evidence"))
+    yield Block("h2", say("Evidence"))
     if evidence["groups"]:
         sample = say(
             "The queries form {n} {n:group|groups}, taken as independent; intervals are cluster-robust (CR1).",
@@ -201,21 +201,21 @@ def _section(say: Voice, evaluation: Evaluation) -> Iterator[str | Block]:
     )
     yield say(" ").join([sample, test, say(template, metric=evaluation.columns[evaluation.lead].title)])
     for name, comparison in comparisons.items():
-        yield say.block("h3", say("{name} against {baseline}", name=name, baseline=evaluation.baseline))
+        yield Block("h3", say("{name} against {baseline}", name=name, baseline=evaluation.baseline))
         table = [[say("Metric"), say("Delta"), say("95% interval"), "p", say("Adjusted p")]]
         for key, result in comparison["evidence"]["tests"].items():
             ends = result["ci95"]
             interval = ends and say("{low:+.4f} to {high:+.4f}", low=ends[0], high=ends[1])
             cells = map(say.show, (interval, p_value(say, result["p"]), p_value(say, result["p_adjusted"])))
             table.append([evaluation.columns[key].title, say.show(comparison["delta"][key], "+.4f"), *cells])
-        yield say.block("table", table)
+        yield Block("table", table)
         if reversal := comparison["evidence"]["reversal"]:
             template = (
                 "These hypothetical labels would reverse the order. They are enough, though maybe not the fewest:"
             )
             yield say(template)
             template = "query {query_id}, document {doc_id}, grade {grade}"
-            yield say.block("list", [say(template, **label) for label in reversal[: say.room]])
+            yield Block("list", [say(template, **label) for label in reversal[: say.room]])
             yield from say.hidden(len(reversal), say.room)
     if evaluation.options.scale.max_grade:
         yield say("There is no label range, since it is exact only for whole grades from 0 to 4.")

@@ -6,12 +6,12 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, repeat
 from typing import NamedTuple
 
-from ..contract import Answer, Evaluation, Json, Run, Source, Voice
+from ..core import Answer, Evaluation, Json, Run, Voice
 from ..read.documents import for_run, read
+from ..read.texts import LONG, ROOM, SHORT, cut
 from . import selection
 
-_ROOM = 6_000_000  # characters that one run may keep of long texts
-LONG, _SHORT = 2000, 80
+_STATE: dict[int, Json] = {}
 _OPENING = 64  # characters in a cell of report.md
 _PAGE_DOCS = 20_000  # more would not fit into the page
 
@@ -30,19 +30,6 @@ class PageTexts(NamedTuple):
         return [text or known.get(doc, "") for doc, text in zip(answer.top, chain(own, repeat("")))]
 
 
-def cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
-
-
-def keep(source: Source, texts: Sequence[str]) -> list[str]:
-    """The first texts of a list: nearly whole while there is room, and then their opening words."""
-    spent = source.state.get("kept", 0)
-    limit = LONG if spent < _ROOM else _SHORT
-    kept = [cut(text, limit) for text in texts[: source.options.k[0]]]
-    source.state["kept"] = spent + sum(map(len, kept))
-    return kept
-
-
 def _by_file(evaluation: Evaluation, names: Iterable[str]) -> list[list[str]]:
     """The runs that have --docs, with those together that share it."""
     sharing: dict[int, list[str]] = {}
@@ -54,7 +41,7 @@ def _by_file(evaluation: Evaluation, names: Iterable[str]) -> list[list[str]]:
 
 def _read(evaluation: Evaluation, name: str, docs: set[str], limit: int) -> dict[str, str]:
     reader = evaluation.reader
-    if not docs and reader.state.get("passages"):  # the file was read for matching
+    if not docs and evaluation.labels.targets:  # the file was read for matching
         return {}
     found = read(reader, for_run(reader, name), docs, limit=limit)
     reader.finish()
@@ -64,15 +51,15 @@ def _read(evaluation: Evaluation, name: str, docs: set[str], limit: int) -> dict
 def _wanted_by_page(evaluation: Evaluation) -> tuple[dict[str, set[str]], int, int]:
     """The documents to read for each run, how many queries they serve, and the characters to keep of each."""
     chosen = selection.for_explorer(evaluation)
-    files = [] if evaluation.reader.state.get("passages") else _by_file(evaluation, chosen.runs)
+    files = [] if evaluation.labels.targets else _by_file(evaluation, chosen.runs)
     sets, served = [set[str]() for _ in files], 0
     while served < len(chosen.query_ids) and sum(map(len, sets)) < _PAGE_DOCS:
         query_id, served = chosen.query_ids[served], served + 1
         for names, docs in zip(files, sets):
             docs.update(selection.listed_labels(evaluation.labels.queries[query_id]))
             docs.update(*(evaluation.runs[name].answer(query_id).top[: chosen.depth] for name in names))
-    limit = min(LONG, 2 * _ROOM // max(1, sum(map(len, sets))))
-    return {name: docs for names, docs in zip(files, sets) for name in names}, served, max(limit, _SHORT)
+    limit = min(LONG, 2 * ROOM // max(1, sum(map(len, sets))))
+    return {name: docs for names, docs in zip(files, sets) for name in names}, served, max(limit, SHORT)
 
 
 def _load(evaluation: Evaluation, query_ids: Sequence[str], page: bool) -> None:
@@ -80,8 +67,8 @@ def _load(evaluation: Evaluation, query_ids: Sequence[str], page: bool) -> None:
 
     Only the former are put into the answers or warned of, so that the page changes no other report.
     """
-    state, found = evaluation.reader.state, dict[str, dict[str, str]]()
-    wanted, served, limit = _wanted_by_page(evaluation) if page else ({}, 0, _SHORT)
+    state, found = _STATE.setdefault(id(evaluation), {}), dict[str, dict[str, str]]()
+    wanted, served, limit = _wanted_by_page(evaluation) if page else ({}, 0, SHORT)
     for names in _by_file(evaluation, dict.fromkeys([*(evaluation.shown if query_ids or not page else ()), *wanted])):
         lists = [
             (evaluation.runs[name], query_id) for name in names if name in evaluation.shown for query_id in query_ids
@@ -92,7 +79,7 @@ def _load(evaluation: Evaluation, query_ids: Sequence[str], page: bool) -> None:
         found.update(dict.fromkeys(names, {doc: texts[doc] for doc in more & texts.keys()}))
         for run, query_id in lists:
             answer = run.answers[query_id]
-            run.answers[query_id] = answer._replace(texts=[cut(texts.get(doc, ""), _SHORT) for doc in answer.top])
+            run.answers[query_id] = answer._replace(texts=[cut(texts.get(doc, ""), SHORT) for doc in answer.top])
             state.setdefault("openings_only", set()).add((run.name, query_id))
         if lacking := sorted(docs - texts.keys()):
             template = "--docs has no text for {n} of the {total} results that are shown, such as {example}"
@@ -103,9 +90,9 @@ def _load(evaluation: Evaluation, query_ids: Sequence[str], page: bool) -> None:
 
 def for_page(evaluation: Evaluation) -> PageTexts:
     """Unless --output-html announced the page, this reads --docs again."""
-    if "page_texts" not in evaluation.reader.state:
+    if "page_texts" not in _STATE.setdefault(id(evaluation), {}):
         _load(evaluation, (), page=True)
-    texts: PageTexts = evaluation.reader.state["page_texts"]
+    texts: PageTexts = _STATE.setdefault(id(evaluation), {})["page_texts"]
     return texts
 
 
@@ -119,14 +106,9 @@ def _opening(say: Voice, answer: Answer, rank: int) -> str:
 
 
 def extend(evaluation: Evaluation) -> None:
-    for name, own in evaluation.reader.state.get("texts", {}).items():
-        answers = evaluation.runs[name].answers
-        answers.update(
-            {q: answers[q]._replace(texts=[own[q].get(doc, "") for doc in answers[q].top]) for q in own if q in answers}
-        )
-    extra = evaluation.options.extra
-    once_only = any(isinstance(docs, Iterator) for docs in extra.get("docs", {}).values())  # to_html may follow
-    _load(evaluation, selection.in_detail(evaluation), page="output_html" in extra or once_only)
+    _STATE.pop(id(evaluation), None)
+    once_only = any(isinstance(docs, Iterator) for docs in evaluation.options.docs.values())  # to_html may follow
+    _load(evaluation, selection.in_detail(evaluation), page="output_html" in evaluation.options.outputs or once_only)
     usual = evaluation.parts["loss"]
 
     def loss(say: Voice, lost: Json, old: Answer, new: Answer, k: int) -> Iterator[str]:

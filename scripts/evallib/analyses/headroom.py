@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from ..contract import Block, Evaluation, Json, Run, Voice
+from ..core import Block, Evaluation, Json, Run, Voice
 
 _STEPS = (1, 2, 5, 10)
 _NOTHING = 0.005
@@ -56,8 +56,8 @@ def _section(say: Voice, evaluation: Evaluation) -> Iterator[str | Block]:
     table = [[say("Run"), say("Depth"), "Recall", say("nDCG@{k} if perfectly reranked", k=k)]]
     for name, depths in runs.items():
         table += [[say.show(name, "40"), depth, *(f"{v:.4f}" for v in row.values())] for depth, row in depths.items()]
-    yield say.block("h2", say("Headroom"))
-    yield say.block("table", table)
+    yield Block("h2", say("Headroom"))
+    yield Block("table", table)
     if shallow := [name for name, depths in runs.items() if len(depths) == 1]:
         yield say(
             "The lists of {names} end before rank {n}; collect deeper ones to see what lies below.",

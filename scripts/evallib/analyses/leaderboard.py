@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ..contract import Block, Evaluation, Json, Voice
+from ..core import Block, Evaluation, Json, Voice
 
 _TIE = 1e-12
 _ALL_IN_DETAIL = 4  # runs; with more, the baseline and the best two of the others
@@ -59,7 +59,7 @@ def _opening(say: Voice, evaluation: Evaluation) -> Iterator[str | Block]:
         tied = say("yes") if row.get("tied_with_best") else say("no")
         table.append([str(place), say.show(row["run"], "40"), f"{row['mean']:.4f}", delta, tied, str(gaps[row["run"]])])
     yield say(" ").join(_winner(say, evaluation, board))
-    yield say.block("table", [[cell for cell, keep in zip(row, wanted) if keep] for row in table], (1,))
+    yield Block("table", [[cell for cell, keep in zip(row, wanted) if keep] for row in table], (1,))
     yield from say.hidden(len(runs), len(rows))
     if tested and (ties := [row["tied_with_best"] for _, row in rows]) != sorted(ties, reverse=True):
         yield say(
@@ -73,11 +73,11 @@ def _means(say: Voice, evaluation: Evaluation) -> Iterator[str | Block]:
     """A run to a row, with as many metrics as a page is wide."""
     names, runs = [row["run"] for row in evaluation.data["leaderboard"]["rows"]], evaluation.data["runs"]
     keys, most = list(evaluation.columns), 10 * say.room
-    yield say.block("h2", say("Means"))
+    yield Block("h2", say("Means"))
     width = max(len([key for key in keys if key.endswith(f"@{evaluation.options.k[0]}")]), 8) if len(keys) > 12 else 12
     for some in (keys[start : start + width] for start in range(0, len(keys), width)):
         rows = [[say.show(name, "40"), *(f"{runs[name]['mean'][key]:.4f}" for key in some)] for name in names[:most]]
-        yield say.block("table", [[say("Run"), *(evaluation.columns[key].title for key in some)], *rows])
+        yield Block("table", [[say("Run"), *(evaluation.columns[key].title for key in some)], *rows])
     yield from say.hidden(len(names), most)
 
 

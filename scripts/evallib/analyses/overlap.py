@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from ..contract import Block, Evaluation, Json, Voice
+from ..core import Block, Evaluation, Json, Voice
 
 _PERSISTENCE = 0.9
 
@@ -62,15 +62,15 @@ def _most_changed(say: Voice, evaluation: Evaluation) -> Iterator[str | Block]:
     for name in evaluation.shown[1:]:
         changed, names = evaluation.data["comparisons"][name]["overlap"]["most_changed"], (evaluation.baseline, name)
         if changed:
-            yield say.block("h2", say("Most changed: {name} against {baseline}", name=name, baseline=names[0]))
+            yield Block("h2", say("Most changed: {name} against {baseline}", name=name, baseline=names[0]))
         for row in changed[: say.room]:
             lists = [
                 evaluation.parts["results"](say, evaluation.runs[each].answer(row["query_id"]))[:10] for each in names
             ]
             rows = [[str(rank), *cells] for rank, cells in enumerate(zip_longest(*lists, fillvalue=""), 1)]
-            yield say.block("h3", say.query(row["query_id"], evaluation.labels.queries[row["query_id"]]))
+            yield Block("h3", say.query(row["query_id"], evaluation.labels.queries[row["query_id"]]))
             yield say("Jaccard {jaccard:.4f}, RBO {rbo:.4f}.", **row)
-            yield say.block("table", [[say("Rank"), *(say.show(each, "40") for each in names)], *rows], (1, 2))
+            yield Block("table", [[say("Rank"), *(say.show(each, "40") for each in names)], *rows], (1, 2))
         yield from say.hidden(len(changed), say.room)
 
 

@@ -6,9 +6,10 @@ import hashlib
 import json
 from collections.abc import Iterator
 
-from ..contract import Answer, Evaluation, Json, Query, Run, Voice
-from ..match.cover import Cover, normalise
-from ..match.passages import depth_of, down_to
+from ..core import Answer, Evaluation, Json, Query, Run, Voice
+from ..match.cover import Cover
+from ..match.passages import depth_of, down_to, passages_of
+from ..read.text import squeeze
 
 _UNEVEN = 1.25
 _CAUSES = {"absent": "missed_recall", "lower": "ranking_change", "cut": "chunk_boundary"}
@@ -16,11 +17,9 @@ _CAUSES = {"absent": "missed_recall", "lower": "ranking_change", "cut": "chunk_b
 
 def _fingerprint(evaluation: Evaluation) -> str:
     """Stored reports are compared by it, so its recipe must never change."""
-    known = evaluation.reader.state["passages"]
+    known = passages_of(evaluation.labels)
     labels = {
-        query_id: sorted(
-            [normalise(known[name].text), known[name].source, grade] for name, grade in query.grades.items()
-        )
+        query_id: sorted([squeeze(known[name].text), known[name].source, grade] for name, grade in query.grades.items())
         for query_id, query in evaluation.labels.queries.items()
     }
     return hashlib.sha256(json.dumps(["passages", labels], sort_keys=True).encode()).hexdigest()[:16]
@@ -31,11 +30,11 @@ def _raw(answer: Answer) -> tuple[int, ...]:
 
 
 def _check_run(evaluation: Evaluation, run: Run, labelled: set[str]) -> None:
-    seen = evaluation.reader.state["sources"][run.name] - {""}
+    seen = run.matching.sources - {""} if run.matching else set()
     if labelled and seen and labelled.isdisjoint(seen):
         template = "{name}: no source agrees, so those passages cannot match: the run has {ours}, the labels {theirs}"
         evaluation.warn("source_mismatch", template, name=run.name, ours=min(seen), theirs=min(labelled))
-    if budget := max(evaluation.options.extra.get("context_chars", [0])):
+    if budget := max(evaluation.options.context_chars, default=0):
         lengths = [raw[-1] for query_id in evaluation.scored if (raw := _raw(run.answer(query_id)))]
         if short := sum(length < budget for length in lengths):
             template = (
@@ -96,8 +95,10 @@ def _fates(old: Cover, new: Cover | None, depths: tuple[int, int], partly: bool)
 def _explain(evaluation: Evaluation, name: str, regression: Json) -> None:
     """Replace what was worked out for documents."""
     query_id, lead, k = regression["query_id"], evaluation.lead, evaluation.columns[evaluation.lead].k
-    (names, old), match = (evaluation.runs[each].answer(query_id).cover for each in (evaluation.baseline, name))
-    new, depths = match and match.cover, (k, k)
+    earlier, match = (evaluation.runs[each].answer(query_id).cover for each in (evaluation.baseline, name))
+    assert earlier  # a query that got worse had results
+    names, old = earlier.names, earlier.cover
+    new, depths = match.cover if match else None, (k, k)
     if lead.startswith("context_recall"):  # the result that the context ends in counts for the baseline alone
         depths = depth_of(old, k - 1) + 1, depth_of(new, k) if new else 0
     fates = list(_fates(old, new, depths, False))
@@ -111,7 +112,7 @@ def _explain(evaluation: Evaluation, name: str, regression: Json) -> None:
     for index, before, state in sorted(fates, key=lambda f: (-grades[names[f[0]]], f[2] != "absent", f[1]))[:1]:
         after = (new and new.found[index]) or None
         lost = {"doc_id": names[index], "grade": grades[names[index]], "baseline_rank": before, "candidate_rank": after}
-        regression["lost"] = {**lost, "passage": evaluation.reader.state["passages"][names[index]].text, "state": state}
+        regression["lost"] = {**lost, "passage": passages_of(evaluation.labels)[names[index]].text, "state": state}
 
 
 def _loss(say: Voice, lost: Json, old: Answer, new: Answer, k: int) -> Iterator[str]:
@@ -157,9 +158,9 @@ def _limits(say: Voice) -> list[str]:
 
 def extend(evaluation: Evaluation) -> None:
     data, usual, k = evaluation.data, dict(evaluation.parts), evaluation.options.k[0]
-    data["settings"].update(match="passages", context_chars=list(evaluation.options.extra.get("context_chars", ())))
+    data["settings"].update(match="passages", context_chars=list(evaluation.options.context_chars))
     data["qrels"]["fingerprint"] = _fingerprint(evaluation)
-    labelled = {passage.source for passage in evaluation.reader.state["passages"].values()} - {""}
+    labelled = {passage.source for passage in passages_of(evaluation.labels).values()} - {""}
     for name, run in evaluation.runs.items():
         sizes = (down_to(_raw(run.answer(query_id)), k) for query_id in evaluation.scored)
         data["runs"][name]["context_chars"] = evaluation.mean(sizes, evaluation.scored)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..contract import Evaluation, Query
+from ..core import Evaluation, Query
 
 _IN_DETAIL = 10  # queries that report.md gives, for each run
 _RESULTS = 250_000  # in the explorer, beyond which it takes no further run

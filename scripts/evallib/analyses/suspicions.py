@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
-from ..contract import Evaluation, Run, Voice
+from ..core import Evaluation, Run, Voice
 
 _SAMPLE = 2000  # queries; a habit shows in a sample
 
@@ -53,7 +53,9 @@ def extend(evaluation: Evaluation) -> None:
     for run in evaluation.runs.values():
         _check_direction(evaluation, run)
         _check_echo(evaluation, run)
-    setup, guesses = evaluation.parts["setup"], evaluation.reader.state.get("guesses", {})
+    setup = evaluation.parts["setup"]
+    origins = [evaluation.labels.origin, *(run.origin for run in evaluation.runs.values())]
+    guesses = {(origin.file, native): key for origin in origins for native, key in origin.guesses.items()}
 
     def with_guesses(say: Voice, evaluation: Evaluation) -> Iterator[str]:
         yield from setup(say, evaluation)

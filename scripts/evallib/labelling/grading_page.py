@@ -6,10 +6,10 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..analyses.excerpts import cut
-from ..contract import Query, Reader, Voice
+from ..core import Query, Reader, Voice
 from ..read import sheets
 from ..read.documents import Document
+from ..read.texts import cut
 from ..write import markup
 
 _MAX_TEXT = 20_000  # characters of a document
@@ -34,8 +34,10 @@ def _buttons(say: Voice, reader: Reader, top: float) -> str:
     if top > 9 or top != int(top):
         return ""
     words = {0: say("Not relevant"), top: say("Perfect")}
-    given = reader.options.extra.get("grades", {})
-    words.update({grade: say.show(word, "24") for word, grade in reversed(given.items()) if str(word)[:1].isalpha()})
+    given = reader.options.grades
+    words.update(
+        {grade: say.show(word, "24") for word, grade in reversed(list(given.items())) if str(word)[:1].isalpha()}
+    )
     return "\n".join(
         f'<button type="button" data-grade="{grade}" aria-pressed="false" aria-keyshortcuts="{grade}">'
         f"<b>{grade}</b> <span>{markup.spell(words.get(grade, ''))}</span></button>"
@@ -69,7 +71,7 @@ def _body(say: Voice, reader: Reader, task: Task, title: str) -> str:
         "noscript": say("Grading needs JavaScript. Without it, ask for a sheet whose name ends in .csv."),
     }
     typed = bool(reader.options.scale.max_grade) or not buttons  # such a scale has fractions too
-    return markup.fill(reader, "grading.html", words, buttons=buttons, field_state="" if typed else " hidden")
+    return markup.fill("grading.html", words, buttons=buttons, field_state="" if typed else " hidden")
 
 
 def html(say: Voice, reader: Reader, task: Task) -> str:
@@ -103,4 +105,6 @@ def html(say: Voice, reader: Reader, task: Task) -> str:
     }
     key = hashlib.sha256(markup.as_json(sheet).encode()).hexdigest()[:16]  # the same in every language
     title = say("Audit sample") if task.audit else say("Grade results")
-    return markup.page(reader, "grading", title, _body(say, reader, task, title), {**sheet, "key": key, "words": words})
+    return markup.page(
+        say.lang, "grading", title, _body(say, reader, task, title), {**sheet, "key": key, "words": words}
+    )

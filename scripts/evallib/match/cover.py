@@ -8,25 +8,19 @@ called raw. The time is linear in the lengths of a chunk and a passage, however 
 from __future__ import annotations
 
 import re
-import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
+
+from ..read.text import Passage as Passage
+from ..read.text import normalise as normalise
 
 _FLOOR = 8  # the shortest part that counts: shorter ones match by chance, and 16 misses too much Chinese
 _HEADING = 500  # raw characters: room for a path of titles, or for a few sentences of context
 _LINE_BREAK = re.compile(r"[\n\r]")
 _MARK = re.compile(r"[:：|\]】>]| [-–—] ")  # what ends a heading on the chunk's own line
 _MARKED_FLOOR = 16  # such marks are common in plain text too, so it takes more to believe them
-
-_LOWER = bytes(range(256)).lower()
-_SPACES = bytes(code for code in range(128) if chr(code).isspace())
-
-
-class Passage(NamedTuple):
-    text: str
-    source: str = ""
 
 
 class Cover(NamedTuple):
@@ -63,13 +57,6 @@ class _Part(NamedTuple):
     length: int
     in_chunk: int
     in_passage: int
-
-
-def normalise(text: str) -> str:
-    """NFKC, case folding, no white space."""
-    if text.isascii():  # NFKC leaves ASCII alone, and bytes do the rest in one pass
-        return text.encode().translate(_LOWER, _SPACES).decode()
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _extend(text: str, at: int, length: int) -> int:

@@ -1,11 +1,18 @@
-"""--metrics: further measures. The examples have labels {a: 1, b: 1, n: 0} and results [x, a, n, b]."""
+"""The table of metrics: the core's, and further ones.
+
+The first examples have labels {a: 1, b: 1, n: 0} and results [x, a, n, b].
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from ..contract import Ranking
+from .. import core
+from ..core import Labels, Metric, Options, Ranking
+from .cover import Cover
+from .passages import down_to
 
 _PERSISTENCE = 0.8
 _TOP_GRADE = 4
@@ -13,7 +20,7 @@ _TOP_GRADE = 4
 
 def _bpref(ranking: Ranking, _: int) -> float:
     """How seldom a judged miss stands above a relevant result, in the whole list: (1 + 0) / 2."""
-    relevant: int = ranking.relevant()
+    relevant = ranking.relevant()
     most, misses, credits = min(relevant, len(ranking.ideal) - relevant), 0, []
     for _, grade in ranking.judged:
         if ranking.scale.relevant(grade):
@@ -25,7 +32,7 @@ def _bpref(ranking: Ranking, _: int) -> float:
 
 def _rprec(ranking: Ranking, _: int) -> float:
     """The precision at as many results as there are relevant documents: 1/2."""
-    relevant: int = ranking.relevant()
+    relevant = ranking.relevant()
     return len(ranking.ranks(relevant)) / relevant
 
 
@@ -50,14 +57,93 @@ def _rbp(ranking: Ranking, k: int) -> float:
 def _judged_ndcg(ranking: Ranking, k: int) -> float:
     """nDCG once the unjudged results are taken out of the whole list: that of [a, n, b]."""
     closed_up = enumerate((grade for _, grade in ranking.judged), 1)
-    return float(ranking.dcg(closed_up, k) / ranking.dcg(enumerate(ranking.ideal[:k], 1), k))
+    return ranking.dcg(closed_up, k) / ranking.dcg(enumerate(ranking.ideal[:k], 1), k)
 
 
-# As evaluate.py's own rows: title, function, and own cutoffs.
-METRICS: dict[str, tuple[str, Callable[[Ranking, int], float], Sequence[int]]] = {
-    "bpref": ("bpref", _bpref, (0,)),
-    "rprec": ("R-Precision", _rprec, (0,)),
-    "err": ("ERR", _err, ()),
-    "rbp": ("RBP", _rbp, ()),
-    "judged_ndcg": ("Judged-nDCG", _judged_ndcg, ()),
-}
+# ---- Text. The examples have the passages "abcdefghij" and "xyz", and the one result "abcdefghij klmno". ----
+
+
+def _in_free_places(measure: Callable[[Ranking, int], float], ranking: Ranking, k: int) -> float:
+    """Passages found at one rank take the next free places, so that no list beats the ideal one."""
+    placed: list[tuple[int, float]] = []
+    for rank, grade in ranking.judged:
+        placed.append((max(rank, placed[-1][0] + 1 if placed else 1), grade))
+    return measure(ranking._replace(judged=placed), k)
+
+
+def _covering_share(ranking: Ranking, k: int) -> float:
+    """The share of the k slots that cover any of a passage."""
+    return len([rank for rank, _ in (ranking.cover.cover.touching if ranking.cover else ()) if rank <= k]) / k
+
+
+def _text_recall(found: Cover, k: int) -> float:
+    """The share of the passages' characters that are covered: 10/13."""
+    return down_to(found.covered, k) / found.total
+
+
+def _text_precision(found: Cover, k: int) -> float:
+    """The share of the results' characters that cover something new: 10/15."""
+    return down_to(found.useful, k) / (down_to(found.returned, k) or 1)
+
+
+def _text_iou(found: Cover, k: int) -> float:
+    """Those characters over all that are in either: 10 / (15 + 13 - 10)."""
+    return down_to(found.useful, k) / (down_to(found.returned, k) + found.total - down_to(found.covered, k))
+
+
+def _of_cover(measure: Callable[[Cover, int], float]) -> Callable[[Ranking, int], float]:
+    return lambda ranking, k: measure(ranking.cover.cover, k) if ranking.cover else 0.0
+
+
+def _of_context(ranking: Ranking, characters: int) -> float:
+    """Text recall within the first characters of the list, however many results they are."""
+    if not ranking.cover:
+        return 0.0
+    found = ranking.cover.cover
+    return found.within[ranking.cover.sizes.index(characters)] / found.total
+
+
+METRICS = [
+    *core.METRICS,
+    Metric("bpref", "bpref", _bpref, cutoff="", usual=False, labels="ids", deep=True),
+    Metric("rprec", "R-Precision", _rprec, cutoff="", usual=False, deep=True),
+    Metric("err", "ERR", _err, usual=False),
+    Metric("rbp", "RBP", _rbp, usual=False),
+    Metric("judged_ndcg", "Judged-nDCG", _judged_ndcg, usual=False, labels="ids", deep=True),
+    Metric("text_recall", "Text-Recall", _of_cover(_text_recall), labels="text"),
+    Metric("text_precision", "Text-Precision", _of_cover(_text_precision), labels="text"),
+    Metric("text_iou", "Text-IoU", _of_cover(_text_iou), labels="text"),
+    Metric("context_recall", "Context-Recall", _of_context, cutoff="characters", labels="text", deep=True),
+]
+
+
+def named(name: str) -> Metric | None:
+    return next((metric for metric in METRICS if metric.name == name), None)
+
+
+def _for_targets(metric: Metric) -> Metric:
+    if metric.name == "precision":
+        return metric._replace(measure=_covering_share)
+    if metric.name in ("recall", "mrr", "hit") or metric.labels == "text":
+        return metric
+    return metric._replace(measure=partial(_in_free_places, metric.measure))
+
+
+def chosen(options: Options, labels: Labels) -> list[Metric]:
+    """The rows that these flags and labels call for."""
+    metrics = [metric for metric in METRICS if metric.usual and not metric.labels]
+    metrics += [metric for metric in map(named, options.metrics) if metric and not metric.usual]
+    if not labels.targets:
+        return metrics
+    metrics += [metric for metric in METRICS if metric.usual and metric.labels == "text"]
+    return list(map(_for_targets, metrics))
+
+
+def refusals(options: Options, labels: Labels) -> Iterator[str]:
+    """The metrics that these labels cannot serve."""
+    asked = list(filter(None, map(named, [*options.metrics, options.lead.partition("@")[0]])))
+    if not labels.targets and (options.context_chars or any(metric.labels == "text" for metric in asked)):
+        fix = "give the labels passages, and pass --match passages if they have ids too"
+        yield f"--context-chars and the text metrics need labels that quote text. Fix: {fix}."
+    if labels.targets and (names := dict.fromkeys(metric.name for metric in asked if metric.labels == "ids")):
+        yield f"with passages no result is unjudged. Fix: leave out {' and '.join(names)}."

@@ -13,10 +13,10 @@ from itertools import chain, compress, count, islice, takewhile
 from operator import ne
 from typing import NamedTuple, cast
 
-from ..contract import Batch, Record, Source, plain_batch
+from ..core import Batch, Record, plain_batch, show
 from . import outline
 from .rows import Group, Outline, Rows, pair_batches, stretches_of
-from .source import head_of
+from .source import Input, head_of
 
 TITLE_NOTE = "skipped {n} title {n:line|lines}: {example}"
 COMMENT_NOTE = "skipped {n} comment {n:line|lines}"
@@ -79,7 +79,7 @@ def layout_of(line: str, kind: str, strict: bool = True) -> _Layout | None:
     return _TREC_QRELS
 
 
-def _find_layout(source: Source) -> tuple[_Layout, int]:
+def _find_layout(source: Input) -> tuple[_Layout, int]:
     """The layout of most of the first lines, and the line where the data starts."""
     rows = [(number, line) for number, line in head_of(source) if not is_comment(line)]
     if not rows:  # a long comment fills the head
@@ -95,7 +95,7 @@ def _find_layout(source: Source) -> tuple[_Layout, int]:
         number, line = (rows or head_of(source))[0]
         source.refuse(
             number,
-            f"not a known format for a {source.kind} file; the line is {source.show(line)}",
+            f"not a known format for a {source.kind} file; the line is {show(line)}",
             f"use JSON, the columns '{own[0].columns}' or '{own[1].columns}', or a table whose header names "
             "query_id and doc_id; if it lacks a header, add one",
         )
@@ -114,7 +114,7 @@ def _find_layout(source: Source) -> tuple[_Layout, int]:
     return layout, rows[first][0]
 
 
-def starts_with_data(source: Source) -> bool:
+def starts_with_data(source: Input) -> bool:
     """Whether the first lines all have one layout, so that none is a title or a comment."""
     lines = [line for _, line in head_of(source)]
     layouts = {layout_of(line, source.kind) for line in lines}
@@ -191,7 +191,7 @@ def _regular_block(first: int, text: str, layout: _Layout) -> Sequence[Group | R
     return [block.group(0), inner, block.group(len(block.queries) - 1)]
 
 
-def _irregular_rows(source: Source, first: int, text: str, layout: _Layout) -> Iterator[tuple[str, int, str, str, str]]:
+def _irregular_rows(source: Input, first: int, text: str, layout: _Layout) -> Iterator[tuple[str, int, str, str, str]]:
     for number, line in enumerate(text.split("\n"), first):
         if not line or line.isspace():
             continue
@@ -212,7 +212,7 @@ def _irregular_rows(source: Source, first: int, text: str, layout: _Layout) -> I
             yield cells[0], number, cells[layout.doc], cells[layout.value], cells[3] if layout.by == "score" else ""
 
 
-def blocks_from(source: Source, start: int) -> Iterator[str]:
+def blocks_from(source: Input, start: int) -> Iterator[str]:
     above = start - 1
     for text in source.blocks():
         if above:
@@ -221,7 +221,7 @@ def blocks_from(source: Source, start: int) -> Iterator[str]:
             yield text
 
 
-def _outlined(source: Source, first: int, text: str) -> list[Group]:
+def _outlined(source: Input, first: int, text: str) -> list[Group]:
     """One query's lines as a group with an Outline, or [] unless they are many and wholly regular."""
     space = sole_space(text) if len(text) in outline.DEEP else ""
     cells = text[: text.index("\n")].split(space) if space else []
@@ -236,8 +236,8 @@ def _unpack(text: str) -> tuple[list[str], list[str], list[str]]:
     return docs, scores, ranks
 
 
-def _column_blocks(source: Source, layout: _Layout, first: int) -> Iterator[Iterable[Group | Rows]]:
-    blocks, deep = blocks_from(source, first), layout.by == "score" and not source.state.get("whole")
+def _column_blocks(source: Input, layout: _Layout, first: int) -> Iterator[Iterable[Group | Rows]]:
+    blocks, deep = blocks_from(source, first), layout.by == "score" and not (source.whole or source.options.kept_depth)
     for text in outline.recut(blocks) if deep else blocks:
         if stretches := (deep and _outlined(source, first, text)) or _regular_block(first, text, layout):
             yield stretches
@@ -247,7 +247,7 @@ def _column_blocks(source: Source, layout: _Layout, first: int) -> Iterator[Iter
             first += text.count("\n")
 
 
-def batches(source: Source) -> Iterator[Batch]:
+def batches(source: Input) -> Iterator[Batch]:
     layout, start = _find_layout(source)
     source.format = layout.name
     above = sum(is_comment(line) for _, line in takewhile(lambda row: row[0] < start, source.lines()))
@@ -256,7 +256,7 @@ def batches(source: Source) -> Iterator[Batch]:
     return pair_batches(source, chain.from_iterable(_column_blocks(source, layout, start)), layout.by)
 
 
-def _text_records(source: Source) -> Iterator[Record]:
+def _text_records(source: Input) -> Iterator[Record]:
     """An id, a tab and the text, as in TREC topics and MS MARCO's collection."""
     keys = ("doc_id", "text") if source.kind == "docs" else ("query_id", "query")
     start, good = next(((number, line) for number, line in head_of(source) if "\t" in line.strip()), (0, ""))
@@ -273,15 +273,15 @@ def _text_records(source: Source) -> Iterator[Record]:
             yield number, {keys[0]: cells[0], keys[1]: " ".join(cells[1:])}, None
 
 
-def is_log(source: Source) -> bool:
+def is_log(source: Input) -> bool:
     """Whether the file is a question on each line, where queries without labels will do."""
     lines = [line for _, line in head_of(source)]
     if source.kind == "labels":
-        return bool(source.reader.state.get("logs")) and not any(
+        return bool(source.facts.questions_will_do) and not any(
             "\t" in line or layout_of(line, "labels") for line in lines
         )
     return source.kind == "queries" and not any("\t" in line.strip() for line in lines)
 
 
-def text_batches(source: Source) -> list[Batch]:
+def text_batches(source: Input) -> list[Batch]:
     return plain_batch(_text_records(source))

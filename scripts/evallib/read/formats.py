@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from typing import Any
 
-from ..contract import Batch, Record, Source, plain_batch
-from . import grades, queries
-from .source import head_of, hold, named_fields, note_weight, pasted, start_over, use_field
+from ..core import JSON_ERRORS, Batch, Record, plain_batch, scan_json
+from .source import Input, head_of, hold, named_fields, note_weight, pasted, start_over, use_field
 
 _NATIVE: dict[str, tuple[str, type, tuple[str, ...]]] = {  # for each kind: its main key, that key's type, the others
     "labels": ("relevance", dict, ("query", "category", "group")),
@@ -19,26 +18,22 @@ _NATIVE: dict[str, tuple[str, type, tuple[str, ...]]] = {  # for each kind: its 
 }
 
 
-def _is_native(source: Source) -> bool:
+def _is_native(source: Input) -> bool:
     text = head_of(source)[0][1].strip()
-    extra, fields = source.options.extra, named_fields(source)
+    options = source.options
     if source.kind == "labels":
-        other = "grades" in extra or extra.get("match") == "passages" or "passages" in fields
+        other = bool(options.grades) or options.match == "passages" or "passages" in named_fields(source)
     else:
-        other = source.kind == "run" and source.reader.state.get("passages")
-    if (
-        source.kind in _NATIVE
-        and '"query_id"' in text
-        and not (other or source.state.get("foreign") or source.state["part"])
-    ):
+        other = source.kind == "run" and bool(source.labels.targets)
+    if source.kind in _NATIVE and '"query_id"' in text and not (other or source.foreign or source.part):
         key, shape, _ = _NATIVE[source.kind]
-        with contextlib.suppress(*source.json_errors):
-            first, end = source.scan(text)
+        with contextlib.suppress(*JSON_ERRORS):
+            first, end = scan_json(text)
             return end == len(text) and type(first) is dict and "query_id" in first and type(first.get(key)) is shape
     return False
 
 
-def _native_records(source: Source) -> Iterator[Record]:
+def _native_records(source: Input) -> Iterator[Record]:
     """A file is native only if all its records are, so that the order of its lines changes nothing."""
     key, shape, others = _NATIVE[source.kind]
     fields = [pair for pair in named_fields(source).items() if pair[0] in ("query_id", key, *others)]
@@ -51,34 +46,34 @@ def _native_records(source: Source) -> Iterator[Record]:
                 for pair in found.items():
                     use_field(source, *pair)
             if type(record.get(key)) is not shape and type(record.get(key)) in (dict, list):
-                source.state["foreign"] = True
+                source.foreign = True
                 start_over(source)
         yield line, record, None
 
 
-def _is_json(source: Source) -> bool:
+def _is_json(source: Input) -> bool:
     return bool(re.match(r'\s*(\{|\[\s*($|[\[\]{"]))', head_of(source)[0][1]))
 
 
-def _is_wrapped_json(source: Source) -> bool:
+def _is_wrapped_json(source: Input) -> bool:
     lines = [line.strip() for _, line in head_of(source)]
     below = next((line for line in lines if not line.startswith(("```", "//", "/*", "#"))), "")
     return bool(re.match(r'[\[{]\s*($|[{"])', below))
 
 
-def _refuse_wrapped_json(source: Source) -> Iterable[Batch]:
+def _refuse_wrapped_json(source: Input) -> Iterable[Batch]:
     cause = "a comment or a Markdown fence stands above the JSON"
     source.refuse(head_of(source)[0][0], cause, "remove it, and any such line below")
 
 
-def _is_yaml(source: Source) -> bool:
+def _is_yaml(source: Input) -> bool:
     lines = [line for _, line in head_of(source) if not re.match(r"\s*(#|---)", line)]
     keyed = sum(bool(re.match(r"\s*(- +)?[\w-]+:( |$)", line)) for line in lines)
     nested = sum(bool(re.match(r"\s+\S|- ", line)) for line in lines)
     return keyed > 1 and 3 * keyed >= len(lines) and 2 * nested >= len(lines) and "\t" not in "".join(lines)
 
 
-def _refuse_yaml(source: Source) -> Iterable[Batch]:
+def _refuse_yaml(source: Input) -> Iterable[Batch]:
     script = (
         'import json, sys, yaml; print(json.dumps(yaml.safe_load(open(sys.argv[1], encoding="utf-8")), default=str))'
     )
@@ -91,7 +86,7 @@ def _sibling(module: str, function: str) -> Callable[..., Any]:
 
 
 # Name, detect, read. The first that detects an input reads it, and may give the format a more exact name.
-_FORMATS: list[tuple[str, Callable[[Source], object], Callable[[Source], Iterable[Batch]]]] = [
+_FORMATS: list[tuple[str, Callable[[Input], object], Callable[[Input], Iterable[Batch]]]] = [
     ("Python data", lambda source: not source.is_file, _sibling(".memory", "batches")),
     ("native JSONL", _is_native, lambda source: plain_batch(_native_records(source))),
     ("JSON", _is_json, _sibling(".objects", "batches")),
@@ -104,11 +99,11 @@ _FORMATS: list[tuple[str, Callable[[Source], object], Callable[[Source], Iterabl
 ]
 
 
-def line_key(source: Source) -> Callable[[bytes], object] | None:
+def line_key(source: Input) -> Callable[[bytes], object] | None:
     """If a run can be read from any query on, what is the same on all the lines of one query."""
     number, line = head_of(source)[0]
-    whole = source.state.get("whole") or source.state["part"] or source.reader.state.get("passages")
-    if whole or number > 1 or '"texts"' in line or source.options.extra.keys() & {"field", "ignore_identical_ids"}:
+    whole = source.whole or source.part or source.labels.targets
+    if whole or number > 1 or '"texts"' in line or source.options.field or source.options.ignore_identical_ids:
         return None
     name = next(name for name, detect, _ in _FORMATS if detect(source))
     if name == "TREC run" and _sibling(".columns", "starts_with_data")(source):
@@ -116,19 +111,11 @@ def line_key(source: Source) -> Callable[[bytes], object] | None:
     return bytes if name == "native JSONL" else None
 
 
-def batches(source: Source) -> Iterable[Batch]:
+def batches(source: Input) -> Iterable[Batch]:
     """The input's records, under native keys. evaluate.py checks them."""
     if source.kind == "queries":
         hold(source)
     source.format, _, read = next(row for row in _FORMATS if row[1](source))
-    if source.state.get("part") and source.format not in ("JSON", "CSV"):
+    if source.part and source.format not in ("JSON", "CSV"):
         source.refuse(0, "only JSON and tables have parts", "leave out what follows the #")
-    found = read(source)
-    if source.kind in ("labels", "queries") and "weight" in source.options.extra:
-        found = _sibling("..analyses.weights", "collected")(source, found)
-    if source.kind == "labels":
-        return grades.on_scale(source, found)
-    if source.kind != "run":
-        return found
-    joined = queries.joined(source, found)
-    return _sibling("..match.passages", "matched")(source, joined) if source.reader.state.get("passages") else joined
+    return read(source)

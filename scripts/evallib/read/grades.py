@@ -9,8 +9,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ..contract import Batch, Record, Source
-from .source import pasted
+from ..core import Batch, Record, show
+from .source import Input, pasted
 
 _MOST_WORDS = 12
 _REPORTED = 21  # enough to reach the limit on problems
@@ -57,8 +57,8 @@ def parse_words(value: Any) -> dict[str, float]:
     return words
 
 
-def by_word(source: Source, value: Any) -> Any:
-    grade = source.options.extra["grades"].get(word_of(value))
+def by_word(source: Input, value: Any) -> Any:
+    grade = source.options.grades.get(word_of(value))
     return Unlisted(value if isinstance(value, str) else json.dumps(value)) if grade is None else grade
 
 
@@ -72,11 +72,11 @@ def _offered_words(words: Iterable[str]) -> str:
     return ",".join(f"{word}={steps.index(levels[word])}" for word in sorted(levels, key=lambda w: (-levels[w], w)))
 
 
-def advice(source: Source, odd: Iterable[Any], highest: float) -> str:
+def advice(source: Input, odd: Iterable[Any], highest: float) -> str:
     """A flag that reads all the odd grades. `highest` is the best of the sound ones."""
-    values, extra = list(odd), source.options.extra
-    if "grades" in extra:
-        listed = [f"{word}={grade}" for word, grade in extra["grades"].items()]
+    values = list(odd)
+    if source.options.grades:
+        listed = [f"{word}={grade}" for word, grade in source.options.grades.items()]
         more = _offered_words(values[:_MOST_WORDS])
         return f"list it too, with the right number: --grades {pasted(','.join([*listed, more]))}"
     if all(type(value) in (int, float) and 0 <= value <= 10**9 for value in values):
@@ -91,7 +91,7 @@ def advice(source: Source, odd: Iterable[Any], highest: float) -> str:
     return f"use a number from 0 to {top}" if top else "use a whole number from 0 to 4, without quotes"
 
 
-def on_scale(source: Source, batches: Iterable[Batch]) -> Iterator[Batch]:
+def on_scale(source: Input, batches: Iterable[Batch]) -> Iterator[Batch]:
     """Labels without the grades that fit no scale. Those are reported last, when one flag can cover them all."""
     scale, sound = source.options.scale, list[Mapping[str, float]]()
     odd: dict[object, tuple[int, str, Any]] = {}
@@ -110,7 +110,7 @@ def on_scale(source: Source, batches: Iterable[Batch]) -> Iterator[Batch]:
                 sound.append(grades)
             yield line, record, rows
 
-    usual = "grades" not in source.options.extra and not scale.max_grade
+    usual = not source.options.grades and not scale.max_grade
     for batch in batches:
         sound += batch.values
         yield Batch(batch.query_ids if usual else (), batch.values, False, checked(batch.records))
@@ -120,4 +120,4 @@ def on_scale(source: Source, batches: Iterable[Batch]) -> Iterator[Batch]:
         allowed = f"a number from 0 to {scale.max_grade}" if scale.max_grade else "a whole number from 0 to 4"
         for line, doc, grade in odd.values():
             why = "which --grades does not list" if type(grade) is Unlisted else f"not {allowed}"
-            source.problem(line, f"the grade of document {source.show(doc)} is {source.show(grade)}, {why}", fix)
+            source.problem(line, f"the grade of document {show(doc)} is {show(grade)}, {why}", fix)

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NoReturn
 
-from ..contract import Json, Source
+from ..core import Json, show
 from .cells import is_coded, is_name, parsed, split_ids
 from .grades import as_number, says_no, word_of
 from .keys import PAIR_KEYS, candidates, fold, offers, with_samples
-from .source import given_fields, named_fields
+from .source import Input, given_fields, named_fields
 
 _VOCABULARY = {
     "wanted": "expect expected relevant relevance gold golden truth gt positive pos target correct required ideal "
@@ -175,10 +175,11 @@ def is_familiar(key: str) -> bool:
 class _Planner:
     """Decides from a sample of the records whether each is a pair or a query, and which keys hold what."""
 
-    def __init__(self, source: Source, line: int, sample: Sequence[Json]) -> None:
+    def __init__(self, source: Input, line: int, sample: Sequence[Json]) -> None:
         self.source, self.line, self.given = source, line, given_fields(source)
         self.found: dict[str, str] = {}
-        source.state.update(sample=sample, found=self.found)
+        source.sample = sample
+        source.found = self.found
         self.raw: dict[str, list[Any]] = {}
         for record in sample:
             for key, value in record.items():
@@ -190,7 +191,7 @@ class _Planner:
     def columns(self) -> Columns:
         """The keys that are not known to hold something else."""
         natives = ("query_id", "query", "category", "group", "filter", "error", "weight")
-        used = {key for native in natives for key in self.known(native)} | {self.source.options.extra.get("weight")}
+        used = {key for native in natives for key in self.known(native)} | {self.source.options.weight or None}
         values = {key: map(parsed, values) for key, values in self.raw.items() if key not in used}
         return {key: [value for value in found if value not in (None, [], {})] for key, found in values.items()}
 
@@ -208,12 +209,12 @@ class _Planner:
             fix = f"if each names an expected document, pass {offers([(native, '+'.join(keys))])}; else name one alone"
             self.refuse("several numbered keys could hold the labels", fix)
         if len(keys) > 1:
-            cause = f"{native} could be any of {', '.join(map(self.source.show, keys))}"
+            cause = f"{native} could be any of {', '.join(map(show, keys))}"
             self.refuse(cause, f"pass {offers((native, key) for key in keys)}")
         if keys and keys[0] != native:
             self.found[native] = keys[0]
             if native in ("relevance", "passages", "doc_ids", "texts", "doc_id", "grade"):
-                self.source.reader.state.setdefault("guesses", {})[self.source.path, native] = keys[0]
+                self.source.guesses[native] = keys[0]
 
     def find_query(self) -> None:
         if not self.known("query"):
@@ -236,19 +237,19 @@ class _Planner:
         """In a row of pairs, `id` is the query's if it goes with the question, and else the row's."""
         ids, texts = self.known("query_id"), self.known("query")
         if len(ids) == len(texts) == 1 and fold(ids[0]) == "id" and not self.known("query_id", True):
-            pairs = {(str(record.get(ids[0])), str(record.get(texts[0]))) for record in self.source.state["sample"]}
+            pairs = {(str(record.get(ids[0])), str(record.get(texts[0]))) for record in self.source.sample}
             matching = len(pairs) == len(dict(pairs)) == len({text for _, text in pairs})
             self.take("query_id", ids if matching and self.repeats("query") else texts)
 
     def find_part(self, native: str) -> bool:
         """What is left of FILE#PART may name the key that holds each record's list."""
-        part = self.source.state.get("part")
+        part = self.source.part
         if part and part in self.keys:  # a column may have no name, as pandas' index has none
             self.found[native] = part
         return native in self.found
 
     def labels(self) -> bool:
-        match = self.source.options.extra.get("match")
+        match = self.source.options.match
         if self.named("passages"):
             return self.passages()
         if match != "passages":
@@ -293,14 +294,14 @@ class _Planner:
                 self.source.tally(template, offers([("relevance", key)]), "unused_grades")
 
     def passages(self) -> bool:
-        self.source.state["passages"] = True
+        self.source.quoted = True
         return False
 
     def refuse_parts(self, best: list[str], rivals: list[str]) -> None:
         """A page or a section may be only half of an id."""
         if len(rivals) > 1 and any("part" in kinds_of(key) for key in best):
             whole, part = sorted(rivals, key=lambda key: ("part" in kinds_of(key), key in self.lists))[:2]
-            cause = f"{self.source.show(whole)} and {self.source.show(part)} may be two parts of one document id"
+            cause = f"{show(whole)} and {show(part)} may be two parts of one document id"
             joined = offers([("relevance", f"{{{whole}}}/{{{part}}}")])
             alone = offers(("relevance", key) for key in rivals)
             self.refuse(cause, f"join them as the run's ids do, as in {joined}; if one is the whole id, pass {alone}")
@@ -309,7 +310,7 @@ class _Planner:
         """Keys that say "document" and no more: rows of pairs if there is a grade, and else each is relevant."""
         others = {key: values for key, values in columns.items() if key not in keys}
         grades = self.known("grade", True, [key for key in self.scalars if key in others]) or grade_keys(others)
-        if not grades and (words := self.source.options.extra.get("grades")):
+        if not grades and (words := self.source.options.grades):
             grades = [key for key, values in others.items() if values and words.keys() >= set(map(word_of, values))]
         if grades and not any(key in self.lists for key in keys):
             self.take("doc_id", [] if self.named("doc_id") else keys)
@@ -318,7 +319,7 @@ class _Planner:
             return True
         self.take("relevance", keys)
         if self.named("doc_id"):
-            self.source.reader.state.setdefault("fields_used", set()).add("doc_id")
+            self.source.facts.fields_used.add("doc_id")
         unexplained = [key for key, values in others.items() if _may_be_grades(key, values)]
         if unexplained and ("id" in kinds_of(keys[0]) or self.repeats("query_id") or self.repeats("query")):
             fix = f"pass {offers(('grade', key) for key in unexplained)}; if all rows are relevant, pass "
@@ -327,8 +328,8 @@ class _Planner:
 
     def refuse_labels(self, columns: Columns) -> None:
         """Offer each key for what its values could be, unless queries without labels will do."""
-        if self.source.reader.state.get("logs") and not any(kinds_of(key) & {"wanted", "document"} for key in columns):
-            self.source.state["log"] = self.source.reader.state["unlabelled"] = True
+        if self.source.facts.questions_will_do and not any(kinds_of(key) & {"wanted", "document"} for key in columns):
+            self.source.log = self.source.facts.unlabelled = True
             return
         choices = []
         for key, values in sorted(_opened(columns), key=lambda column: _unlikeliness(column[0])):
@@ -349,16 +350,16 @@ class _Planner:
         listed = self.known("doc_ids", keys=self.lists) or self.named("doc_ids")
         doc = self.known("doc_id", True, self.scalars)
         ordered = any(self.known(native, True, self.scalars) for native in ("rank", "score", "distance"))
-        by_text = self.source.reader.state.get("passages")
+        by_text = self.source.labels.targets
         texts = [key for key in self.scalars if text_key({key: ""}) or key in self.named("text")]
         if by_text and not listed and ordered and len(texts) == 1:
-            self.source.state["chunk_rows"] = texts[0]
+            self.source.chunk_rows = texts[0]
             return False
         if not listed and doc and (ordered or self.source.options.order == "file"):
             return True
         if listed and not by_text:
             return False
-        labels = self.source.reader.state.get("label_keys", {}).get(self.source.path, ())  # one file may be both
+        labels = self.source.facts.label_keys.get(self.source.path, ())  # one file may be both
         columns = {k: values for k, values in self.columns().items() if "wanted" not in kinds_of(k) and k not in labels}
         lists = {key: values for key, values in columns.items() if _are_lists(values) or is_plural(key)}
         if by_text and not self.known("texts"):
@@ -419,7 +420,7 @@ def _as_results(key: str, values: Sequence[Any], as_texts: bool) -> int:
     return 0 if bool(prose) != as_texts or not values else 1 + ("returned" in kinds)
 
 
-def plan(source: Source, line: int, sample: Sequence[Json]) -> bool:
+def plan(source: Input, line: int, sample: Sequence[Json]) -> bool:
     """Find this input's keys, for `named_fields`. The result says whether each record is one pair."""
     planner = _Planner(source, line, sample)
     if source.kind != "docs":
@@ -428,7 +429,7 @@ def plan(source: Source, line: int, sample: Sequence[Json]) -> bool:
     if source.kind == "labels":
         planner.note_grades()
         keys = [key for native, key in named_fields(source).items() if native in ("relevance", "passages")]
-        source.reader.state.setdefault("label_keys", {})[source.path] = keys
-    if (part := source.state.get("part")) and not pairs and part not in planner.keys:
-        planner.refuse(f"the records have no key {source.show(part)}", "correct what follows the #")
+        source.facts.label_keys[source.path] = keys
+    if (part := source.part) and not pairs and part not in planner.keys:
+        planner.refuse(f"the records have no key {show(part)}", "correct what follows the #")
     return pairs

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any, NoReturn
 
-from ..contract import Source
+from ..core import show
 from .grades import as_number
-from .source import named_fields, note_weight, pasted, use_field
+from .source import Input, named_fields, note_weight, pasted, use_field
 
 # Other names for each native key, compared without case, spaces or punctuation. Those after "|"
 # are too general to compete: they count only where no other name is there.
@@ -61,11 +61,11 @@ def names_of(native: str, pairs: bool) -> list[set[str]]:
     return [tier - {"id", "text"} for tier in tiers] if pairs else tiers
 
 
-def candidates(source: Source, keys: Sequence[str], native: str, pairs: bool) -> list[str]:
+def candidates(source: Input, keys: Sequence[str], native: str, pairs: bool) -> list[str]:
     """The keys that could hold a native key. --field settles it, and takes its key from any other use."""
     if theirs := named_fields(source).get(native):
         chosen = [key for key in keys if key == theirs] or [key for key in keys if fold(key) == fold(theirs)]
-        if chosen or native in source.state.get("found", ()):
+        if chosen or native in source.found:
             return chosen
     in_use = (PAIR_KEYS if pairs else RECORD_KEYS)[source.kind]
     taken = {
@@ -77,21 +77,21 @@ def candidates(source: Source, keys: Sequence[str], native: str, pairs: bool) ->
     return []
 
 
-def listing(source: Source, keys: Sequence[str]) -> str:
-    return ", ".join(map(source.show, keys[:20])) + (", ..." if len(keys) > 20 else "")
+def listing(source: Input, keys: Sequence[str]) -> str:
+    return ", ".join(map(show, keys[:20])) + (", ..." if len(keys) > 20 else "")
 
 
-def _sample(source: Source, key: str) -> list[Any]:
-    return [value for record in source.state.get("sample", ()) if (value := record.get(key)) not in (None, "", [], {})]
+def _sample(source: Input, key: str) -> list[Any]:
+    return [value for record in source.sample if (value := record.get(key)) not in (None, "", [], {})]
 
 
-def with_samples(source: Source, keys: Sequence[str]) -> str:
+def with_samples(source: Input, keys: Sequence[str]) -> str:
     """The keys, each with one of its values."""
 
     def shown(key: str) -> str:
         values = _sample(source, key)
         text = json.dumps(values[0], ensure_ascii=False) if values else "empty"
-        return f"{source.show(key)} ({text if len(text) <= 40 else text[:37] + '...'})"
+        return f"{show(key)} ({text if len(text) <= 40 else text[:37] + '...'})"
 
     return ", ".join(map(shown, keys[:16])) + (", ..." if len(keys) > 16 else "")
 
@@ -101,7 +101,7 @@ def offers(pairs: Iterable[tuple[str, str]]) -> str:
     return " or ".join(f"--field {pasted(f'{native}={key}')}" for native, key in list(pairs)[:6])
 
 
-def _fits(source: Source, native: str, key: str) -> bool:
+def _fits(source: Input, native: str, key: str) -> bool:
     """Whether a key's values could be those of a native key."""
     values = _sample(source, key)
     if native in ("rank", "score", "distance"):
@@ -109,7 +109,7 @@ def _fits(source: Source, native: str, key: str) -> bool:
     return bool(values) and all(isinstance(value, list) == (native == "doc_ids") for value in values)
 
 
-def match_keys(source: Source, line: int, keys: Sequence[str], pairs: bool) -> dict[str, str]:
+def match_keys(source: Input, line: int, keys: Sequence[str], pairs: bool) -> dict[str, str]:
     """Which of the file's keys holds each native key. Refuses rather than guess."""
 
     def refuse(cause: str, native: str, choices: Iterable[str], otherwise: str = "") -> NoReturn:

@@ -7,19 +7,18 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from ..contract import Batch, Source, plain_batch
+from ..core import MAX_NESTING, Batch, json_trouble, plain_batch
 from .records import keyed_records, object_records
-from .source import hold
+from .source import Input, hold
 
 _SCALARS = (str, int, bool, type(None))
-_MAX_NESTING = 100
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
     """The value as JSON would hold it. NumPy's and pandas' types are known by what they can do."""
     if type(value) in _SCALARS:
         return value
-    if depth > _MAX_NESTING:
+    if depth > MAX_NESTING:
         raise RecursionError
     if isinstance(value, float):
         return float(value) if value == value else None  # pandas has NaN for a gap
@@ -50,16 +49,16 @@ def _key(key: Any) -> str:
     return key if type(key) is str else str(_plain(key))
 
 
-def _converted(source: Source, items: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+def _converted(source: Input, items: Iterable[Any]) -> Iterator[tuple[int, Any]]:
     """Each item with its place, which messages give as the line."""
     for place, item in enumerate(items, 1):
         try:
             yield place, _plain(item)
         except (KeyError, RecursionError) as error:
-            source.refuse(place, *source.trouble(error))
+            source.refuse(place, *json_trouble(error))
 
 
-def _named(source: Source, items: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+def _named(source: Input, items: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
     """Rows without names are a query, a document, and its grade or score."""
     keys = ("query_id", "doc_id", "grade" if source.kind == "labels" else "score")
     counting, rows = True, dict[str, list[Any]]()
@@ -76,7 +75,7 @@ def _named(source: Source, items: Iterable[tuple[int, Any]]) -> Iterator[tuple[i
         source.refuse(1, "the third values count up like ranks, but in a row without names they are scores", fix)
 
 
-def batches(source: Source) -> list[Batch]:
+def batches(source: Input) -> list[Batch]:
     data = source.data
     hold(source)
     if hasattr(data, "columns") and (hasattr(data, "to_dicts") or hasattr(data, "to_dict")):  # Polars, pandas

@@ -7,18 +7,18 @@ from collections.abc import Container, Iterator
 from itertools import islice
 from typing import Any, NoReturn
 
-from ..contract import Batch, Json, Record, Source, plain_batch
+from ..core import JSON_ERRORS, Batch, Json, Record, json_trouble, plain_batch, scan_json, show
 from .key_rule import is_familiar, kinds_of, names_query
 from .keys import PAIR_KEYS, RECORD_KEYS, candidates, fold, listing
 from .records import holds_record, keyed_records, object_records
-from .source import head_of, pasted, split_part, whole_text
+from .source import Input, head_of, pasted, split_part, whole_text
 
 _SAMPLE = 30
 _DEEPEST = 4  # levels of keys above the data
 _GAP = re.compile(r"\s*([,:\]}]?)\s*")
 
 
-def _members(source: Source, text: str, start: int) -> Iterator[tuple[int, Any, Any, int]]:
+def _members(source: Input, text: str, start: int) -> Iterator[tuple[int, Any, Any, int]]:
     """The line, key, value and position of each member of the object or array at `start`.
 
     Parsing member by member gives each its line, and never holds a whole large run as objects.
@@ -31,11 +31,7 @@ def _members(source: Source, text: str, start: int) -> Iterator[tuple[int, Any, 
         gap = _GAP.match(text, at)
         assert gap  # the pattern matches the empty string
         if gap[1] not in allowed:
-            found = (
-                source.show(text[gap.start(1) : gap.start(1) + 20])
-                if gap.start(1) < len(text)
-                else "the end of the file"
-            )
+            found = show(text[gap.start(1) : gap.start(1) + 20]) if gap.start(1) < len(text) else "the end of the file"
             fix = "check the commas and brackets, and that the file is complete"
             source.refuse(text.count("\n", 0, gap.start(1)) + 1, f"not valid JSON: did not expect {found}", fix)
         at = gap.end()
@@ -46,31 +42,31 @@ def _members(source: Source, text: str, start: int) -> Iterator[tuple[int, Any, 
         line, counted, key = line + text.count("\n", counted, at), at, None
         try:
             if closer == "}":
-                key, at = source.scan(text, at)
+                key, at = scan_json(text, at)
                 step((":",) if isinstance(key, str) else ())
             begin = at
-            value, at = source.scan(text, at)
-        except source.json_errors as error:
-            source.refuse(getattr(error, "lineno", line), *source.trouble(error))
+            value, at = scan_json(text, at)
+        except JSON_ERRORS as error:
+            source.refuse(getattr(error, "lineno", line), *json_trouble(error))
         yield line, key, value, begin
         mark = step((",", closer))
     if at < len(text) and not text[:start].strip():
         step(())
 
 
-def _is_json_lines(source: Source) -> bool:
+def _is_json_lines(source: Input) -> bool:
     lines = [line.strip() for _, line in head_of(source)[:2]]
     return len(lines) == 2 and lines[0][0] == "{" and lines[0][-1] not in "[{,:" and lines[1][0] not in '",]}'
 
 
-def _is_record(source: Source, value: Json) -> bool:
+def _is_record(source: Input, value: Json) -> bool:
     """Whether an object names a query by a key of its own, rather than map many ids to their data."""
     keys = [key for key, inner in value.items() if not isinstance(inner, (dict, list))]
     natives = ("doc_id",) if source.kind == "docs" else ("query_id", "query")
     return any(candidates(source, keys, native, False) for native in natives)
 
 
-def _holds_records(source: Source, value: object) -> bool:
+def _holds_records(source: Input, value: object) -> bool:
     """Whether a value is a list like {"cases": [...]} has, rather than one query's results."""
     if not (isinstance(value, list) and value and isinstance(first := value[0], dict)):
         return False
@@ -91,7 +87,7 @@ def _has_containers(value: Json) -> bool:
     return any(isinstance(inner, (dict, list)) for inner in islice(value.values(), _SAMPLE))
 
 
-def _is_keyed(source: Source, value: object) -> bool:
+def _is_keyed(source: Input, value: object) -> bool:
     """Whether an object maps queries to their documents, or to records."""
     inner = list(islice(value.values(), _SAMPLE)) if isinstance(value, dict) else []
     if source.kind not in PAIR_KEYS:
@@ -100,7 +96,7 @@ def _is_keyed(source: Source, value: object) -> bool:
     return any(inner) and fits and not any(_holds_records(source, each) for each in inner)
 
 
-def _parts(source: Source, view: Json, above: tuple[str, ...] = ()) -> list[tuple[str, ...]]:
+def _parts(source: Input, view: Json, above: tuple[str, ...] = ()) -> list[tuple[str, ...]]:
     """Where an object holds data: its lists of records, or else its maps from queries."""
     found = [(*above, key) for key, value in view.items() if _holds_records(source, value)]
     for key, value in () if found else view.items():
@@ -111,7 +107,7 @@ def _parts(source: Source, view: Json, above: tuple[str, ...] = ()) -> list[tupl
     return found
 
 
-def _likeliest(source: Source, view: Json, parts: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+def _likeliest(source: Input, view: Json, parts: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
     """Of several parts, those that are plainly this kind of input."""
 
     def fits(part: tuple[str, ...]) -> bool:
@@ -120,7 +116,7 @@ def _likeliest(source: Source, view: Json, parts: list[tuple[str, ...]]) -> list
             value = value[key]
         if source.kind == "run":
             return "wanted" not in kinds and (
-                isinstance(value, list) or not source.state["queries"].keys().isdisjoint(value)
+                isinstance(value, list) or not source.labels.queries.keys().isdisjoint(value)
             )
         if source.kind == "labels":
             return "wanted" in kinds and isinstance(value, dict)
@@ -129,12 +125,12 @@ def _likeliest(source: Source, view: Json, parts: list[tuple[str, ...]]) -> list
     return list(filter(fits, parts)) or parts
 
 
-def _refuse_parts(source: Source, line: int, cause: str, above: str, parts: list[tuple[str, ...]]) -> NoReturn:
+def _refuse_parts(source: Input, line: int, cause: str, above: str, parts: list[tuple[str, ...]]) -> NoReturn:
     names = [f"{split_part(source.path)[0]}#{above}{'.'.join(part)}" for part in parts[:8]]
     source.refuse(line, cause, f"name the part: {' or '.join(map(pasted, names))}" if names else "correct the part")
 
 
-def _transposed(source: Source, view: Json) -> list[Json] | None:
+def _transposed(source: Input, view: Json) -> list[Json] | None:
     """The rows of a table that is stored by column, as pandas and Hugging Face's datasets do."""
     if view.keys() >= {"columns", "data"} and all(isinstance(row, list) for row in view["data"] or [None]):
         return [dict(zip(map(str, view["columns"]), row)) for row in view["data"]]
@@ -165,18 +161,18 @@ def _with_questions(records: Iterator[Record], view: Json) -> Iterator[Record]:
         yield line, record, rows
 
 
-def _records_at(source: Source, text: str, start: int, above: str = "") -> Iterator[Record]:
+def _records_at(source: Input, text: str, start: int, above: str = "") -> Iterator[Record]:
     """The records of the JSON value at `start`, which stands under the keys `above`."""
     if text[start] == "[":
         return object_records(source, ((line, value) for line, _, value, _ in _members(source, text, start)))
     line = text.count("\n", 0, start) + 1
     if text[start] != "{":
         source.refuse(line, "this part holds no records", "name a part that is a list or an object")
-    wanted = source.state["part"]
+    wanted = source.part
     members = _members(source, text, start)
     for _, key, _, at in members if wanted else ():
         if wanted == key or wanted.startswith(key + "."):
-            source.state["part"] = wanted[len(key) + 1 :]
+            source.part = wanted[len(key) + 1 :]
             return _records_at(source, text, at, f"{above}{key}.")
     sample = list(islice(_members(source, text, start), _SAMPLE))
     view, main = {key: value for _, key, value, _ in sample}, RECORD_KEYS[source.kind][1]
@@ -194,7 +190,7 @@ def _records_at(source: Source, text: str, start: int, above: str = "") -> Itera
     parts = lists or ([] if whole or flat else _parts(source, view))
     parts = parts if len(parts) == 1 else _likeliest(source, view, parts)
     if wanted and not lists and not single:
-        _refuse_parts(source, line, f"the file has no part {source.show(above + wanted)}", above, parts)
+        _refuse_parts(source, line, f"the file has no part {show(above + wanted)}", above, parts)
     if len(parts) > 1:
         cause = f"the records could be under any of {listing(source, ['.'.join(part) for part in parts])}"
         _refuse_parts(source, line, cause, above, parts)
@@ -214,10 +210,10 @@ def _records_at(source: Source, text: str, start: int, above: str = "") -> Itera
     return keyed_records(source, _members(source, text, start))
 
 
-def batches(source: Source) -> list[Batch]:
+def batches(source: Input) -> list[Batch]:
     if _is_json_lines(source):
         source.format = "JSONL"
         return plain_batch(object_records(source, source.json_lines()))
     text = whole_text(source)
-    source.state["part"] = split_part(source.path)[1]  # as it was, if this is a second start
+    source.part = split_part(source.path)[1]  # as it was, if this is a second start
     return plain_batch(_records_at(source, text, len(text) - len(text.lstrip())))

@@ -14,9 +14,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import compress, count
 
-from ..contract import Source
 from .rows import counts_up, falls_of, untied
-from .source import labelled
+from .source import Input, labelled
 
 DEEP = range(7_000, 250_000)  # characters in one query's lines; outside this, an outline saves nothing
 _FIRST_CELL = re.compile(r"\S{0,200}\s?")
@@ -47,7 +46,7 @@ def recut(blocks: Iterable[str]) -> Iterator[str]:
         yield held
 
 
-def read(source: Source, cells: list[str], space: str, text: str) -> _Found | None:
+def read(source: Input, cells: list[str], space: str, text: str) -> _Found | None:
     """The outline of one query's lines, of which the first has these cells; None unless they are wholly regular."""
     # Every line must repeat the first one's text before the document and after the score.
     opening = f"{cells[0]}{space}{cells[1]}{space}"
@@ -58,7 +57,7 @@ def read(source: Source, cells: list[str], space: str, text: str) -> _Found | No
     return columns and _outline(source, cells[0], *columns)
 
 
-def _outline(source: Source, query: str, keys: list[bytes], scores: list[bytes]) -> _Found | None:
+def _outline(source: Input, query: str, keys: list[bytes], scores: list[bytes]) -> _Found | None:
     size, known = len(keys), set(keys)
     if len(known) < size or b"" in known:
         return None

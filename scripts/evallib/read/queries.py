@@ -6,18 +6,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from ..contract import Batch, Json, Labels, Query, Reader, Record, Run, Source
+from ..core import Batch, Json, Labels, Query, Reader, Record, Run, show
+from .source import Facts, Input
+from .texts import keep
 
 _DETAILS = ("query", "category", "group")
 
 
-def details_of(source: Source, line: int, record: Json, keys: Sequence[str] = _DETAILS) -> Json:
+def details_of(source: Input, line: int, record: Json, keys: Sequence[str] = _DETAILS) -> Json:
     details = {}
     for key in keys:
         if type(value := record.get(key)) in (str, int):
             details[key] = str(value).strip()
         elif value is not None:
-            source.problem(line, f"{key} is {source.show(value)}", "give it as text, or leave it out")
+            source.problem(line, f"{key} is {show(value)}", "give it as text, or leave it out")
     return details
 
 
@@ -33,8 +35,8 @@ def _squeezed(text: object) -> str:
 class _Join:
     """Finds a labelled query by its text, for a record whose id the labels lack."""
 
-    def __init__(self, source: Source) -> None:
-        self.source, self.queries = source, source.state["queries"]
+    def __init__(self, source: Input) -> None:
+        self.source, self.queries = source, source.labels.queries
         self.by_text: dict[str, list[str]] | None = None
 
     def find(self, line: int, query_id: str, text: str) -> str:
@@ -47,18 +49,18 @@ class _Join:
         if not found and text:
             found = self.by_text.get(text)
             # Where unknown queries are expected, two ids of their own are two queries.
-            expected = source.options.ignore_unknown_queries or source.state["adopt"]
+            expected = source.options.ignore_unknown_queries or source.adopt
             found = None if found and expected and _squeezed(found[0]) != text else found
         if not found:
             return query_id
         if len(found) > 1:
-            cause = f"the labels have this question twice, as {source.show(found[0])} and {source.show(found[1])}"
+            cause = f"the labels have this question twice, as {show(found[0])} and {show(found[1])}"
             source.refuse(line, cause, "give the run those ids, or merge the two in the labels")
         source.tally("{n} {n:query was|queries were} matched to the labels by text")
         return found[0]
 
 
-def _without_itself(source: Source, query_id: str, record: Json) -> None:
+def _without_itself(source: Input, query_id: str, record: Json) -> None:
     docs = record.get("doc_ids")
     if type(docs) is list and len(kept := [n for n, doc in enumerate(docs) if str(doc) != query_id]) < len(docs):
         source.tally("dropped {n} {n:result|results} whose id is the query's", n=len(docs) - len(kept))
@@ -67,24 +69,22 @@ def _without_itself(source: Source, query_id: str, record: Json) -> None:
                 record[key] = [record[key][n] for n in kept]
 
 
-def _keep_texts(source: Source, query_id: str, record: Json) -> None:
+def _keep_texts(source: Input, query_id: str, record: Json) -> None:
     """Texts beside ids are only shown, so odd ones are no fault."""
-    from ..analyses import excerpts
-
     docs, texts = record.get("doc_ids"), record["texts"]
     if type(docs) is list and type(texts) is list and len(docs) == len(texts):
-        kept = excerpts.keep(source, [text if type(text) is str else "" for text in texts])
-        own = source.reader.state.setdefault("texts", {}).setdefault(source.name, {})
+        kept = keep(source, [text if type(text) is str else "" for text in texts])
+        own = source.facts.texts.setdefault(source.name, {})
         own[query_id] = dict(reversed(list(zip(map(str, docs), kept))))
 
 
-def joined(source: Source, batches: Iterable[Batch]) -> Iterator[Batch]:
+def joined(source: Input, batches: Iterable[Batch]) -> Iterator[Batch]:
     """A run's batches, with the labels' query ids. What it says of its queries is put aside for `described`."""
-    queries, join, adopt = source.state["queries"], _Join(source), source.state["adopt"]
-    drop_itself = "ignore_identical_ids" in source.options.extra
-    details = source.reader.state.setdefault("details", {})[source.name] = dict[str, Json]()
+    queries, join, adopt = source.labels.queries, _Join(source), source.adopt
+    drop_itself = source.options.ignore_identical_ids
+    details = source.facts.details[source.name] = dict[str, Json]()
     has_text = any(query.query for query in islice(queries.values(), 1000))
-    source.state["by_text"] = has_text
+    source.joins_by_text = has_text
 
     def renamed(records: Iterable[Record]) -> Iterator[Record]:
         for line, record, rows in records:
@@ -94,7 +94,7 @@ def joined(source: Source, batches: Iterable[Batch]) -> Iterator[Batch]:
                 known = (query_id := str(query_id)) in queries
                 if not known and query_id:
                     query_id = record["query_id"] = join.find(line, query_id, _squeezed(record.get("query")))
-                if "texts" in record and not source.reader.state.get("passages"):
+                if "texts" in record and not source.labels.targets:
                     _keep_texts(source, query_id, record)
                 if rows and len(record) > 2:
                     details[query_id] = details_of(source, line, record)
@@ -113,15 +113,15 @@ def _with(labels: Labels, details: Mapping[str, Json]) -> Labels:
     return labels._replace(queries={**queries, **changed}) if changed else labels
 
 
-def _listed(source: Source, batches: Iterable[Batch]) -> dict[str, Json]:
+def _listed(source: Input, batches: Iterable[Batch]) -> dict[str, Json]:
     listed: dict[str, Json] = {}
     lines: dict[str, int] = {}
     for line, record, _ in (record for batch in batches for record in batch.records):
         if type(record) is not dict:
-            source.problem(line, f"the record is {source.show(record)}, not an object", "write one JSON object a query")
+            source.problem(line, f"the record is {show(record)}, not an object", "write one JSON object a query")
         elif query_id := source.identifier(line, "query_id", record.get("query_id")):
             if lines.setdefault(query_id, line) != line and query_id != record.get("query"):
-                cause = f"query {source.show(query_id)} is repeated (first on line {lines[query_id]})"
+                cause = f"query {show(query_id)} is repeated (first on line {lines[query_id]})"
                 source.problem(line, cause, "keep one record for each query")
             listed.setdefault(query_id, details_of(source, line, record))
     if not listed and not source.problems:
@@ -137,22 +137,22 @@ def _matched(labels: Labels, listed: Mapping[str, Json]) -> dict[str, Json]:
     return {query_id: details for query_id, details in found if details is not None}
 
 
-def with_listed(reader: Reader, labels: Labels, batches: Any) -> Labels:
+def with_listed(reader: Reader, facts: Facts, labels: Labels) -> Labels:
     """The labels with what --queries says, which the runs may need to find their queries."""
-    listed, origin = reader.read(reader.options.extra["queries"], "queries", lambda s: _listed(s, batches(s)))
-    reader.state["listed"] = listed, origin
+    listed, origin = reader.read(reader.options.queries, "queries", lambda s: _listed(s, reader.batches(s)))
+    facts.listed = listed or {}, origin
     return _with(labels, _matched(labels, listed or {}))
 
 
-def described(reader: Reader, labels: Labels, runs: Sequence[Run]) -> Labels:
+def described(facts: Facts, labels: Labels, runs: Sequence[Run]) -> Labels:
     """The same once all queries are known, and then with what the runs say."""
-    if "listed" in reader.state:
-        listed, origin = reader.state["listed"]
+    if facts.listed:
+        listed, origin = facts.listed
         matched, (*others, count) = _matched(labels, listed), origin.messages
         count = count._replace(code="" if matched else "queries_unmatched")
         count.values.update(n=len(matched), example=origin.file)
         origin = labels.origin._replace(messages=[*labels.origin.messages, *others, count])
         labels = _with(labels, matched)._replace(origin=origin)
     for run in runs:
-        labels = _with(labels, reader.state["details"][run.name])
+        labels = _with(labels, facts.details[run.name])
     return labels

@@ -7,14 +7,14 @@ from collections.abc import Container, Iterable, Iterator
 from itertools import chain, islice, product
 from typing import Any
 
-from ..contract import Json, Record, Source
+from ..core import Json, Record, is_error, show
 from .cells import is_coded, parsed
 from .columns import is_numeral
 from .key_rule import kinds_of, names_query, plan
 from .keys import DETAILS, PAIR_KEYS, candidates, fold, match_keys, names_of
 from .lists import expected, passages, results
 from .rows import number, pair_batches, stretches_of
-from .source import given_fields, hold, named_fields, pasted, split_part, start_over
+from .source import Input, given_fields, hold, named_fields, pasted, split_part, start_over
 
 Numbered = Iterable[tuple[int, Any]]
 RUN_COLUMNS = ("run", "runid", "runname", "system")
@@ -22,7 +22,7 @@ NULLS = ("", "NULL", "null", "\\N")  # as SQL clients write an absent value
 
 
 def _pair_rows(
-    source: Source, rows: Iterable[tuple[int, Json]], by: str, details: dict[str, Json]
+    source: Input, rows: Iterable[tuple[int, Json]], by: str, details: dict[str, Json]
 ) -> Iterator[tuple[str, int, str, Any, Any]]:
     """The rows that name a pair. What any row says of its query as a whole goes into `details`."""
     for line, row in rows:
@@ -51,20 +51,20 @@ def _witness(row: Json) -> float | None:
     return None
 
 
-def _note_details(source: Source, line: int, row: Json, known: Json, query: str) -> None:
-    weight = source.options.extra.get("weight") if source.kind == "labels" else None
+def _note_details(source: Input, line: int, row: Json, known: Json, query: str) -> None:
+    weight = source.options.weight if source.kind == "labels" else None
     for key in (*DETAILS[source.kind], weight) if weight else DETAILS[source.kind]:
         value = row.get(key)
-        if value is None or (key == "error" and not source.is_error(value)):
+        if value is None or (key == "error" and not is_error(value)):
             continue
         if key == "latency_ms":
             value = number(source, line, key, value)
         if known.setdefault(key, value) != value:
-            cause = f"the {key} of {source.show(query)} is {source.show(value)} here, {source.show(known[key])} above"
+            cause = f"the {key} of {show(query)} is {show(value)} here, {show(known[key])} above"
             source.problem(line, cause, "give one value for each query, on any or all of its rows")
 
 
-def row_records(source: Source, rows: Iterable[tuple[int, Json]], natives: Container[str]) -> Iterator[Record]:
+def row_records(source: Input, rows: Iterable[tuple[int, Json]], natives: Container[str]) -> Iterator[Record]:
     """Records from rows with native keys, one row for each query and document."""
     by = next((native for native in ("grade", "rank", "score", "distance") if native in natives), "file")
     if source.kind == "run" and source.options.order == "score":
@@ -88,17 +88,17 @@ def row_records(source: Source, rows: Iterable[tuple[int, Json]], natives: Conta
             start_over(source)
 
 
-def sample_size(source: Source) -> int:
+def sample_size(source: Input) -> int:
     """How many records the keys are found from. A run's may be long."""
     return 1000 if source.kind == "labels" else 20
 
 
-def one_run(source: Source, rows: Numbered, keys: Iterable[str]) -> Iterator[tuple[int, Json]]:
+def one_run(source: Input, rows: Numbered, keys: Iterable[str]) -> Iterator[tuple[int, Json]]:
     """Rows of pairs may hold several runs, named in a column. FILE#NAME chooses one."""
     column = next((key for key in keys if fold(key) in RUN_COLUMNS), None) if source.kind == "run" else None
-    part, names, owners = source.state.get("part"), dict[str, None](), dict[str, str]()
+    part, names, owners = source.part, dict[str, None](), dict[str, str]()
     if part and not column:
-        source.refuse(0, f"the file has no part {source.show(part)}", "leave out what follows the #")
+        source.refuse(0, f"the file has no part {show(part)}", "leave out what follows the #")
     mixed = 0
     for line, row in rows:
         if column:
@@ -110,7 +110,7 @@ def one_run(source: Source, rows: Numbered, keys: Iterable[str]) -> Iterator[tup
         yield line, row
     if mixed or (part and part not in names):
         parts = ", ".join(pasted(f"{split_part(source.path)[0]}#{name}") for name in list(names)[:8])
-        source.refuse(mixed, f"the column {source.show(column)} names several runs", f"choose one of {parts}")
+        source.refuse(mixed, f"the column {show(column)} names several runs", f"choose one of {parts}")
 
 
 def _dig(value: Any, path: str) -> Any:
@@ -138,10 +138,10 @@ def _gathered(keys: list[str], record: Json) -> list[Any] | None:
     return [each for each in found if each is not None] if values else None
 
 
-def with_paths(source: Source, record: Json) -> Json:
+def with_paths(source: Input, record: Json) -> Json:
     """The record, with a key for what --field or FILE#PART puts together or digs out."""
     more = {}
-    for path in filter(None, [source.state.get("part"), *given_fields(source).values()]):
+    for path in filter(None, [source.part, *given_fields(source).values()]):
         if path not in record:
             joined = _joined_ids(path, record) if "{" in path else _gathered(path.split("+"), record)
             more[path] = _dig(record, path) if joined is None else joined
@@ -155,15 +155,15 @@ def _with_question(record: Json) -> Json:
     return {**found, **record} if len(found) == 1 else record
 
 
-def _objects(source: Source, values: Numbered) -> Iterator[tuple[int, Json]]:
-    paths = source.state.get("part") or given_fields(source)
+def _objects(source: Input, values: Numbered) -> Iterator[tuple[int, Json]]:
+    paths = source.part or given_fields(source)
     nested = None  # whether questions stand one level down, as the first record shows
     for line, value in values:
-        if type(value) is str and (source.kind == "queries" or source.reader.state.get("logs")):
+        if type(value) is str and (source.kind == "queries" or source.facts.questions_will_do):
             value = {"query": value}
         if not isinstance(value, dict):
             fix = 'write one JSON object a record; from pandas, use to_json(orient="records")'
-            source.problem(line, f"the record is {source.show(value)}, not an object", fix)
+            source.problem(line, f"the record is {show(value)}, not an object", fix)
             continue
         if nested is None:
             own = [key for key in value if type(value[key]) is str and names_query(key)]
@@ -172,7 +172,7 @@ def _objects(source: Source, values: Numbered) -> Iterator[tuple[int, Json]]:
         yield line, with_paths(source, value) if paths else value
 
 
-def object_records(source: Source, values: Numbered) -> Iterator[Record]:
+def object_records(source: Input, values: Numbered) -> Iterator[Record]:
     """Objects that each stand for a query, or each for a pair."""
     objects = _objects(source, values)
     sample = list(islice(objects, sample_size(source)))
@@ -181,8 +181,8 @@ def object_records(source: Source, values: Numbered) -> Iterator[Record]:
     line, first = sample[0]
     pairs = plan(source, line, [record for _, record in sample])
     rows = _renamed(source, chain(sample, objects), pairs)
-    if source.state.get("chunk_rows"):
-        yield from _chunk_records(source, chain(sample, objects), source.state["chunk_rows"])
+    if source.chunk_rows:
+        yield from _chunk_records(source, chain(sample, objects), source.chunk_rows)
     elif pairs:
         yield from row_records(source, one_run(source, rows, first), match_keys(source, line, list(first), pairs))
     elif source.kind == "labels":
@@ -193,7 +193,7 @@ def object_records(source: Source, values: Numbered) -> Iterator[Record]:
         yield from ((line, row, None) for line, row in rows)
 
 
-def _chunk_records(source: Source, objects: Numbered, text: str) -> Iterator[Record]:
+def _chunk_records(source: Input, objects: Numbered, text: str) -> Iterator[Record]:
     """A row for each chunk, with its text under that key. Chunks need no id, so their places serve to order them."""
     chunks: list[Json] = []
 
@@ -203,8 +203,8 @@ def _chunk_records(source: Source, objects: Numbered, text: str) -> Iterator[Rec
             yield line, {**row, "doc_id": f"{10**12 - len(chunks)}"}  # a tie keeps the file's order
 
     hold(source)
-    source.state["found"]["doc_id"] = "doc_id"
-    first = {**source.state["sample"][0], "doc_id": ""}
+    source.found["doc_id"] = "doc_id"
+    first = {**source.sample[0], "doc_id": ""}
     natives = match_keys(source, 1, list(first), True)
     for line, record, _ in row_records(source, one_run(source, _renamed(source, rows(), True), first), natives):
         ordered = [chunks[10**12 - int(doc) - 1] for doc in record.pop("doc_ids")]
@@ -212,7 +212,7 @@ def _chunk_records(source: Source, objects: Numbered, text: str) -> Iterator[Rec
         yield line, {**record, **{key: items for key, items in lists.items() if key == "texts" or any(items)}}, None
 
 
-def _renamed(source: Source, objects: Numbered, pairs: bool) -> Iterator[tuple[int, Json]]:
+def _renamed(source: Input, objects: Numbered, pairs: bool) -> Iterator[tuple[int, Json]]:
     """Each object under native keys, with its other keys as they were."""
     plans: dict[tuple[str, ...], dict[str, str]] = {}
     for line, value in objects:
@@ -226,27 +226,27 @@ def _renamed(source: Source, objects: Numbered, pairs: bool) -> Iterator[tuple[i
         yield line, {**{native: value[key] for native, key in matched.items()}, **others}
 
 
-def _check_unanswerable(source: Source, line: int, record: Json, matched: Json) -> None:
+def _check_unanswerable(source: Input, line: int, record: Json, matched: Json) -> None:
     """A record without the labels' key has no answer, unless it keeps its labels under another."""
-    main = "passages" if source.state.get("passages") else "relevance"
-    if main in matched or source.state.get("log"):
+    main = "passages" if source.quoted else "relevance"
+    if main in matched or source.log:
         return
-    usual = {key for other in source.state["sample"] if candidates(source, list(other), main, False) for key in other}
+    usual = {key for other in source.sample if candidates(source, list(other), main, False) for key in other}
     for key in sorted(record.keys() - usual):
         kinds, value = kinds_of(key), parsed(record[key])
         says_labels = kinds & {"wanted", "document", "quote"} and not kinds & {"other", "answer"}
         if says_labels and value and (isinstance(value, list) or (type(value) is str and is_coded(value))):
-            cause = f"this record has {source.show(key)} where the others have their {main}"
+            cause = f"this record has {show(key)} where the others have their {main}"
             source.problem(line, cause, "give all records the same key, or give this one an empty list too")
 
 
-def _run_record(source: Source, line: int, row: Json) -> Json:
+def _run_record(source: Input, line: int, row: Json) -> Json:
     if source.format in ("CSV", "TSV") and (cell := row.get("latency_ms")) is not None:
         row["latency_ms"] = None if parsed(cell) is None else number(source, line, "latency_ms", cell.replace(",", "."))
-    if "doc_ids" not in row and "texts" not in row and source.is_error(row.get("error")):
+    if "doc_ids" not in row and "texts" not in row and is_error(row.get("error")):
         return {**row, "doc_ids": []}
     record = {**row, **results(source, line, row)}
-    if "doc_ids" not in record and not source.reader.state.get("passages"):
+    if "doc_ids" not in record and not source.labels.targets:
         if not source.reader.problems:  # labels that were refused may be passages
             fix = "add doc_ids, or pass --match passages if the labels quote text too"
             source.refuse(line, "the results have only texts, and the labels name documents by id", fix)
@@ -254,13 +254,13 @@ def _run_record(source: Source, line: int, row: Json) -> Json:
     return record
 
 
-def _label_records(source: Source, rows: Numbered) -> Iterator[Record]:
+def _label_records(source: Input, rows: Numbered) -> Iterator[Record]:
     """A record for each query. Rows that each name one document or passage add up, and an exact copy is dropped."""
-    main = "passages" if source.state.get("passages") else "relevance"
+    main = "passages" if source.quoted else "relevance"
     key, records = named_fields(source).get(main, main), dict[object, tuple[int, Json, bool]]()
-    native = any("query_id" in row and type(row.get("relevance")) is dict for row in source.state["sample"])
+    native = any("query_id" in row and type(row.get("relevance")) is dict for row in source.sample)
     for line, row in rows:
-        value = None if source.state.get("log") else row.get(main)
+        value = None if source.log else row.get(main)
         if value is None and native and key == main == "relevance":
             yield line, row, None  # to be refused, as in a file that is wholly native
             continue
@@ -283,7 +283,7 @@ def _label_records(source: Source, rows: Numbered) -> Iterator[Record]:
     yield from ((line, record, None) for line, record, _ in records.values())
 
 
-def holds_record(source: Source, value: object) -> bool:
+def holds_record(source: Input, value: object) -> bool:
     """Whether an object has keys of its own for a query or its documents, rather than documents for keys."""
     if not isinstance(value, dict) or source.kind not in PAIR_KEYS:
         return False
@@ -297,7 +297,7 @@ def holds_record(source: Source, value: object) -> bool:
     return pair or said or bool(candidates(source, texts, "query", False)) or any(map(names_query, texts))
 
 
-def keyed_records(source: Source, members: Iterable[tuple[int, Any, Any, int]]) -> Iterator[Record]:
+def keyed_records(source: Input, members: Iterable[tuple[int, Any, Any, int]]) -> Iterator[Record]:
     """An object whose keys are the queries, or for --docs the documents."""
     members = iter(members)
     first = list(islice(members, 1))
@@ -315,8 +315,8 @@ def keyed_records(source: Source, members: Iterable[tuple[int, Any, Any, int]]) 
             yield line, {**(value if isinstance(value, dict) else {text: value}), name: key}, None
         elif source.kind == "run" and isinstance(value, (dict, list)):
             yield line, {"query_id": key, **results(source, line, {"query_id": key, "doc_ids": value})}, None
-        elif source.kind == "labels" and source.options.extra.get("match") == "passages":
-            source.state["passages"] = True
+        elif source.kind == "labels" and source.options.match == "passages":
+            source.quoted = True
             yield (
                 line,
                 {"query_id": key, "relevance": passages(source, line, {"query_id": key}, value, "")},
@@ -332,4 +332,4 @@ def keyed_records(source: Source, members: Iterable[tuple[int, Any, Any, int]]) 
             )
         else:
             fix = 'write {"query": {"document": number}} or {"query": ["document"]}'
-            source.problem(line, f"the key {source.show(key)} holds {source.show(value)}, not documents", fix)
+            source.problem(line, f"the key {show(key)} holds {show(value)}, not documents", fix)

@@ -11,9 +11,9 @@ from itertools import groupby, islice, repeat, zip_longest
 from operator import gt, itemgetter, lt, neg, sub
 from typing import Any, NamedTuple
 
-from ..contract import Batch, Json, Record, Source
+from ..core import MAX_RESULTS, Batch, Json, Record, show
 from .grades import as_number, by_word
-from .source import labelled, start_over
+from .source import Input, labelled, start_over
 
 # Rows of one query, as columns: the query, then lines, documents, values and TREC's unused ranks.
 # A value is a grade or what orders a run, still as the file has it. A deep list that
@@ -56,7 +56,7 @@ class Rows(NamedTuple):
         return map(self.group, range(len(self.queries)))
 
 
-def _joined(source: Source, group: Group, more: Group) -> Group:
+def _joined(source: Input, group: Group, more: Group) -> Group:
     (query, lines, docs, values, ranks), more = _unpacked(group), _unpacked(more)
     if type(lines) is range and type(more[1]) is range and lines.stop == more[1].start:
         lines = range(lines.start, more[1].stop)
@@ -66,13 +66,13 @@ def _joined(source: Source, group: Group, more: Group) -> Group:
     docs += more[2]
     values += more[3]
     ranks += more[4]
-    if len(docs) > source.max_results:
-        cause = f"query {source.show(query)} is over the limit of {source.max_results:,} rows"
+    if len(docs) > MAX_RESULTS:
+        cause = f"query {show(query)} is over the limit of {MAX_RESULTS:,} rows"
         source.refuse(lines[0], cause, "cut its list nearer to k")
     return query, lines, docs, values, ranks
 
 
-def _held_groups(source: Source, stretches: Iterable[Group | Rows]) -> Iterator[Group]:
+def _held_groups(source: Input, stretches: Iterable[Group | Rows]) -> Iterator[Group]:
     """All of each query's rows, wherever in the file they are."""
     held: dict[str, Group] = {}
     for item in stretches:
@@ -82,7 +82,7 @@ def _held_groups(source: Source, stretches: Iterable[Group | Rows]) -> Iterator[
     return iter(held.values())
 
 
-def _groups(source: Source, stretches: Iterable[Group | Rows]) -> Iterator[Group | Rows]:
+def _groups(source: Input, stretches: Iterable[Group | Rows]) -> Iterator[Group | Rows]:
     """All of each query's rows, as they come. If a query comes back, the file starts over to be held."""
     seen: set[str] = set()
     group: Group | None = None
@@ -106,13 +106,13 @@ def _groups(source: Source, stretches: Iterable[Group | Rows]) -> Iterator[Group
         yield group
 
 
-def number(source: Source, line: int, what: str, value: object) -> float:
+def number(source: Input, line: int, what: str, value: object) -> float:
     """A finite number, or 0 after reporting the problem."""
     with contextlib.suppress(ValueError, OverflowError):
         plain = isinstance(value, (str, int, float)) and not isinstance(value, bool) and "_" not in str(value)
         if plain and math.isfinite(parsed := float(str(value))):
             return parsed
-    state = "empty" if value is None else f"{source.show(value)}, not a finite number"
+    state = "empty" if value is None else f"{show(value)}, not a finite number"
     source.problem(
         line, f"the {what} is {state}", "write a number such as 2 or 0.5, and check that no column has shifted"
     )
@@ -128,7 +128,7 @@ def sound_numbers(values: list[Any]) -> list[float]:
         return []
 
 
-def numbers(source: Source, lines: Iterable[int], what: str, values: list[Any]) -> list[float]:
+def numbers(source: Input, lines: Iterable[int], what: str, values: list[Any]) -> list[float]:
     """The same as number for each value, but quick when all are sound."""
     return sound_numbers(values) or [number(source, line, what, value) for line, value in zip(lines, values)]
 
@@ -136,9 +136,9 @@ def numbers(source: Source, lines: Iterable[int], what: str, values: list[Any]) 
 _PLAIN_GRADES = {str(grade): grade for grade in range(5)}
 
 
-def read_grades(source: Source, docs: list[str], values: list[Any]) -> Json:
+def read_grades(source: Input, docs: list[str], values: list[Any]) -> Json:
     """A negative whole grade is a judged miss, where trec_eval has it unjudged. The scale is checked later."""
-    if "grades" in source.options.extra:
+    if source.options.grades:
         return {doc: by_word(source, value) for doc, value in zip(docs, values)}
     try:
         return dict(zip(docs, map(_PLAIN_GRADES.__getitem__, values)))
@@ -167,7 +167,7 @@ def untied(docs: list[str], falls: bytes) -> list[str]:
     return docs
 
 
-def note_ties(source: Source, query: str) -> None:
+def note_ties(source: Input, query: str) -> None:
     template = (
         "{n} {n:query has|queries have} ties that reach the top k, such as {example}; "
         "they are ordered by document id, descending (--order file keeps the file's order)"
@@ -175,7 +175,7 @@ def note_ties(source: Source, query: str) -> None:
     source.tally(template, query, "score_ties")
 
 
-def _by_score(source: Source, query: str, docs: list[str], scores: list[float]) -> tuple[list[str], bool]:
+def _by_score(source: Input, query: str, docs: list[str], scores: list[float]) -> tuple[list[str], bool]:
     """trec_eval's order, score descending and ties by id descending, and whether the scores were in it."""
     ordered = sorted(scores, reverse=True)
     falls = falls_of(ordered)
@@ -197,7 +197,7 @@ def counts_up(ranks: str, size: int) -> bool:
     return enough.startswith(ranks + " ")
 
 
-def _check_ranks(source: Source, group: Group, scores: list[float], descending: bool) -> None:
+def _check_ranks(source: Input, group: Group, scores: list[float], descending: bool) -> None:
     """TREC's rank column orders nothing, but one that disagrees with the scores suggests distances."""
     query, lines, _, _, ranks = group
     if not counts_up(" ".join(ranks), len(ranks)):
@@ -214,12 +214,12 @@ def _check_ranks(source: Source, group: Group, scores: list[float], descending: 
         source.tally(template, query, "rank_contradicts_score")
 
 
-def _check_rank_order(source: Source, query: str, lines: Sequence[int], ranks: list[float]) -> None:
+def _check_rank_order(source: Input, query: str, lines: Sequence[int], ranks: list[float]) -> None:
     """Ranks that give the order must be whole, or they would be scores read upside down."""
     if not all(map(float.is_integer, ranks)):
         line, rank = next(pair for pair in zip(lines, ranks) if not pair[1].is_integer())
         fix = "if the column holds scores, name it score in a header (query_id, doc_id, score)"
-        source.refuse(line, f"the rank is {source.show(rank)}, not a whole number", fix)
+        source.refuse(line, f"the rank is {show(rank)}, not a whole number", fix)
     if source.options.order == "file" and ranks != sorted(ranks):
         source.tally(
             "--order file overrode the ranks in {n} {n:query|queries}, such as {example}", query, "rank_overridden"
@@ -234,7 +234,7 @@ def _check_rank_order(source: Source, query: str, lines: Sequence[int], ranks: l
         source.tally(template, query, "ranks_fall")
 
 
-def _check_scores(source: Source, query: str, ranks: list[float], scores: list[Any]) -> None:
+def _check_scores(source: Input, query: str, ranks: list[float], scores: list[Any]) -> None:
     """In a table the rank gives the order, but a score that disagrees suggests that one of them is upside down."""
     by_rank = [score for _, score in sorted(zip(ranks, map(neg, scores)))]
     if source.options.order == "score" and by_rank != sorted(by_rank):
@@ -245,7 +245,7 @@ def _check_scores(source: Source, query: str, ranks: list[float], scores: list[A
         source.tally(template, query, "rank_contradicts_score")
 
 
-def ranked(source: Source, group: Group, by: str) -> Any:
+def ranked(source: Input, group: Group, by: str) -> Any:
     """A query's documents, best first. A query that will be skipped is left as it is."""
     query, lines, docs, values, ranks = group
     if by == "file" or not docs or labelled(source, query) is None:
@@ -263,14 +263,18 @@ def ranked(source: Source, group: Group, by: str) -> Any:
     return docs
 
 
-def _record(source: Source, group: Group, by: str, ordered: list[str] | None = None) -> Record:
+def _record(source: Input, group: Group, by: str, ordered: list[str] | None = None) -> Record:
     query, lines, docs, values, _ = group
     if by == "grade":
         return lines[0], {"query_id": query, "relevance": read_grades(source, docs, values)}, (docs, lines)
-    return lines[0], {"query_id": query, "doc_ids": ordered or ranked(source, group, by)}, (docs, lines)
+    record: Json = {"query_id": query, "doc_ids": ordered or ranked(source, group, by)}
+    if source.options.wants_scores and by in ("score", "distance"):
+        scores = dict(zip(docs, sound_numbers(values)))
+        record["scores"] = [scores.get(doc) for doc in record["doc_ids"]]
+    return lines[0], record, (docs, lines)
 
 
-def _batch_lists(source: Source, batch: Rows, by: str, cuts: list[slice]) -> list[list[str]]:
+def _batch_lists(source: Input, batch: Rows, by: str, cuts: list[slice]) -> list[list[str]]:
     """The batch's lists, each best first; or [] unless all scores are sound and all ranks count up."""
     ranks = batch.values if by == "rank" else batch.ranks
     counting = map(_counting, repeat(int(ranks[0] != "0")), map(sub, batch.edges[1:], batch.edges))
@@ -287,7 +291,7 @@ def _batch_lists(source: Source, batch: Rows, by: str, cuts: list[slice]) -> lis
     return lists
 
 
-def _many_queries(source: Source, rows: Rows, by: str) -> Batch:
+def _many_queries(source: Input, rows: Rows, by: str) -> Batch:
     """Short lists as one batch, which has values only if nothing in the rows is in doubt."""
     cuts = list(map(slice, rows.edges, rows.edges[1:]))
     lists = values = [] if by == "grade" else _batch_lists(source, rows, by, cuts)
@@ -299,7 +303,7 @@ def _many_queries(source: Source, rows: Rows, by: str) -> Batch:
     return Batch(rows.queries if values else (), values, False, records)
 
 
-def _deep_query(source: Source, group: Group) -> Batch:
+def _deep_query(source: Input, group: Group) -> Batch:
     query, lines, outline, _, _ = group
     if (grades := labelled(source, query)) is None:
         return Batch((), (), False, [(lines[0], {"query_id": query, "doc_ids": []}, None)])
@@ -311,9 +315,9 @@ def _deep_query(source: Source, group: Group) -> Batch:
     return Batch([query], [(top, judged, outline.length, len(top) - len(grades.keys() & top))], True, records)
 
 
-def pair_batches(source: Source, stretches: Iterable[Group | Rows], by: str) -> Iterator[Batch]:
+def pair_batches(source: Input, stretches: Iterable[Group | Rows], by: str) -> Iterator[Batch]:
     """Every query's rows together. `by` is what the values are: grade, score, rank, distance, or file for none."""
-    for group in (_held_groups if source.state.get("whole") else _groups)(source, stretches):
+    for group in (_held_groups if source.whole else _groups)(source, stretches):
         if isinstance(group, Rows):
             yield _many_queries(source, group, by)
         elif type(group[2]) is Outline:

@@ -8,9 +8,9 @@ import json
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 
-from ..contract import Json, Source
+from ..core import Json, shorten, show
 from . import grades, tables
-from .source import head_of, hold
+from .source import Input, head_of, hold
 
 # A spreadsheet keeps a whole number of up to 11 digits, and a word unless it reads as a date or a truth value.
 _SAFE = re.compile(r"0|[1-9][0-9]{0,10}|[^\W\d].*", re.DOTALL)
@@ -38,12 +38,8 @@ def guard_id(text: str) -> str:
     return _guard(text)
 
 
-def _shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: (limit - 3) // 2]}...{text[-((limit - 3) // 2) :]}"
-
-
 def guard_text(text: str, limit: int) -> str:
-    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", _shortened(text, limit)).strip()
+    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", shorten(text, limit)).strip()
     text = re.sub(";" + _SPLIT_FORMULA, ";'", text)
     return text if text[:1] in ("", '"') else _guard(text)
 
@@ -68,7 +64,7 @@ def unguard_text(cell: str) -> str:
     return re.sub(";'" + _SPLIT_FORMULA, ";", _unguard(cell))
 
 
-def rows_of(source: Source) -> Iterator[tuple[int, Json]]:
+def rows_of(source: Input) -> Iterator[tuple[int, Json]]:
     hold(source)
     if head_of(source)[0][1].lstrip().lower().startswith(("<!doctype html", "<html")):
         fix = "open it in the browser that graded it, download the CSV, and give that"
@@ -79,10 +75,10 @@ def rows_of(source: Source) -> Iterator[tuple[int, Json]]:
     return tables.pair_rows(source, *header)
 
 
-def id_of(source: Source, line: int, row: Json, key: str, known: Container[str]) -> str:
+def id_of(source: Input, line: int, row: Json, key: str, known: Container[str]) -> str:
     cell = row[key] or ""
     if _LOST_LETTERS.search(cell) and _unguard(cell) not in known:
-        cause = f"the {key} {source.show(cell)} looks as if saving turned some of its letters into ?"
+        cause = f"the {key} {show(cell)} looks as if saving turned some of its letters into ?"
         if source.start == codecs.BOM_UTF8:  # then the last save was in UTF-8, and the id may be sound
             source.tally("{n} of the ids may have lost letters to ?, such as {example}", cell, "lost_letters")
         else:
@@ -90,21 +86,21 @@ def id_of(source: Source, line: int, row: Json, key: str, known: Container[str])
                 line, cause, "save the sheet as CSV UTF-8; if the letters are gone, copy the ids from a new queue"
             )
     if _ROUNDED.fullmatch(cell):
-        cause = f"the {key} {source.show(cell)} looks like a long id that a spreadsheet has rounded"
+        cause = f"the {key} {show(cell)} looks like a long id that a spreadsheet has rounded"
         source.problem(line, cause, "copy the id back from the original sheet, with its leading apostrophe")
     return source.identifier(line, key, _unguard(cell))
 
 
-def grade_of(source: Source, line: int, cell: str) -> float | None:
+def grade_of(source: Input, line: int, cell: str) -> float | None:
     """A sheet is graded on our scale, though it may use the words of --grades."""
     scale, grade = source.options.scale, grades.as_number(cell)
-    grade = grades.by_word(source, cell) if type(grade) is str and "grades" in source.options.extra else grade
+    grade = grades.by_word(source, cell) if type(grade) is str and source.options.grades else grade
     if scale.holds(grade):
         return grade  # type: ignore[no-any-return]
     allowed = f"a number from 0 to {scale.max_grade}" if scale.max_grade else "a whole number from 0 to 4"
     source.problem(
         line,
-        f"the grade is {source.show(grade)}, not {allowed}",
+        f"the grade is {show(grade)}, not {allowed}",
         f"correct it, or {grades.advice(source, [grade], 0)}",
     )
     return None

@@ -1,23 +1,104 @@
-"""What the readers of all formats share: opening an input, its first lines, starting over, and --field."""
+"""What the readers of all formats share: an Input, its first lines, starting over, and --field."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import islice
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from ..contract import Reader, Source
+from ..core import MAX_LINE, Json, Origin, Reader, Source, from_argv, pairs_of
 from .progress import Progress
+from .text import Passage
 
 _HEAD_LINES = 30
 _HEAD_WIDTH = 32 * 2**10
+_NATIVES = (
+    "query_id", "query", "category", "group", "relevance", "doc_ids", "latency_ms", "filter", "error",
+    "doc_id", "grade", "rank", "score", "distance", "title", "text", "passages", "texts", "sources", "source",
+)  # fmt: skip
+
+_T = TypeVar("_T")
+
+
+class Field(NamedTuple):
+    """One --field."""
+
+    native: str
+    theirs: str
+
+    def __str__(self) -> str:
+        return f"{self.native}={self.theirs}"
+
+
+def parse_fields(value: Any) -> list[Field]:
+    fields: dict[str, str] = {}
+    for native, theirs in pairs_of(value):
+        if native not in _NATIVES or not theirs:
+            raise ValueError(f"{native!r} is not NATIVE=THEIRS with NATIVE one of {', '.join(_NATIVES)}")
+        if fields.setdefault(native, from_argv(theirs)) != from_argv(theirs):
+            raise ValueError(f"{native} has two sources; keep one, and rename the key in the other file")
+    return [Field(*pair) for pair in fields.items()]
+
+
+class Facts:
+    """What one input of a command tells the next."""
+
+    def __init__(self) -> None:
+        self.questions_will_do = False  # the labels may be a mere list of questions
+        self.unlabelled = False  # and they are
+        self.as_they_are: Collection[str] = ()  # files of ours, to which --field does not apply
+        self.fields_used: set[str] = set()  # by native key
+        self.label_keys: dict[str, list[str]] = {}  # by file, since one file may hold both labels and results
+        self.passages: dict[str, Passage] = {}  # by the name under which each is graded
+        self.listed: tuple[dict[str, Json], Origin] | None = None  # what --queries says of each query
+        self.details: dict[str, dict[str, Json]] = {}  # what each run says of each query
+        self.texts: dict[str, dict[str, dict[str, str]]] = {}  # by run, query and document
+        self.weights: dict[str, dict[str, float]] = {}  # by kind of input, and query
+        self.tags: dict[str, dict[str, object]] = {}  # by key of --by, and query
 
 
 class _StartOver(Exception):
     """A later line has shown that this file must be read whole, from the top."""
+
+
+class Input(Source):
+    """A Source in any format, with what its reader has found out. That is kept if the reader starts over."""
+
+    def __init__(self, reader: Reader, facts: Facts, given: Any, kind: str, name: str) -> None:
+        super().__init__(reader, given, kind, name)
+        self.facts = facts
+        self.part = ""  # what is left to follow of FILE#PART
+        self.head: list[tuple[int, str]] = []
+        self.whole = False  # it is held in memory
+        self.foreign = False  # it only begins like native JSONL
+        self.sample: Sequence[Json] = ()  # the records that its keys were found from
+        self.found: dict[str, str] = {}  # for a native key, the key that a rule found
+        self.quoted = False  # its labels are passages
+        self.log = False  # its records are questions without labels
+        self.chunk_rows = ""  # in a run with a row for each chunk, the key of the text
+        self.joins_by_text = False  # a run's query may be found by its text
+        self.kept = 0  # characters of its results' texts that are kept for showing
+
+    def attempt(self, stack: ExitStack, use: Callable[[Any], _T]) -> _T:
+        """Open the input and use it, twice if it must start over."""
+        if self.is_file:
+            path, self.part = split_part(self.path)
+            self.open(stack, path)
+            progress = stack.enter_context(Progress())
+            size = max(1, os.fstat(self.file.fileno()).st_size)
+
+            def on_block() -> None:
+                if progress.due():
+                    progress.show(f"reading {os.path.basename(path)}: {self.file.tell() / size:.0%}")
+
+            self.on_block = on_block
+        try:
+            return use(self)
+        except _StartOver:
+            return use(self)
 
 
 def split_part(path: str) -> tuple[str, str]:
@@ -26,99 +107,74 @@ def split_part(path: str) -> tuple[str, str]:
     return next(((path[:at], path[at + 1 :]) for at in reversed(cuts) if os.path.isfile(path[:at])), (path, ""))
 
 
-def attempt(source: Source, stack: ExitStack, use: Callable[[Source], Any]) -> Any:
-    """Open the input and use it, twice if it must start over."""
-    if source.is_file:
-        path, source.state["part"] = split_part(source.path)
-        source.encoding = source.options.extra.get("encoding", {}).get(path, "utf-8")
-        source.open(stack, path)
-        progress, size = stack.enter_context(Progress()), os.fstat(source.file.fileno()).st_size
-
-        def on_block() -> None:
-            if progress.due():
-                progress.show(f"reading {os.path.basename(path)}: {source.file.tell() / max(size, 1):.0%}")
-
-        source.on_block = on_block
-    try:
-        return use(source)
-    except _StartOver:
-        return use(source)
-
-
-def hold(source: Source) -> None:
+def hold(source: Input) -> None:
     """Declare that this input will be kept in memory, and refuse it now if it is too large."""
-    if not source.state.get("whole"):
+    if not source.whole:
         source.check_size()
-        source.state["whole"] = True
+        source.whole = True
 
 
-def start_over(source: Source) -> NoReturn:
+def start_over(source: Input) -> NoReturn:
     source.problems.clear()
     source.messages.clear()
     hold(source)
     raise _StartOver
 
 
-def whole_text(source: Source) -> str:
+def whole_text(source: Input) -> str:
     head_of(source)
     hold(source)
     source.stream.seek(0)
     return source.decoded(source.stream.read(), 0)
 
 
-def head_of(source: Source) -> list[tuple[int, str]]:
+def head_of(source: Input) -> list[tuple[int, str]]:
     """The first lines that are not blank, numbered. Of JSON, which may be one endless line, only two."""
-    if "head" not in source.state:
+    if not source.head:
         source.stream.seek(0)
         text = source.stream.read(_HEAD_WIDTH)
         if re.match(r"\s*[{\[]", text) and "\n" not in text.strip():
-            text += source.stream.readline(source.max_line) + source.stream.read(_HEAD_WIDTH)
+            text += source.stream.readline(MAX_LINE) + source.stream.read(_HEAD_WIDTH)
             lines = [pair for pair in enumerate(source.decoded(text, 0).split("\n"), 1) if pair[1].strip()][:2]
         else:
             lines = list(islice(source.lines(), _HEAD_LINES))
         if not lines:
             source.refuse(0, "the file is empty", "check the step that wrote it")
-        source.state["head"] = lines[:1] + [(number, line[:_HEAD_WIDTH]) for number, line in lines[1:]]
-    return list(source.state["head"])
+        source.head = lines[:1] + [(number, line[:_HEAD_WIDTH]) for number, line in lines[1:]]
+    return list(source.head)
 
 
-def labelled(source: Source, query_id: str) -> Mapping[str, float] | None:
+def labelled(source: Input, query_id: str) -> Mapping[str, float] | None:
     """The grades of a run's query; None if the query will be skipped, and needs no order."""
-    query = source.state["queries"].get(query_id)
-    skipped = source.options.ignore_unknown_queries and not source.state["adopt"] and not source.state.get("by_text")
+    query = source.labels.queries.get(query_id)
+    skipped = source.options.ignore_unknown_queries and not source.adopt and not source.joins_by_text
     return query.grades if query else None if skipped else {}
 
 
-def given_fields(source: Source) -> Mapping[str, str]:
+def given_fields(source: Input) -> Mapping[str, str]:
     """For a native key, the key that --field names."""
-    own = source.path in source.reader.state.get("as_they_are", ())
-    return {} if own else dict(source.options.extra.get("field", {}))
+    return {} if source.path in source.facts.as_they_are else dict(source.options.field)
 
 
-def named_fields(source: Source) -> Mapping[str, str]:
+def named_fields(source: Input) -> Mapping[str, str]:
     """The same, with the keys that were found for this input by rule."""
-    return {**given_fields(source), **source.state.get("found", {})}
+    return {**given_fields(source), **source.found}
 
 
-def use_field(source: Source, native: str, theirs: str) -> None:
+def use_field(source: Input, native: str, theirs: str) -> None:
     """Tell the user that one of their keys was read as a native one."""
-    if native not in source.state.get("found", ()):
-        source.reader.state.setdefault("fields_used", set()).add(native)
+    if native not in source.found:
+        source.facts.fields_used.add(native)
     pairs = source.tally("keys read as native ones: {example}", [])["example"]
     if f"{native}={theirs}" not in pairs:
         pairs.append(f"{native}={theirs}")
 
 
-def note_weight(source: Source, keys: Collection[str]) -> None:
-    if source.kind != "run" and "weight" in keys and "weight" not in source.options.extra:
+def note_weight(source: Input, keys: Collection[str]) -> None:
+    if source.kind != "run" and "weight" in keys and not source.options.weight:
         source.tally(
             "every query counts the same, though there is a key {example}; --weight uses it", "weight", "unused_weight"
         )
-
-
-def unused_fields(reader: Reader) -> list[str]:
-    used = reader.state.get("fields_used", ())
-    return ["=".join(pair) for pair in reader.options.extra.get("field", {}).items() if pair[0] not in used]
 
 
 def pasted(text: str) -> str:

@@ -7,18 +7,18 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from itertools import chain, islice
 
-from ..contract import Batch, Json, Source, plain_batch
+from ..core import MAX_LINE, Batch, Json, plain_batch, show
 from .columns import COMMENT_NOTE, TITLE_NOTE, blocks_from, is_comment, is_numeral, layout_of, tokens_of
 from .key_rule import is_familiar, names_query, plan
 from .keys import PAIR_KEYS, RECORD_KEYS, candidates, fold, match_keys, names_of
 from .records import NULLS, RUN_COLUMNS, object_records, one_run, row_records, sample_size, with_paths
-from .source import head_of, named_fields
+from .source import Input, head_of, named_fields
 
 _NUMERIC = ("grade", "rank", "score", "distance", "latency_ms")
 _NOT_MEASURED = ("nan", "na", "<na>", "none")  # as pandas writes it
 
 
-def find_header(source: Source) -> tuple[int, str] | None:
+def find_header(source: Input) -> tuple[int, str] | None:
     """The line and the separator of the header: the first line with the most known column names.
 
     The search ends at a line that is plainly a header, since a document's text below it may hold such names too.
@@ -46,7 +46,7 @@ def find_header(source: Source) -> tuple[int, str] | None:
     return header or (_spaced_header(source) if pairs else None) or _header_by_rule(source)
 
 
-def _header_by_rule(source: Source) -> tuple[int, str] | None:
+def _header_by_rule(source: Input) -> tuple[int, str] | None:
     """A header with none of the listed names, in a file that could be nothing else."""
     head, separators = head_of(source), ",\t;|" if source.kind in PAIR_KEYS else ",;|"
     if source.kind == "docs" or any(layout_of(line, source.kind) for _, line in head):
@@ -62,7 +62,7 @@ def _header_by_rule(source: Source) -> tuple[int, str] | None:
     return None
 
 
-def _spaced_header(source: Source) -> tuple[int, str] | None:
+def _spaced_header(source: Input) -> tuple[int, str] | None:
     """A header with spaces between its names, unless the columns are where they would be without one."""
     for (number, line), (_, below) in zip(head_of(source), head_of(source)[1:]):
         names = tokens_of(line)
@@ -80,9 +80,9 @@ def _spaced_header(source: Source) -> tuple[int, str] | None:
     return None
 
 
-def _table_rows(source: Source, start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _table_rows(source: Input, start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
     """The header, and then the rows that hold data, each as wide as the header."""
-    csv.field_size_limit(source.max_line)
+    csv.field_size_limit(MAX_LINE)
     lines = (line + "\n" for text in blocks_from(source, start) for line in text[:-1].split("\n"))
     if separator == " ":
         lines = (line.replace("\t", " ") for line in lines)
@@ -99,7 +99,7 @@ def _table_rows(source: Source, start: int, separator: str) -> Iterator[tuple[in
                 source.tally("skipped {n} repeated {n:header|headers}")
             elif any(cells[len(header) :]):
                 cause = f"the row has {len(cells)} cells and the header {len(header)}"
-                source.problem(number, cause, f"put double quotes around any cell that holds {source.show(separator)}")
+                source.problem(number, cause, f"put double quotes around any cell that holds {show(separator)}")
             elif not "".join(cells).strip("-+:" if separator == "|" else ""):
                 pass  # an empty row, or a rule that an SQL client drew
             elif len(cells) > 1:
@@ -109,7 +109,7 @@ def _table_rows(source: Source, start: int, separator: str) -> Iterator[tuple[in
             elif source.kind != "run" and fold(header[0]) in names_of("query", True)[0]:  # a question without labels
                 yield number, cells + [""] * (len(header) - 1)
             else:
-                source.problem(number, f"the row has only the cell {source.show(cells[0])}", "complete or remove it")
+                source.problem(number, f"the row has only the cell {show(cells[0])}", "complete or remove it")
             number = start + reader.line_num
     except csv.Error as error:
         source.refuse(
@@ -120,7 +120,7 @@ def _table_rows(source: Source, start: int, separator: str) -> Iterator[tuple[in
 class _NumberColumn:
     """Turns decimal commas into points, and stops where a mark could separate thousands instead."""
 
-    def __init__(self, source: Source, native: str, separator: str) -> None:
+    def __init__(self, source: Input, native: str, separator: str) -> None:
         self.source = source
         self.marks: dict[str, int] = {}
         self.doubt: tuple[int, str] | None = None
@@ -134,7 +134,7 @@ class _NumberColumn:
             return cell
         self.marks.setdefault(mark, line)
         if len(self.marks) > 1:
-            cause = f"{self.source.show(cell)} has another decimal mark than line {min(self.marks.values())}"
+            cause = f"{show(cell)} has another decimal mark than line {min(self.marks.values())}"
             self.source.refuse(line, cause, "use one decimal mark, and no thousands separators")
         if mark == self.doubtful_mark and not self.settled:
             self.settled = not re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell)  # 0,5 shows what 1,234 means
@@ -143,11 +143,11 @@ class _NumberColumn:
 
     def finish(self) -> None:
         if self.doubt:
-            cause = f"{self.source.show(self.doubt[1])} could have a decimal mark or a thousands separator"
+            cause = f"{show(self.doubt[1])} could have a decimal mark or a thousands separator"
             self.source.problem(self.doubt[0], cause, "save the numbers with a decimal point and without separators")
 
 
-def _opened(source: Source, start: int, separator: str) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
+def _opened(source: Input, start: int, separator: str) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
     """The header, and the rows below it."""
     source.format = "TSV" if separator == "\t" else "CSV"
     for _, line in _above(source, start, separator):
@@ -156,11 +156,11 @@ def _opened(source: Source, start: int, separator: str) -> tuple[list[str], Iter
     return next(rows, (start, [""]))[1], rows
 
 
-def _above(source: Source, start: int, separator: str) -> list[tuple[int, str]]:
+def _above(source: Input, start: int, separator: str) -> list[tuple[int, str]]:
     return [(number, line) for number, line in head_of(source) if number < start and line.strip(separator + " ")]
 
 
-def _refuse_data_above(source: Source, start: int, separator: str, width: int, columns: dict[str, int]) -> None:
+def _refuse_data_above(source: Input, start: int, separator: str, width: int, columns: dict[str, int]) -> None:
     for number, line in _above(source, start, separator):
         cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
         held = {native: cells[column].strip() for native, column in columns.items() if column < len(cells)}
@@ -173,13 +173,13 @@ def _refuse_data_above(source: Source, start: int, separator: str, width: int, c
 
 
 def _native_rows(
-    source: Source, start: int, separator: str, header: list[str], rows: Iterable[tuple[int, list[str]]]
+    source: Input, start: int, separator: str, header: list[str], rows: Iterable[tuple[int, list[str]]]
 ) -> tuple[Iterator[tuple[int, Json]], Container[str]]:
     """The rows under native keys, with None for an empty cell; and which keys the table has."""
     columns = {n: header.index(key) for n, key in match_keys(source, start, header, source.kind in PAIR_KEYS).items()}
     _refuse_data_above(source, start, separator, len(header), columns)
     columns.update({key: column for column, key in enumerate(header) if fold(key) in RUN_COLUMNS})
-    weight = source.options.extra.get("weight", "") if source.kind != "run" else ""
+    weight = source.options.weight if source.kind != "run" else ""
     columns.update((weight, column) for column, key in enumerate(header) if weight and fold(key) == fold(weight))
     numbers = {key: _NumberColumn(source, key, separator) for key in columns if key in (*_NUMERIC, weight)}
 
@@ -199,12 +199,12 @@ def _native_rows(
     return objects(), columns
 
 
-def pair_rows(source: Source, start: int, separator: str) -> Iterator[tuple[int, Json]]:
+def pair_rows(source: Input, start: int, separator: str) -> Iterator[tuple[int, Json]]:
     """The rows of a table that is known to hold pairs, as a label sheet does."""
     return _native_rows(source, start, separator, *_opened(source, start, separator))[0]
 
 
-def batches(source: Source) -> Iterable[Batch]:
+def batches(source: Input) -> Iterable[Batch]:
     start, separator = find_header(source) or (1, ",")
     header, rows = _opened(source, start, separator)
     sample = list(islice(rows, sample_size(source)))
@@ -222,7 +222,7 @@ def batches(source: Source) -> Iterable[Batch]:
     return plain_batch((line, row, None) for line, row in objects)
 
 
-def log_batches(source: Source) -> Iterable[Batch]:
+def log_batches(source: Input) -> Iterable[Batch]:
     """A question on each line, maybe as a table of one column."""
 
     def questions() -> Iterator[tuple[int, Json]]:

@@ -7,6 +7,7 @@ text's form. That is what lets a chunk be cut anywhere, even inside a pair of Ma
 from __future__ import annotations
 
 import unicodedata
+from typing import NamedTuple
 
 MARKS = "*_`"  # Markdown's emphasis and code spans
 
@@ -20,6 +21,11 @@ _TYPOGRAPHY = {
     # The soft hyphen, and characters without width.
     **dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
 }
+
+
+class Passage(NamedTuple):
+    text: str
+    source: str = ""
 
 
 def squeeze(text: str) -> str:

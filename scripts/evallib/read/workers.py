@@ -12,20 +12,18 @@ import io
 import marshal
 import os
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Optional
 
-from ..contract import Answer, Json, Source
+from ..core import IS_COMMAND, Answer, Answers, Json, check_answers
 from . import formats
+from .source import Input
 
 _SMALLEST = 4 * 2**20  # bytes; below this a worker saves next to nothing
 _PART = 2**19  # bytes, at least
 _SHARE = 5  # a part is a fifth of what is left: few parts, since each costs a start, and an even finish
 _MOST_PARTS = 255  # a part's number is one byte, which lasts for any size
 _LOOK_AHEAD = 2**20  # bytes in which to find the end of a query
-
-_Found = tuple[dict[str, Answer], dict[str, int]]  # the answers, and the line of each query that was skipped
-_Read = Callable[[Any], _Found]
 
 
 class _Part(NamedTuple):
@@ -62,7 +60,7 @@ class _Window(io.RawIOBase):
         return len(data)
 
 
-def _cuts(source: Source) -> list[int]:
+def _cuts(source: Input) -> list[int]:
     """Where the parts start, and where the last one ends; [] for an input that is best read in one piece."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     size = os.fstat(source.file.fileno()).st_size if source.is_file and cores > 1 and hasattr(os, "fork") else 0
@@ -82,34 +80,34 @@ def _cuts(source: Source) -> list[int]:
     return [*cuts, size] if len(cuts) > 1 else []
 
 
-def _read_part(source: Source, read: _Read, start: int, end: int) -> _Part | None:
+def _read_part(source: Input, start: int, end: int) -> _Part | None:
     """Read as if the file held these lines alone, but in the format that its head shows. `source` stays untouched."""
-    part: Any = copy.copy(source)
-    part.reader = copy.copy(source.reader)
-    part.reader.state = {**source.reader.state, "details": {}, "texts": {}}
-    part.state, part.problems, part.messages = dict(source.state), [], {}
+    part = copy.copy(source)
+    part.problems, part.messages = [], {}
+    part.facts = copy.copy(source.facts)
+    part.facts.details, part.facts.texts = {}, {}
     window = io.BufferedReader(_Window(source.file.fileno(), start, end))
     part.stream = io.TextIOWrapper(window, "utf-8" if start else "utf-8-sig")
     try:
-        answers, skipped = read(part)
+        answers, skipped = check_answers(part)
     except Exception:  # whatever it is, reading in one piece meets it again
         return None
     tallies = [(m.template, m.values["example"], m.code, m.values["n"]) for m in part.messages.values()]
     # Only what counts queries adds up over parts: not a note on a line, nor texts, which share a budget.
-    if part.problems or part.reader.state["texts"] or not all(tally[1] in answers for tally in tallies):
+    if part.problems or part.facts.texts or not all(tally[1] in answers for tally in tallies):
         return None
-    return _Part(answers, skipped, tallies, part.reader.state["details"][source.name], part.format)
+    return _Part(answers, skipped, tallies, part.facts.details[source.name], part.format)
 
 
-def _take_turns(source: Source, read: _Read, cuts: list[int], tickets: int) -> Iterator[tuple[int, _Part | None]]:
+def _take_turns(source: Input, cuts: list[int], tickets: int) -> Iterator[tuple[int, _Part | None]]:
     while ticket := os.read(tickets, 1):
-        part = _read_part(source, read, cuts[ticket[0]], cuts[ticket[0] + 1])
+        part = _read_part(source, cuts[ticket[0]], cuts[ticket[0] + 1])
         if not part:
             os.read(tickets, _MOST_PARTS)  # the other process can stop too
         yield ticket[0], part
 
 
-def _work(source: Source, turns: Iterator[tuple[int, _Part | None]], parent: int, output: int) -> None:
+def _work(source: Input, turns: Iterator[tuple[int, _Part | None]], parent: int, output: int) -> None:
     """The worker's life. Left without its parent, it ends at once."""
     source.on_block = lambda: None if os.getppid() == parent else os._exit(0)
     packed = []
@@ -121,14 +119,14 @@ def _work(source: Source, turns: Iterator[tuple[int, _Part | None]], parent: int
         marshal.dump(packed, pipe)
 
 
-def _read_parts(source: Source, read: _Read, cuts: list[int], make: Callable[[Any], Answer]) -> _Parts:
+def _read_parts(source: Input, cuts: list[int]) -> _Parts:
     with contextlib.ExitStack() as stack:
         (tickets, feed), (results, output), parent = os.pipe(), os.pipe(), os.getpid()
         stack.callback(os.close, tickets)
         pipe = stack.enter_context(open(results, "rb"))
         with open(feed, "wb") as file:
             file.write(bytes(range(len(cuts) - 1)))
-        turns = _take_turns(source, read, cuts, tickets)
+        turns = _take_turns(source, cuts, tickets)
         try:
             if not (worker := os.fork()):
                 try:
@@ -145,16 +143,16 @@ def _read_parts(source: Source, read: _Read, cuts: list[int], make: Callable[[An
             parts[number] = part
             source.file.seek(cuts[number + 1])  # for the progress line
         for number, answers, *rest in map(marshal.loads, marshal.loads(pipe.read())):
-            parts[number] = _Part(dict(zip(answers, map(make, answers.values()))), *rest)
+            parts[number] = _Part(dict(zip(answers, map(Answer._make, answers.values()))), *rest)
         return parts
 
 
-def shared(source: Source, read: _Read, make: Callable[[Any], Answer]) -> _Found:
-    """What `read` gives for the source. `make` turns a plain tuple into an answer."""
+def answers(source: Input) -> Answers:
+    """What `check_answers` gives for the source."""
     found: _Parts = {}
-    if cuts := _cuts(source):
+    if cuts := _cuts(source) if IS_COMMAND else []:  # never fork a process that belongs to someone else
         with contextlib.suppress(OSError, EOFError):  # no process could be started, or it gave up
-            found = _read_parts(source, read, cuts, make)
+            found = _read_parts(source, cuts)
     parts = [part for _, part in sorted(found.items()) if part]
     answers: dict[str, Answer] = {}
     skipped: dict[str, int] = {}
@@ -163,9 +161,9 @@ def shared(source: Source, read: _Read, make: Callable[[Any], Answer]) -> _Found
         skipped.update(part.skipped)
     distinct = len(answers) + len(skipped) == sum(len(part.answers) + len(part.skipped) for part in parts)
     if not (answers and distinct and len(parts) == len(cuts) - 1):
-        return read(source)
+        return check_answers(source)
     source.format = parts[0].format
-    details = source.reader.state.setdefault("details", {})[source.name] = {}
+    details = source.facts.details[source.name] = {}
     for part in parts:
         details.update(part.details)
         for tally in part.tallies:

@@ -19,7 +19,7 @@ _CHANCE = 0.25  # the guess that an unjudged result reaches a grade; 0.1 to 0.3 
 class Ladder:
     """What all the pools of one comparison share: gains by grade, and discounts by rank."""
 
-    def __init__(self, gains: Sequence[int], discounts: Sequence[float]) -> None:
+    def __init__(self, gains: Sequence[float], discounts: Sequence[float]) -> None:
         self.gains, self.discounts = gains, discounts
         # reach[n] is the sum of the first n discounts, and stops growing at k.
         self.reach = [0.0, *accumulate(discounts)]
@@ -51,7 +51,7 @@ class Pool:
         self.unjudged = sorted([(weight, doc) for doc, weight in weights.items()])
         # From the top grade down: (grade, its step in gain, the labels that reach it, at most k).
         # Neighbouring levels that the same labels reach have one best count, so they are merged.
-        self.levels: list[tuple[int, int, int]] = []
+        self.levels: list[tuple[int, float, int]] = []
         values, labelled = list(grades.values()), 0
         for grade in range(len(gains) - 1, 0, -1):
             labelled = min(len(ladder.discounts), labelled + values.count(grade))

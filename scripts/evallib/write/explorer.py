@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..analyses import excerpts, selection
-from ..analyses.excerpts import cut
-from ..contract import Evaluation, Json, Voice
+from ..core import Evaluation, Json, Voice
 from ..match.cover import highlights
+from ..match.passages import passages_of
+from ..read.texts import LONG, cut
 from . import markup
 
 ROOM = 9_000_000  # bytes of data
@@ -45,7 +46,7 @@ def _cause_words(say: Voice, evaluation: Evaluation) -> dict[str, str]:
 
 
 def _entries(say: Voice, evaluation: Evaluation, chosen: selection.Selection) -> Iterator[_Entry]:
-    passages, known = evaluation.reader.state.get("passages"), excerpts.for_page(evaluation)
+    passages, known = passages_of(evaluation.labels), excerpts.for_page(evaluation)
     runs, codes = [evaluation.runs[name] for name in chosen.runs], list(_cause_words(say, evaluation))
     causes = {
         (name, each["query_id"]): [codes.index(cause) for cause in each["causes"]]
@@ -94,11 +95,11 @@ def _entries(say: Voice, evaluation: Evaluation, chosen: selection.Selection) ->
 
 def _matches(evaluation: Evaluation, runs: Sequence[str], entry: _Entry) -> dict[tuple[int, int], Any]:
     """By run and place in its list, the ranges of a result's text that cover a passage."""
-    passages, ranges = evaluation.reader.state.get("passages", {}), {}
+    passages, ranges = passages_of(evaluation.labels), {}
     for column, name in enumerate(runs if passages else ()):
         match, top = evaluation.runs[name].answer(entry.row.query_id).cover, entry.row.lists[column][1]
         for rank, indices in match.cover.touching if match else ():
-            if rank <= len(top):
+            if match and rank <= len(top):
                 text = cut(entry.texts[top[rank - 1]], _MATCHED).removesuffix("…")
                 ranges[column, rank - 1] = highlights([passages[match.names[index]] for index in indices], text)
     return ranges
@@ -124,7 +125,7 @@ def _add_texts(
             entry.row.lists[column][3].setdefault("matches", {})[place] = found
         served += 1
     for text in places:
-        if len(whole := cut(text, excerpts.LONG)) > len(kept[text]):
+        if len(whole := cut(text, LONG)) > len(kept[text]):
             if (spent := spent + _size(whole) - _size(kept[text])) > room:
                 break
             kept[text] = whole
@@ -185,7 +186,7 @@ def _script_words(say: Voice, evaluation: Evaluation) -> dict[str, str]:
         "to": say("to {rank}", **fields),
         "entered": say("new"),
         "left": say("out"),
-        "labels": say("Passages") if evaluation.reader.state.get("passages") else say("Relevant"),
+        "labels": say("Passages") if evaluation.labels.targets else say("Relevant"),
         "gradeHead": say("Grade"),
         "rank": say("rank {rank}", **fields),
         "absent": say("not found"),
@@ -211,8 +212,8 @@ def build(say: Voice, evaluation: Evaluation) -> tuple[str, Json]:
         "words": {key: markup.unmarked(text) for key, text in _script_words(say, evaluation).items()},
         "runs": chosen.runs,
         "metric": evaluation.columns[evaluation.lead].title if evaluation.scored else None,
-        "labelled": not evaluation.reader.state.get("unlabelled"),
-        "passages": bool(evaluation.reader.state.get("passages")),
+        "labelled": evaluation.labels.labelled,
+        "passages": bool(evaluation.labels.targets),
         "causes": list(_cause_words(say, evaluation).values()),
         "texts": texts,
         "queries": [rows[query_id] for query_id in evaluation.labels.queries if query_id in rows],
@@ -230,4 +231,4 @@ def build(say: Voice, evaluation: Evaluation) -> tuple[str, Json]:
         "keys": say("Keys: / searches; j and k, or the arrows in the list, change the query."),
         "left_out": say(" ").join(_left_out(say, evaluation, chosen, counts)),
     }
-    return markup.fill(evaluation.reader, "explorer.html", words), data
+    return markup.fill("explorer.html", words), data

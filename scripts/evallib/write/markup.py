@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from html import escape
 from string import Template
 
-from ..contract import Reader, Voice
+from ..core import HERE, InputError, Own, Voice
 
-_FOLDER = os.path.join(os.path.dirname(os.path.realpath(__file__)), "..", "..", "..", "assets", "pages")
+_FOLDER = os.path.join(os.path.dirname(HERE), "assets", "pages")
 _MARK = b'<meta name="generator" content="retrieval-eval">'
 _MARKED = re.compile(r"\x02(.*?)\x03|(\*\*)|([^\x02*]+|.)", re.DOTALL)
 _UNSAFE = re.compile("[<\ud800-\udfff]")  # what could end a script element, and what UTF-8 cannot hold
@@ -38,7 +38,7 @@ def unmarked(sentence: str) -> str:
 
 def slots(say: Voice, *names: str) -> dict[str, str]:
     """Values that leave a template's fields open, for the page's script to fill."""
-    return {name: say.own(f"{{{name}}}") for name in names}
+    return {name: Own(f"{{{name}}}") for name in names}
 
 
 def as_json(data: object) -> str:
@@ -46,36 +46,34 @@ def as_json(data: object) -> str:
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def _asset(reader: Reader, name: str) -> str:
+def _asset(name: str) -> str:
     path = os.path.join(_FOLDER, name)
     try:
         with open(path, encoding="utf-8") as file:
             return file.read()
     except OSError:
-        reader.problems.append(f"the page needs {path}. Fix: install the whole skill folder.")
-        reader.finish()
-        raise
+        raise InputError(f"the page needs {path}. Fix: install the whole skill folder.") from None
 
 
-def fill(reader: Reader, name: str, words: Mapping[str, str], **markup: str) -> str:
+def fill(name: str, words: Mapping[str, str], **markup: str) -> str:
     """A template with its $fields filled: `words` are a Voice's and get escaped, and `markup` goes in as it is."""
     escaped = {key: escape(unmarked(text)) for key, text in words.items()}
-    return Template(_asset(reader, name)).substitute(escaped, **markup)
+    return Template(_asset(name)).substitute(escaped, **markup)
 
 
 def _hash(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def page(reader: Reader, kind: str, title: str, body: str, data: object) -> str:
+def page(lang: str, kind: str, title: str, body: str, data: object) -> str:
     """One file, whose policy lets its own style and script run and allows nothing else."""
-    style, script = ("\n" + _asset(reader, f"base.{end}") + _asset(reader, f"{kind}.{end}") for end in ("css", "js"))
+    style, script = ("\n" + _asset(f"base.{end}") + _asset(f"{kind}.{end}") for end in ("css", "js"))
     policy = (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; base-uri 'none'; form-action 'none'"
     )
-    lang = {"zh": "zh-Hans"}.get(reader.options.lang, reader.options.lang)
+    lang = {"zh": "zh-Hans"}.get(lang, lang)
     parts = {"lang": lang, "policy": policy, "style": style, "script": script, "body": body, "data": as_json(data)}
-    return fill(reader, "base.html", {"title": title}, **parts)
+    return fill("base.html", {"title": title}, **parts)
 
 
 def is_ours(path: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ..analyses import selection
-from ..contract import Block, Evaluation, Voice
+from ..core import Block, Evaluation, Own, Voice
 from . import plots
 from .explorer import build
 from .markup import fill, page, spell
@@ -62,7 +62,7 @@ class _Speller:
 
 
 def _list(say: Voice, lines: Sequence[str]) -> str:
-    warning = say("**Warning**: {warning}.", warning=say.own("\0")).partition("\0")[0]
+    warning = say("**Warning**: {warning}.", warning=Own("\0")).partition("\0")[0]
     style = ' class="warnings"' * all(line.startswith(warning) for line in lines)
     return f"<ul{style}>{''.join(f'<li>{spell(line)}</li>' for line in lines)}</ul>" if lines else ""
 
@@ -99,6 +99,6 @@ def html(say: Voice, evaluation: Evaluation, blocks: Sequence[Any]) -> str:
     links = [f'<a href="#section-{n}">{spell(name)}</a>' for n, (name, _) in enumerate(sections, 1)]
     parts = [f'<section id="section-{n}">\n{markup}\n</section>' for n, (_, markup) in enumerate(sections, 1)]
     words = {"contents": say("Contents"), "summary": say("Summary")}
-    body = fill(evaluation.reader, "report.html", words, links="\n".join(links), head=head, sections="\n".join(parts))
+    body = fill("report.html", words, links="\n".join(links), head=head, sections="\n".join(parts))
     names = say.show(evaluation.shown, "40")
-    return page(evaluation.reader, "report", say("{name}: {message}", name=title, message=names), body, data)
+    return page(say.lang, "report", say("{name}: {message}", name=title, message=names), body, data)

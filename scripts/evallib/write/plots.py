@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ..analyses import selection
-from ..contract import Evaluation, Voice
+from ..core import Evaluation, Voice
 from ..match.passages import down_to
 from .markup import spell, unmarked
 
@@ -174,7 +174,7 @@ def _deltas(say: Voice, evaluation: Evaluation) -> Iterator[str]:
         rows = sorted((row(say.show(name), name, lead) for name in comparisons), key=lambda each: -each.value)
     if any(each.interval for each in rows):
         notes = [say("Each delta with its 95% interval, which is for that comparison alone.")]
-    elif "significance" in evaluation.options.extra:
+    elif evaluation.options.significance:
         notes = [say("There are too few queries for intervals.")]
     else:
         notes = [say("These deltas may be chance; --significance adds their intervals.")]
@@ -322,6 +322,6 @@ def _by_latency(say: Voice, evaluation: Evaluation) -> Iterator[str]:
 
 
 def figures(say: Voice, evaluation: Evaluation) -> list[str]:
-    recall = _by_context if evaluation.reader.state.get("passages") else _by_depth
+    recall = _by_context if evaluation.labels.targets else _by_depth
     plots = [_audit, _deltas, _by_query, recall, _by_latency] if evaluation.scored else [_by_query]
     return [figure for plot in plots for figure in plot(say, evaluation)]

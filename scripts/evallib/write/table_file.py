@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..contract import Evaluation
+from ..core import Evaluation
 from ..read.sheets import as_csv, guard_text
 
 _TEX = {
@@ -36,7 +36,7 @@ def _tex(evaluation: Evaluation) -> Iterator[str]:
 
 
 def lines(evaluation: Evaluation) -> Iterator[str]:
-    if evaluation.options.extra["output_table"].lower().endswith(".tex"):
+    if evaluation.options.outputs["output_table"].lower().endswith(".tex"):
         return _tex(evaluation)
     rows = [
         [guard_text(name, 1000), *("" if value is None else repr(value) for value in run["mean"].values())]

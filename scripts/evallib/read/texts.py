@@ -1,0 +1,23 @@
+"""The texts of results that are kept for showing, in bounded memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .source import Input
+
+ROOM = 6_000_000  # characters that one run may keep of long texts
+LONG = 2000
+SHORT = 80
+
+
+def cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def keep(source: Input, texts: Sequence[str]) -> list[str]:
+    """The first texts of a list: nearly whole while there is room, and then their opening words."""
+    limit = LONG if source.kept < ROOM else SHORT
+    kept = [cut(text, limit) for text in texts[: source.options.k[0]]]
+    source.kept += sum(map(len, kept))
+    return kept

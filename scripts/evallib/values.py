@@ -1,0 +1,193 @@
+"""The values of the opt-in flags: each one checked, and then what follows from them together."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from .core import MAX_K, InputError, Json, from_argv, show, texts_of
+from .match import measures
+from .read.grades import as_number
+from .read.source import split_part
+
+_HIGHEST = 10**9  # grade
+_HIGHEST_EXPONENT = 1000
+_MOST_SIZES = 20
+_LARGEST_SIZE = 10**9  # characters
+_KEPT_DEPTH = 100  # results that are fused, and within which the page can tell where a result was
+
+
+def _items(value: Any) -> list[str]:
+    """A list as the command line has it, a,b, or as Python does."""
+    items = re.split("[,，]", ",".join(texts_of(value)))
+    return list(dict.fromkeys(item.strip().lower() for item in items))
+
+
+def test_method(value: Any) -> Any:
+    return "auto" if value is True else value
+
+
+def grade_from(low: int) -> Callable[[Any], float]:
+    def parse(value: Any) -> float:
+        number: float = as_number(value)
+        if type(number) not in (int, float) or not low <= number <= _HIGHEST:
+            raise ValueError(f"{value!r} is not a number from {low} to {_HIGHEST:,}")
+        return number
+
+    return parse
+
+
+def share(value: Any) -> float:
+    text = str(value).strip()
+    number = as_number(text.removesuffix("%"))
+    if type(number) in (int, float) and text.endswith("%"):
+        number /= 100
+    if type(number) not in (int, float) or not 0 < number < 1:
+        raise ValueError(f"{value!r} is not a share above 0 and below 1, such as 0.05")
+    return float(number)
+
+
+def offset(value: Any) -> int:
+    if not re.fullmatch(r"[-+]?[0-9]{1,6}", str(value).strip()):
+        raise ValueError(f"{value!r} is not a whole number, such as 1 or -1")
+    return int(value)
+
+
+def sizes(value: Any) -> list[int]:
+    items = _items(value)
+    if len(items) > _MOST_SIZES or not all(re.fullmatch("[1-9][0-9]{0,8}", item) for item in items):
+        raise ValueError(f"give up to {_MOST_SIZES} whole numbers, as in 1000,2000")
+    return list(map(int, items))
+
+
+def run_names(value: Any) -> list[str]:
+    names = texts_of(value)
+    if len(names) == 1:
+        names = [name.strip() for name in re.split("[,，]", names[0])]
+    if len(names) not in (2, 3) or len(set(names)) < len(names):
+        raise ValueError("name two or three different runs, as in fulltext,vector")
+    return names
+
+
+def metrics(value: Any) -> list[str]:
+    further = [metric.name for metric in measures.METRICS if not metric.usual]
+    for name in _items(value):
+        metric = measures.named(name)
+        if not metric or (metric.usual and metric.labels):
+            raise ValueError(f"{name!r} is not one of {', '.join(further)}")
+    return [name for name in _items(value) if name in further]
+
+
+def lead(value: Any) -> tuple[str, int]:
+    """The metric's name, and its cutoff or 0."""
+    name, _, k = str(value).strip().lower().partition("@")
+    metric = measures.named(name)
+    most = {"k": MAX_K, "characters": _LARGEST_SIZE, "": 0}[metric.cutoff] if metric else 0
+    if not metric or (k and not (k.isdecimal() and 0 < int(k[:12]) <= most)):
+        names = ", ".join(metric.name for metric in measures.METRICS)
+        raise ValueError(f"{value!r} is not a metric such as recall@20; the names are {names}")
+    return name, int(k or 0)
+
+
+def table_path(value: Any) -> str:
+    if not str(value).lower().endswith((".csv", ".tex")):
+        raise ValueError("the file's name must end in .csv or .tex")
+    return str(value)
+
+
+def docs(value: Any) -> dict[str, Any]:
+    """The documents by run, with "" for all runs. From Python they may be data, or {run: path or data}."""
+    are_paths = isinstance(value, list) and all(isinstance(each, (str, os.PathLike)) for each in value)
+    by_run: dict[str, Any] = {}
+    for each in value if are_paths else [value]:
+        name = ""
+        if isinstance(each, str) and "=" in each and not os.path.exists(each):
+            name, _, each = each.partition("=")
+        if by_run.setdefault(from_argv(name), each) is not each:
+            raise ValueError("give one FILE for all runs, or one NAME=FILE for each")
+    return by_run
+
+
+# ---- Together ----------------------------------------------------------------------------------
+
+
+def _scale(given: Json) -> Json:
+    top = given.get("max_grade")
+    least = given.get("min_grade", 1)
+    words = given.get("grades", {})
+    if top and given.get("gain") == "exponential" and top > _HIGHEST_EXPONENT:
+        raise InputError(f"exponential gain ends at grade {_HIGHEST_EXPONENT}. Fix: use --gain linear.")
+    if least > top if top else least not in (1, 2, 3, 4):
+        scale = f"a number from 0 to {top}" if top else "a whole number from 1 to 4"
+        raise InputError(f"--min-grade {least} is not {scale}. Fix: correct it, or set the scale with --max-grade.")
+    if not all(0 <= grade <= top if top else grade in range(5) for grade in words.values()):
+        fix = f"add --max-grade {max(1, *words.values())}" if min(words.values()) >= 0 else "start at 0"
+        raise InputError(f"--grades gives a grade that the scale lacks. Fix: {fix}.")
+    return {"gain": given.get("gain", "linear"), "min_grade": given.get("min_grade", 0)} if top else {}
+
+
+def _lead(given: Json) -> Json:
+    """The lead metric brings along the cutoff or the measure that it needs."""
+    context = given.get("context_chars", [])
+    if "lead" not in given and not context:
+        return {}
+    name, k = given.get("lead", ("context_recall", 0))
+    metric = measures.named(name)
+    assert metric  # `lead` has checked it
+    implied: Json = {}
+    if not metric.usual:
+        implied["metrics"] = list(dict.fromkeys([*given.get("metrics", ()), name]))
+    if metric.cutoff == "characters":
+        if not (k or context):
+            raise InputError(f"--lead {name} needs a size. Fix: write it as {name}@1000.")
+        k = k or context[0]
+        implied["context_chars"] = list(dict.fromkeys([*context, k]))
+    elif metric.cutoff:
+        cutoffs = given.get("k", (10,))
+        k = k or cutoffs[0]
+        implied["k"] = tuple(dict.fromkeys([*cutoffs, k]))
+    return {**implied, "lead": f"{name}@{k}" if k else name}
+
+
+def _docs_by_run(by_run: dict[str, Any], runs: Collection[str]) -> dict[str, Any]:
+    data = by_run.get("")
+    if isinstance(data, Mapping) and data and all(name in runs for name in data):
+        return dict(data)
+    if unknown := sorted(by_run.keys() - {"", *runs}):
+        raise InputError(f"--docs names the run {unknown[0]!r}. Fix: use one of {', '.join(runs)}.")
+    return by_run
+
+
+def _refuse_clashes(given: Json, runs: Collection[str]) -> None:
+    if "audit" in given and (len(runs) != 2 or "weight" in given):
+        raise InputError("--audit compares two runs, without weights. Fix: give the two that it was drawn for.")
+    for name in given.get("fuse", ()):
+        if name not in runs:
+            raise InputError(f"--fuse names the run {show(name)}. Fix: use names among {', '.join(runs)}.")
+    if "output_fused" in given and "fuse" not in given:
+        raise InputError("--output-fused has nothing to write. Fix: name the runs, as in --fuse fulltext,vector.")
+    if "since" in given and "history" not in given:
+        raise InputError("--since starts a history. Fix: add --history FOLDER.")
+
+
+def _depth(given: Json) -> Json:
+    """How much of each list must be kept beyond its top k."""
+    cutoffs = given.get("k", (10,))
+    wants_scores = "fuse" in given or "choose_threshold" in given
+    depth = max(cutoffs) if wants_scores else 0
+    if "fuse" in given:
+        depth = max(depth, _KEPT_DEPTH)
+    if "output_html" in given or "lead" in given:
+        depth = max(depth, _KEPT_DEPTH if "output_html" in given else min(max(cutoffs), _KEPT_DEPTH))
+    return {"kept_depth": depth if wants_scores or depth > cutoffs[0] else 0, "wants_scores": wants_scores}
+
+
+def settled(given: Json, files: list[str], runs: Collection[str]) -> tuple[Json, list[str]]:
+    """The flags with what they imply, and all the input files."""
+    _refuse_clashes(given, runs)
+    given = {**given, **_scale(given), **_lead(given), "docs": _docs_by_run(given.get("docs", {}), runs)}
+    inputs = [*files, given.get("queries"), given.get("audit"), *given["docs"].values()]
+    paths = [os.fspath(each) for each in inputs if isinstance(each, (str, os.PathLike))]
+    return {**given, **_depth(given)}, [split_part(path)[0] for path in paths]
