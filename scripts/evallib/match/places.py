@@ -1,0 +1,154 @@
+"""What a label points to, what a result is, and whether the one meets the other by file, page or line."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+
+Span = tuple[int, int]  # the first and the last page or line
+
+_NUMBER = r"(\d{1,9})(?:\.0)?"  # pandas writes 4.0 in a column with a gap
+_UNIT = r"(?:(?:pages?|pp?|lines?|l|slides?)\.?|第)?"
+_SPAN = re.compile(rf"{_UNIT}{_NUMBER}[页行]?(?:(?:[-–—~至到]|to|\.\.){_UNIT}{_NUMBER}[页行]?)?")
+_SEPARATOR = re.compile(r"[,;|、&]|and|(?<=\d)\s+(?=\d)")
+_ID_WITH_LINES = re.compile(r"(.+\.[A-Za-z]\w*)(?::L?|#L)(\d{1,9})(?:-L?(\d{1,9}))?")
+
+
+class Result(NamedTuple):
+    """One item of a ranked list. It is from its source or, without one, from its id."""
+
+    id: str
+    source: str = ""
+    text: str = ""
+    pages: Span | None = None
+    lines: Span | None = None
+
+    @property
+    def name(self) -> str:
+        """Its id, with its page or lines where the id is only that of the file."""
+        if self.source not in ("", self.id):
+            return self.id
+        return Place(self.id, (self.pages,) if self.pages else (), self.lines).name
+
+
+class Place(NamedTuple):
+    """A document, or some pages, lines or words of one. With only a source, it is a plain id."""
+
+    source: str = ""
+    pages: tuple[Span, ...] = ()  # any of them will do
+    lines: Span | None = None
+    text: str = ""
+
+    @property
+    def name(self) -> str:
+        """Such as "kettle.pdf p.4-5", "retry.py:40-55" or "rinse twice (faq.md)"."""
+        where = self.source
+        if self.lines:
+            where += f":{_spelled(self.lines)}"
+        if self.pages:
+            where += f" p.{','.join(map(_spelled, self.pages))}"
+        where = where.removeprefix(" ")
+        if self.text and where:
+            return f"{self.text} ({where})"
+        return self.text or where
+
+    def shares_file(self, result: Result) -> bool:
+        return not self.source or self.source in (result.source, result.id)
+
+    def holds(self, result: Result) -> bool:
+        """Whether the result is from this file, on one of these pages and within reach of these lines."""
+        if not self.shares_file(result):
+            return False
+        if self.pages and not any(_overlap(span, result.pages) for span in self.pages):
+            return False
+        return not self.lines or _overlap(self.lines, result.lines)
+
+    def forbids(self, result: Result) -> bool:
+        """As `holds`, but in doubt it says yes: a chunk's id stands for its file, and no page for any page."""
+        names = [_as_path(name) for name in (result.id, result.source)]
+        wanted = _as_path(self.source)
+        if wanted.endswith("/"):
+            named = any(name.startswith(wanted) for name in names)
+        else:
+            named = wanted in (*names, names[0].partition("#")[0], with_lines(names[0]).source)
+        if wanted and not named:
+            return False
+        pages = self.pages if result.pages or not wanted else ()
+        return Place("", pages, self.lines if result.lines else None).holds(result)
+
+    def shifted(self, offset: int) -> Place:
+        return self._replace(pages=tuple((first + offset, last + offset) for first, last in self.pages))
+
+
+def _spelled(span: Span) -> str:
+    first, last = span
+    return str(first) if first == last else f"{first}-{last}"
+
+
+def _overlap(span: Span, other: Span | None) -> bool:
+    return other is not None and span[0] <= other[1] and other[0] <= span[1]
+
+
+def _as_path(name: str) -> str:
+    return name.replace("\\", "/").removeprefix("./")
+
+
+def with_lines(doc: str) -> Place:
+    """An id such as a.py:40-55 or a.py#L40-L55 as a file and its lines. Any other id stays whole."""
+    match = _ID_WITH_LINES.fullmatch(doc)
+    if not match:
+        return Place(doc)
+    first = int(match[2])
+    last = int(match[3] or first)
+    return Place(match[1], lines=(first, last)) if first <= last else Place(doc)
+
+
+def span_of(value: object) -> Span:
+    """One stretch of pages or lines: 4, "4-5", "L40-L55" or [first, last]. Anything else is a ValueError."""
+    if isinstance(value, (list, tuple)) and len(value) in (1, 2):
+        first = _written_span(value[0])[0]
+        last = _written_span(value[-1])[1]
+    else:
+        first, last = _written_span(value)
+    if first > last:
+        raise ValueError(value)
+    return first, last
+
+
+def _written_span(value: object) -> Span:
+    if type(value) not in (int, float, str):
+        raise ValueError(value)
+    words = _folded(str(value)).split()
+    match = _SPAN.fullmatch("".join(words))
+    runs_together = any(left[-1].isdigit() and right[0].isdigit() for left, right in zip(words, words[1:]))
+    if not match or runs_together:
+        raise ValueError(value)
+    return int(match[1]), int(match[2] or match[1])
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower()
+
+
+def pages_of(value: object) -> tuple[Span, ...]:
+    """A label's pages, such as 4, "4, 7-9" or [4, "7-9"]. Here a list is no range."""
+    spans: list[Span] = []
+    for item in value if isinstance(value, (list, tuple)) else [value]:
+        if isinstance(item, str):
+            spans += map(span_of, _SEPARATOR.split(_folded(item).strip("[] ")))
+        else:
+            spans.append(span_of([item]))
+    return _joined(spans)
+
+
+def _joined(spans: Iterable[Span]) -> tuple[Span, ...]:
+    """In order and apart, so that "4-5" and [5, 4] are the same label."""
+    joined: list[Span] = []
+    for first, last in sorted(spans):
+        if joined and first <= joined[-1][1] + 1:
+            first, before = joined.pop()
+            last = max(last, before)
+        joined.append((first, last))
+    return tuple(joined)
