@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress, product
 from operator import add, sub
+from statistics import fmean
 from typing import NamedTuple
 
 from .sampling import ALPHA, MIN_UNITS, Sample
@@ -174,7 +175,8 @@ class HeldOut(NamedTuple):
     """What choosing a setting is worth on queries that had no say in the choice."""
 
     mean: float
-    over_best_single: Gain
+    over_best_single: Gain  # cautious: that run was picked on these very queries, which flatters it too
+    over_chosen_single: Gain  # over the single run that the other folds chose, which is what new queries will see
     over_plain: Gain
     plain_over_best_single: Gain  # nobody chose the plain setting, so every query is held out from it
 
@@ -210,7 +212,7 @@ def _complexity(setting: Setting) -> tuple[bool, bool, int, int, int]:
     return not setting.is_single, not setting.is_plain, len(setting.used), -(setting.constant or 0), unevenness
 
 
-def _first_best(sums: Sequence[float], places: Sequence[int]) -> int:
+def _first_best(sums: Mapping[int, float], places: Sequence[int]) -> int:
     bar = max(sums[place] for place in places) - _TIE
     return next(place for place in places if sums[place] >= bar)
 
@@ -224,16 +226,22 @@ def _folds(units: int, generator: random.Random) -> list[list[int]]:
 def _choices(totals: Sequence[Sequence[float]], preferred: Sequence[int]) -> list[list[int]]:
     """For each unit, the setting that the other folds chose in each split. `totals` is by setting, then by unit."""
     units = len(totals[0])
-    wholes = [math.fsum(row) for row in totals]
+    wholes = {place: math.fsum(totals[place]) for place in preferred}
     choices: list[list[int]] = [[] for _ in range(units)]
     generator = random.Random(0)
     for _ in range(SPLITS):
         for fold in _folds(units, generator):
-            rest = [whole - math.fsum(map(row.__getitem__, fold)) for whole, row in zip(wholes, totals)]
+            rest = {place: whole - math.fsum(map(totals[place].__getitem__, fold)) for place, whole in wholes.items()}
             choice = _first_best(rest, preferred)
             for unit in fold:
                 choices[unit].append(choice)
     return choices
+
+
+def _unseen(values: Sequence[Sequence[float]], groups: Sequence[Hashable], choices: list[list[int]]) -> list[float]:
+    """Each query's mean score under the settings that were chosen without its group."""
+    by_group = dict(zip(dict.fromkeys(groups), choices))
+    return [fmean(values[choice][query] for choice in by_group[group]) for query, group in enumerate(groups)]
 
 
 def _gain(sample: Sample, new: Sequence[float], old: Sequence[float]) -> Gain:
@@ -262,23 +270,23 @@ def tune(
         weights = list(compress(weights, counted))
     sample = Sample(groups, weights, cautious=True)
     totals = [sample.totals(row) for row in values]
-    sums = [math.fsum(row) for row in totals]
-    means = [total / sample.queries for total in sums]
+    sums = dict(enumerate(map(math.fsum, totals)))
+    means = [total / sample.queries for total in sums.values()]
 
     preferred = sorted(range(len(settings)), key=lambda place: _complexity(settings[place]))
     best = _first_best(sums, preferred)
-    single = _first_best(sums, [place for place in preferred if settings[place].is_single])
+    singles = [place for place in preferred if settings[place].is_single]
+    single = _first_best(sums, singles)
     plain = next(place for place in preferred if settings[place].is_plain)
     if sample.units < MIN_UNITS:
         return Tuning(means, best, single, plain, None)
 
-    by_group = dict(zip(dict.fromkeys(groups), _choices(totals, preferred)))
-    unseen = [
-        math.fsum(values[choice][query] for choice in by_group[group]) / SPLITS for query, group in enumerate(groups)
-    ]
+    unseen = _unseen(values, groups, _choices(totals, preferred))
+    unseen_single = _unseen(values, groups, _choices(totals, singles))
     held_out = HeldOut(
         mean=math.fsum(sample.totals(unseen)) / sample.queries,
         over_best_single=_gain(sample, unseen, values[single]),
+        over_chosen_single=_gain(sample, unseen, unseen_single),
         over_plain=_gain(sample, unseen, values[plain]),
         plain_over_best_single=_gain(sample, values[plain], values[single]),
     )
