@@ -21,7 +21,7 @@ from common import ROOT, require
 
 sys.path.insert(0, str(ROOT / "scripts"))
 
-from evallib.analyses.audit import Labels, Tops, draw, estimate
+from evallib.stats.audit import Labels, Tops, draw, estimate
 from evallib.stats.sampling import t_critical
 
 K = 10

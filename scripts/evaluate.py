@@ -24,6 +24,7 @@ import codecs
 import contextlib
 import gc
 import hashlib
+import heapq
 import importlib.util
 import io
 import json
@@ -35,14 +36,13 @@ import string
 import sys
 import unicodedata
 import zlib
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
-from itertools import chain, compress, filterfalse, islice, repeat, starmap
-from operator import attrgetter, itemgetter, mul
+from itertools import chain, compress, count, filterfalse, islice, repeat, starmap, zip_longest
+from operator import attrgetter, itemgetter, mul, sub
 from types import ModuleType
-from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn, Optional, TextIO, TypeVar, Union
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn, Optional, TextIO, TypeVar
 
 if TYPE_CHECKING:  # the types of the fields that only evallib fills
     from evallib.match.passages import Match, Matching, Targets
@@ -66,6 +66,9 @@ MAX_NESTING = 100
 _MAX_CUTOFFS = 20
 _MAX_PROBLEMS = 20
 _MAX_MARKDOWN = 65_536  # characters in a pull-request comment
+_ALL_IN_DETAIL = 4  # runs; of more, a report gives three in detail
+DETAILED = 10  # queries of each run whose lists a report can show
+_OPENING = 60  # columns of a result's text in report.md
 _BLOCK = 32 * 2**10  # characters; few enough for a block's tokens to stay in the processor's cache
 _GRADES = frozenset(range(5))
 _NEEDS_SKILL = "put the skill's other scripts, the folder evallib, beside evaluate.py"
@@ -876,23 +879,19 @@ def _columns(metrics: Sequence[Metric], options: Options) -> dict[str, Column]:
     return {column.key: column for column in columns}
 
 
-def _score_queries(labels: Labels, run: Run, columns: Mapping[str, Column], scale: Scale) -> dict[str, Json]:
-    """A row for every labelled query, whether or not the run has it."""
+_RANK_AND_GRADE = itemgetter(0, 1)
+Scores = Mapping[str, Optional[float]]  # of one query, by column; None if it has no relevant label
 
+
+def _scorer(columns: Mapping[str, Column], scale: Scale) -> Callable[[Query, Answer], Scores]:
     @lru_cache(maxsize=2**14)  # with sparse labels, most queries share a few patterns
-    def measure(ideal: tuple[float, ...], cover: Match | None, *judged: tuple[int, float]) -> Json:
-        ranking, scored = Ranking(judged, ideal, scale, cover), scale.scores(ideal)
-        return {key: column.metric.measure(ranking, column.k) if scored else None for key, column in columns.items()}
+    def measure(ideal: tuple[float, ...], cover: Match | None, *judged: tuple[int, float]) -> Scores:
+        if not scale.scores(ideal):
+            return dict.fromkeys(columns)
+        ranking = Ranking(judged, ideal, scale, cover)
+        return {key: column.metric.measure(ranking, column.k) for key, column in columns.items()}
 
-    rows, rank_and_grade = {}, itemgetter(0, 1)
-    for (query_id, query), answer in zip(labels.queries.items(), map(run.answer, labels.queries)):
-        row = rows[query_id] = measure(query.ideal, answer.cover, *map(rank_and_grade, answer.judged)).copy()
-        row["latency_ms"], row["unjudged"], row["top"] = answer.latency, answer.unjudged, answer.top
-        if query.category:
-            row["category"] = query.category
-        if answer.error:
-            row["error"] = answer.error
-    return rows
+    return lambda query, answer: measure(query.ideal, answer.cover, *map(_RANK_AND_GRADE, answer.judged))
 
 
 def _latency(answers: Iterable[Answer]) -> Json:
@@ -904,21 +903,23 @@ def _latency(answers: Iterable[Answer]) -> Json:
     return summary
 
 
-def _coverage(labels: Labels, run: Run, scored: Iterable[str], unscored: Iterable[str]) -> Json:
+def _count_answers(labels: Labels, run: Run, scored: Iterable[str], unscored: Iterable[str]) -> Json:
     answers = run.answers.values()
     missing = list(filterfalse(run.answers.__contains__, labels.queries))
     failed = sorted(compress(run.answers, map(attrgetter("error"), answers)), key=natural)
     empty = {query_id for query_id, answer in run.answers.items() if not (answer.length or answer.error)}
+    false_answers = [query_id for query_id in unscored if run.answer(query_id).length]
     answered = len(run.answers) - len(failed)
     return {
         "answered": answered,
         "answered_share": answered / len(labels.queries),
         "missing_queries": missing,
         "failed_queries": failed,
-        "empty_queries": list(filter(empty.__contains__, scored)),
-        "false_answers": [query_id for query_id in unscored if run.answer(query_id).length],
+        "empty_queries": list(filter(empty.__contains__, scored)) if labels.labelled else None,
+        "false_answers": false_answers if labels.labelled else None,
         "returned": sum(map(len, map(attrgetter("top"), answers))),
         "unjudged": sum(map(attrgetter("unjudged"), answers)),
+        "depth": max(map(attrgetter("length"), answers), default=0),
         "ignored_queries": run.ignored,
         "repeats_removed": sum(map(attrgetter("repeats"), answers)),
     }
@@ -938,36 +939,83 @@ def _difference(new: float | None, old: float | None) -> float | None:
     return None if new is None or old is None else new - old
 
 
+class _Move(NamedTuple):
+    """Where a relevant document of the baseline's top k went."""
+
+    doc_id: str
+    grade: float
+    baseline_rank: int
+    candidate_rank: int | None
+
+    def cost(self, lead: Column, scale: Scale) -> float:
+        """The gain that it lost, if the lead metric feels that."""
+        kept = 0.0
+        if self.candidate_rank and self.candidate_rank <= (lead.k or MAX_RESULTS):
+            kept = discount(self.candidate_rank)
+        if lead.metric.name != "ndcg" and not scale.relevant(self.grade):
+            return 0.0
+        if kept and lead.metric.name in ("recall", "precision"):
+            return 0.0
+        return scale.worth(self.grade) * (discount(self.baseline_rank) - kept)
+
+
 def _regression(query: Query, old: Answer, new: Answer, lead: Column, scale: Scale) -> Json:
     """The causes of a loss, and the document that lost the most gain."""
-    k, new_ranks = lead.k or MAX_RESULTS, {doc: rank for rank, _, doc in new.judged}
-    moves = [(doc, grade, rank, new_ranks.get(doc)) for rank, grade, doc in old.judged if grade and rank <= k]
-
-    def cost(move: tuple[str, float, int, int | None]) -> float:
-        _, grade, before, after = move
-        kept = discount(after) if after and after <= k else 0
-        counts = (
-            lead.metric.name == "ndcg"
-            or scale.relevant(grade)
-            and not (kept and lead.metric.name in ("recall", "precision"))
-        )
-        return scale.worth(grade) * (discount(before) - kept) * counts
-
-    lost = max((move for move in moves if cost(move) > 0), key=cost, default=None)
+    new_ranks = {doc: rank for rank, _, doc in new.judged}
+    moves = [
+        _Move(doc, grade, rank, new_ranks.get(doc))
+        for rank, grade, doc in old.judged
+        if grade and rank <= (lead.k or MAX_RESULTS)
+    ]
+    costly = [move for move in moves if move.cost(lead, scale) > 0]
+    lost = max(costly, key=lambda move: move.cost(lead, scale), default=None)
     if new is NO_ANSWER or new.error:
         causes = ["failed_query" if new.error else "missing_query"]
     else:
         applies = {
-            "missed_recall": any(after is None for _, _, _, after in moves),
-            "ranking_change": not lost or any(after and after > before for _, _, before, after in moves),
+            "missed_recall": any(move.candidate_rank is None for move in moves),
+            "ranking_change": not lost or any((move.candidate_rank or 0) > move.baseline_rank for move in moves),
             "filter_change": None not in (old.filter, new.filter) and old.filter != new.filter,
             "label_gap": bool(set(new.top).difference(old.top, query.grades)),
         }
         causes = [cause for cause, holds in applies.items() if holds]
-    return {"causes": causes, "lost": lost and dict(zip(("doc_id", "grade", "baseline_rank", "candidate_rank"), lost))}
+    return {"causes": causes, "lost": lost and lost._asdict()}
 
 
-def _unanswered(coverage: Json) -> list[str]:
+class _Odds(NamedTuple):
+    """What the judged top results are like, to stand in for the unjudged ones."""
+
+    relevant: float  # their share
+    worth: float  # their mean gain
+
+    @classmethod
+    def of(cls, runs: Iterable[Run], k: int, scale: Scale) -> _Odds:
+        answers = chain.from_iterable(run.answers.values() for run in runs)
+        grades = [grade for answer in answers for rank, grade, _ in answer.judged if rank <= k] or [0]
+        return cls(sum(map(scale.relevant, grades)) / len(grades), math.fsum(map(scale.worth, grades)) / len(grades))
+
+    def merit(self, answer: Answer, lead: Column, scale: Scale) -> float:
+        """What a list can expect by the lead metric, but for a factor that all lists of its query share.
+
+        A metric that is not named here goes by DCG.
+        """
+        name = lead.metric.name
+        grades = {rank: grade for rank, grade, _ in answer.judged}
+        total = 0.0
+        none_yet = 1.0  # the chance that no result above is relevant
+        for rank in range(1, min(answer.length, lead.k or len(answer.top)) + 1):
+            chance = scale.relevant(grades[rank]) if rank in grades else self.relevant
+            if name in ("hit", "mrr"):
+                total += none_yet * chance / (rank if name == "mrr" else 1)
+                none_yet *= 1 - chance
+            elif name in ("precision", "recall"):
+                total += chance
+            else:
+                total += (scale.worth(grades[rank]) if rank in grades else self.worth) * discount(rank)
+        return total
+
+
+def unanswered(coverage: Json) -> list[str]:
     return [*coverage["missing_queries"], *coverage["failed_queries"]]
 
 
@@ -1034,22 +1082,6 @@ def _run_warnings(labels: Labels, run: Run, coverage: Json, options: Options) ->
         yield Message("identical_lists", template, {})
 
 
-def _pair_warnings(baseline: str, candidate: str, runs: Json) -> Iterator[Message]:
-    old, new = runs[baseline], runs[candidate]
-    for low, high in ((candidate, baseline), (baseline, candidate)):
-        if far_less_judged(runs[low]["coverage"], runs[high]["coverage"]):
-            template = (
-                "The comparison favours {side} {high}: {high_share:.0%} of its top results are judged, "
-                "against {low_share:.0%} for {low}, and an unjudged result scores 0. Label more before you decide"
-            )
-            side = Message("", "the baseline", {}) if high == baseline else Message("", "the candidate", {})
-            shares = {key: _judged_share(runs[n]["coverage"]) for key, n in (("low_share", low), ("high_share", high))}
-            yield Message("uneven_judging", template, {"side": side, "low": low, "high": high, **shares})
-    if all(row["top"] == old["per_query"][query_id]["top"] for query_id, row in new["per_query"].items()):
-        template = "{candidate} and {baseline} have the same top results for every query"
-        yield Message("identical_runs", template, {"candidate": candidate, "baseline": baseline})
-
-
 def _label_warnings(labels: Labels, runs: Sequence[Run]) -> Iterator[Message]:
     """Golden questions that were all found look like a pool, but for having no grade 0."""
     queries = labels.queries
@@ -1067,144 +1099,275 @@ def about(name: str, messages: Iterable[Message]) -> list[Message]:
     return [Message(m.code, "{name}: {message}", {"name": name, "message": m}) for m in messages if m.code]
 
 
+class Finding(NamedTuple):
+    """What an analysis returns. It changes nothing that it is given."""
+
+    data: Json = {}  # merged into report.json: objects key by key, while any other value takes the place
+    warnings: Sequence[Message] = ()
+    blocks: Callable[[Voice], Iterable[Block]] = lambda say: ()  # called when all the findings are in
+
+
+def _merge(into: Json, more: Mapping[str, Any]) -> None:
+    for key, value in more.items():
+        if isinstance(value, dict) and isinstance(into.get(key), dict):
+            _merge(into[key], value)
+        else:
+            into[key] = value
+
+
 class Evaluation:
-    """The runs scored and compared with the first: `data` is report.json, and the rest is what its reports need."""
+    """The runs, scored and compared with the first, and what the analyses found."""
 
     def __init__(self, reader: Reader, labels: Labels, runs: Sequence[Run], warnings: Iterable[Message] = ()) -> None:
-        self.reader, self.options, self.labels = reader, reader.options, labels
-        self.runs, self.baseline = {run.name: run for run in runs}, runs[0].name
-        self.columns, self.lead = (
-            _columns(_features().metrics(self.options, labels), self.options),
-            self.options.lead or f"ndcg@{self.options.k[0]}",
-        )
-        self.scored = [q for q, query in labels.queries.items() if self.options.scale.scores(query.ideal)]
+        self.reader = reader
+        self.options = reader.options
+        self.labels = labels
         self.weights = labels.weights
-        self.shown = list(self.runs)  # the runs that the reports give in detail
-        # An analysis may replace parts of the report, add sections, and add remarks on each comparison.
-        self.parts: dict[str, Callable[..., Any]] = dict(_PARTS)
-        self.sections: list[Callable[..., Iterable[Any]]] = []
-        self.remarks: list[Callable[..., Iterable[str]]] = []
-        categories = self._categories()
-        self.data: Json = {"schema_version": SCHEMA_VERSION, **self._setup()}
-        summaries = self.data["runs"] = {run.name: self._summary(run, categories) for run in runs}
-        self.data["comparisons"] = {run.name: self._compare(run) for run in runs[1:]}
-        self.warnings = [warning for run in runs[1:] for warning in _pair_warnings(self.baseline, run.name, summaries)]
-        self.warnings += about(labels.origin.file, [*labels.origin.messages, *_label_warnings(labels, runs)])
-        for run in runs:
-            found = _run_warnings(labels, run, summaries[run.name]["coverage"], self.options)
-            self.warnings += about(run.name, [*found, *run.origin.messages])
-        _features().extend(self)
-        self.warnings += [*reader.leftovers(), *warnings]
-        self.data["warnings"] = [{"code": warning.code, "message": in_english(warning)} for warning in self.warnings]
+        self.runs = {run.name: run for run in runs}
+        self.baseline = runs[0].name
+        self.columns = _columns(_features().metrics(self.options, labels), self.options)
+        self.lead = self.options.lead or f"ndcg@{self.options.k[0]}"
+        self.scored = [q for q, query in labels.queries.items() if self.options.scale.scores(query.ideal)]
+        self.score = _scorer(self.columns, self.options.scale)
+        self._scores = {run.name: self._score_run(run) for run in runs}
 
-    def warn(self, code: str, template: str, **values: object) -> None:
-        self.warnings.append(Message(code, template, values))
+        # report.json, but for its rows of queries, which `as_json` adds.
+        self.data: Json = {"schema_version": SCHEMA_VERSION, "settings": self._settings(), "qrels": self._qrels()}
+        self.categories = self._categories()
+        self.data["runs"] = {run.name: self._summary(run) for run in runs}
+        self.data["comparisons"] = {run.name: self._compare(run) for run in runs[1:]}
+
+        self.ranked = sorted(self.runs, key=lambda name: -round(self.lead_mean(name), 12))  # the best run first
+        self.shown = self._shown()  # the runs in detail: the baseline first
+        self.focus = next((name for name in self.ranked if name != self.baseline), self.baseline)  # the best candidate
+
+        self.findings: list[Finding] = []
+        self.warnings: list[Message] = []
+        for analyse in _features().analyses(self):
+            finding = analyse(self)
+            _merge(self.data, finding.data)
+            self.findings.append(finding)
+            self.warnings += finding.warnings
+        self.warnings += [*reader.leftovers(), *warnings]
 
     def values(self, name: str, key: str, query_ids: Iterable[str] | None = None) -> list[float]:
-        """One metric of one run, for these queries or else the scored ones."""
-        rows = map(self.data["runs"][name]["per_query"].__getitem__, self.scored if query_ids is None else query_ids)
+        """One column of one run, for these queries or else the scored ones."""
+        rows: Iterable[Any] = map(self._scores[name].__getitem__, self.scored if query_ids is None else query_ids)
         return list(map(itemgetter(key), rows))
 
     def deltas(self, name: str, key: str) -> list[float]:
-        return [new - old for old, new in zip(self.values(self.baseline, key), self.values(name, key))]
+        return list(map(sub, self.values(name, key), self.values(self.baseline, key)))
 
     def mean(self, values: Iterable[float], query_ids: Sequence[str]) -> float | None:
         """fsum is exact, so a mean does not depend on the order of the queries. No data is None, never 0."""
-        weights = self.weights and list(map(self.weights.__getitem__, query_ids))
-        total = math.fsum(weights) if weights else len(query_ids)
-        return math.fsum(map(mul, values, weights) if weights else values) / total if total else None
+        if not self.weights:
+            return math.fsum(values) / len(query_ids) if query_ids else None
+        weights = list(map(self.weights.__getitem__, query_ids))
+        total = math.fsum(weights)
+        return math.fsum(map(mul, values, weights)) / total if total else None
+
+    def measure(self, query: Query, answer: Answer, column: Column) -> float:
+        """One column, which need not be among `columns`, for any answer to a scored query."""
+        judged = list(map(_RANK_AND_GRADE, answer.judged))
+        return column.metric.measure(Ranking(judged, query.ideal, self.options.scale, answer.cover), column.k)
+
+    def lead_mean(self, name: str) -> float:
+        return float(self.data["runs"][name]["mean"][self.lead] or 0)
+
+    def coverage(self, name: str) -> Json:
+        return dict(self.data["runs"][name]["coverage"])
+
+    def less_judged(self, name: str, other: str) -> bool:
+        return far_less_judged(self.coverage(name), self.coverage(other))
 
     def as_json(self) -> Json:
         """All of report.json."""
-        return self.data
+        runs = {name: {**summary, "per_query": self._rows(name)} for name, summary in self.data["runs"].items()}
+        warnings = [
+            {"code": warning.code, "message": in_english(warning), "runs": self.concerned(warning)}
+            for warning in self.warnings
+        ]
+        return {**self.data, "runs": runs, "warnings": warnings}
 
-    def less_judged(self, name: str, other: str) -> bool:
-        return far_less_judged(*(self.data["runs"][each]["coverage"] for each in (name, other)))
+    def concerned(self, warning: Message) -> list[str]:
+        """The runs that a warning names."""
+        values = (value if isinstance(value, list) else [value] for value in warning.values.values())
+        named = list(chain.from_iterable(values))
+        return [name for name in self.runs if name in named]
+
+    def _score_run(self, run: Run) -> dict[str, Scores]:
+        """Every labelled query, whether or not the run has it."""
+        queries = self.labels.queries
+        return dict(zip(queries, map(self.score, queries.values(), map(run.answer, queries))))
+
+    def _rows(self, name: str) -> Json:
+        run = self.runs[name]
+        deepest = max(self.options.k)
+        rows: dict[str, Json] = {}
+        for (query_id, query), scores in zip(self.labels.queries.items(), self._scores[name].values()):
+            answer = run.answer(query_id)
+            found = [[rank, grade] for rank, grade, _ in answer.judged if grade and rank <= deepest]
+            row: Json = {
+                **scores,
+                "latency_ms": answer.latency,
+                "unjudged": answer.unjudged,
+                "top": answer.top,
+                "found": found,
+            }
+            if query.category:
+                row["category"] = query.category
+            if query.group:
+                row["group"] = query.group
+            if self.weights and query_id in self.weights:
+                row["weight"] = self.weights[query_id]
+            if answer.error:
+                row["error"] = answer.error
+            rows[query_id] = row
+        _merge(rows, self.data["runs"][name]["per_query"])
+        return rows
+
+    def _shown(self) -> list[str]:
+        """Of many runs, the baseline and the best two others that are not copies of each other."""
+        if len(self.runs) <= _ALL_IN_DETAIL:
+            return list(self.runs)
+        distinct: dict[object, str] = {}
+        for name in self.ranked:
+            if name != self.baseline:
+                distinct.setdefault(self.lead_mean(name) if self.scored else name, name)
+        return [self.baseline, *islice(distinct.values(), 2)]
 
     def _categories(self) -> dict[str, list[str]]:
         """The scored queries of each category; empty if no query has a category."""
         names = set(map(attrgetter("category"), self.labels.queries.values()))
-        members: dict[str, list[str]] = {name or NO_CATEGORY: [] for name in sorted(names, key=natural) if any(names)}
-        for query_id in self.scored if members else ():
+        if not any(names):
+            return {}
+        members: dict[str, list[str]] = {name or NO_CATEGORY: [] for name in sorted(names, key=natural)}
+        for query_id in self.scored:
             members[self.labels.queries[query_id].category or NO_CATEGORY].append(query_id)
         return members
 
-    def _setup(self) -> Json:
-        options, labels = self.options, self.labels
-        settings = {"k": list(options.k), "gain": options.scale.gain, "min_grade": options.scale.min_grade}
-        settings.update({key: getattr(options, key) for key in ("order", "dedupe", "ignore_unknown_queries")})
-        qrels = {
+    def _settings(self) -> Json:
+        options = self.options
+        return {
+            "k": list(options.k),
+            "gain": options.scale.gain,
+            "min_grade": options.scale.min_grade,
+            "order": options.order,
+            "dedupe": options.dedupe,
+            "ignore_unknown_queries": options.ignore_unknown_queries,
+            "note": "\n".join(options.note) or None,
+        }
+
+    def _qrels(self) -> Json:
+        labels = self.labels
+        unscored = labels.queries.keys() - self.scored if labels.labelled else ()
+        return {
             "input": labels.origin.as_json(),
-            "fingerprint": fingerprint(labels),
+            "fingerprint": fingerprint(labels) if labels.labelled else None,
             "queries": len(labels.queries),
             "scored_queries": len(self.scored),
-            "no_positive_queries": sorted(labels.queries.keys() - self.scored, key=natural),
+            "no_positive_queries": sorted(unscored, key=natural),
         }
-        return {"settings": {**settings, "note": "\n".join(options.note) or None}, "qrels": qrels}
 
-    def _summary(self, run: Run, categories: Mapping[str, Sequence[str]]) -> Json:
-        rows = _score_queries(self.labels, run, self.columns, self.options.scale)
+    def _means(self, name: str, query_ids: Sequence[str]) -> Json:
+        rows: list[Any] = list(map(self._scores[name].__getitem__, query_ids))
+        return {key: self.mean(map(itemgetter(key), rows), query_ids) for key in self.columns}
 
-        def means(query_ids: Sequence[str]) -> Json:
-            chosen = list(map(rows.__getitem__, query_ids))
-            return {key: self.mean(map(itemgetter(key), chosen), query_ids) for key in self.columns}
-
+    def _summary(self, run: Run) -> Json:
+        categories = {
+            category: {"scored_queries": len(query_ids), "mean": self._means(run.name, query_ids)}
+            for category, query_ids in self.categories.items()
+        }
         return {
             "input": run.origin.as_json(),
-            "mean": means(self.scored),
-            "coverage": _coverage(self.labels, run, self.scored, self.data["qrels"]["no_positive_queries"]),
+            "mean": self._means(run.name, self.scored),
+            "coverage": _count_answers(self.labels, run, self.scored, self.data["qrels"]["no_positive_queries"]),
             "latency_ms": _latency(run.answers.values()),
-            "categories": {name: {"scored_queries": len(ids), "mean": means(ids)} for name, ids in categories.items()},
-            "per_query": rows,
+            "categories": categories,
+            "per_query": {},  # what analyses add to the rows
         }
 
+    def _regressions(self, run: Run, deltas: Mapping[str, float]) -> list[Json]:
+        """The worst first."""
+        baseline, lead, scale = self.runs[self.baseline], self.columns[self.lead], self.options.scale
+        odds = _Odds.of([baseline, run], self.options.k[0], scale)
+        regressions = []
+        for query_id in sorted([q for q, delta in deltas.items() if delta < -TIE], key=deltas.__getitem__):
+            old, new = baseline.answer(query_id), run.answer(query_id)
+            why = _regression(self.labels.queries[query_id], old, new, lead, scale)
+            doubted = "label_gap" in why["causes"] and not self.labels.targets
+            undone = doubted and odds.merit(new, lead, scale) > odds.merit(old, lead, scale) - TIE
+            regressions.append({"query_id": query_id, "delta": deltas[query_id], **why, "may_not_be_real": undone})
+        return regressions
+
     def _compare(self, run: Run) -> Json:
-        old, new, lead = self.data["runs"][self.baseline], self.data["runs"][run.name], self.lead
-        deltas = dict(zip(self.scored, self.deltas(run.name, lead)))
-        unanswered = deltas.keys() & {*_unanswered(old["coverage"]), *_unanswered(new["coverage"])}
-        losses = sorted([query_id for query_id, delta in deltas.items() if delta < -TIE], key=deltas.__getitem__)
+        if not self.labels.labelled:
+            return {"baseline": self.baseline}
+        old, new = self.data["runs"][self.baseline], self.data["runs"][run.name]
+        deltas = dict(zip(self.scored, self.deltas(run.name, self.lead)))
+        gaps = deltas.keys() & {*unanswered(old["coverage"]), *unanswered(new["coverage"])}
         wins = len([delta for delta in deltas.values() if delta > TIE])
+        regressions = self._regressions(run, deltas)
         delta = {key: _difference(value, old["mean"][key]) for key, value in new["mean"].items()}
         category_delta = {
-            name: _difference(category["mean"][lead], old["categories"][name]["mean"][lead])
+            name: _difference(category["mean"][self.lead], old["categories"][name]["mean"][self.lead])
             for name, category in new["categories"].items()
         }
         fallen = sorted((change, name) for name, change in category_delta.items() if change and change < -TIE)
-        regressions = []
-        for query_id in losses:
-            answers = self.runs[self.baseline].answers[query_id], run.answer(query_id)
-            why = _regression(self.labels.queries[query_id], *answers, self.columns[lead], self.options.scale)
-            regressions.append({"query_id": query_id, "delta": deltas[query_id], **why})
         return {
             "baseline": self.baseline,
             "delta": delta,
-            "delta_unanswered": self.mean((deltas[q] if q in unanswered else 0 for q in deltas), self.scored),
-            "unanswered": len(unanswered),
+            "delta_unanswered": self.mean((deltas[q] if q in gaps else 0 for q in deltas), self.scored),
+            "unanswered": len(gaps),
             "wins": wins,
-            "ties": len(deltas) - wins - len(losses),
-            "losses": len(losses),
+            "ties": len(deltas) - wins - len(regressions),
+            "losses": len(regressions),
             "category_delta": category_delta,
-            "fell_while_mean_rose": [name for _, name in fallen] if (delta[lead] or 0) > TIE else [],
+            "fell_while_mean_rose": [name for _, name in fallen] if (delta[self.lead] or 0) > TIE else [],
             "regressions": regressions,
         }
 
 
-# ---- 6. Say: the report as blocks, in either language --------------------------------------------
+# ---- 6. Say: analyses, whose findings are blocks in either language ------------------------------
+
+ROLES = ("decision", "doubt", "means", "detail", "method")  # in the order of a report
 
 
 class Own(str):
     """Text of ours. Any other string that reaches a Voice is the user's."""
 
 
+class Link(NamedTuple):
+    """The query and the run that the page's explorer opens."""
+
+    query_id: str
+    run: str
+
+
+class Heading(NamedTuple):
+    text: str
+    level: int = 2
+    link: Link | None = None
+
+
+class Bullets(NamedTuple):
+    lines: Sequence[str]
+    links: Sequence[Link] = ()  # one for each line
+    alarming: bool = False
+
+
+class Table(NamedTuple):
+    rows: Sequence[Sequence[str]]  # the header first
+    text_columns: Container[int] = (0,)  # the others hold figures
+    links: Sequence[Link] = ()  # one for each row below the header
+    folded: bool = False  # on the page, until it is opened
+
+
 class Block(NamedTuple):
-    """A part of a report. A paragraph needs none: it is a plain string."""
+    """A part of a report. Its role alone decides where it stands."""
 
-    kind: str  # h1 to h4, list, bars, or table, whose first row is its header
-    content: Any
-    text_columns: Container[int] = (0,)
-
-
-_Blocks = Iterator[Union[str, Block]]
+    role: str
+    content: object  # a paragraph, Heading, Bullets or Table; or something that only the page draws, such as a plot
 
 
 def plain(text: str, limit: int = 200) -> str:
@@ -1214,15 +1377,19 @@ def plain(text: str, limit: int = 200) -> str:
 
 
 class Voice(string.Formatter):
-    """Fills templates in one language. The English template is the key into the catalogue.
+    """Fills templates in one language, for one medium: markdown, terminal or page.
 
-    `{n:query|queries}` picks a plural form, a list shows its first items and counts the rest, and None
-    is "n/a". In the result, ** marks bold text, and users' text stands between \\x02 and \\x03, cut to
-    `limit` characters. `room` is how long the report's lists may be.
+    The English template is the key into the catalogue. `{n:query|queries}` picks a plural form, a list shows its first
+    items and counts the rest, and None is "n/a". In the result, ** marks bold text, and users' text stands between
+    \\x02 and \\x03, cut to `limit` characters.
     """
 
-    def __init__(self, lang: str, limit: int = 200, room: int = 10) -> None:
-        self.lang, self.limit, self.room = lang, limit, room
+    def __init__(self, lang: str, medium: str = "markdown") -> None:
+        self.lang = lang
+        self.on_page = medium == "page"  # which keeps what the others cut
+        self.in_terminal = medium == "terminal"
+        self.limit = 60 if self.in_terminal else 200
+        self.room = 40 if self.on_page else 8  # how long a list or a table may be
         self.catalogue = {} if lang == "en" else _features().catalogue(lang)
 
     def __call__(self, template: str, **values: object) -> str:
@@ -1242,341 +1409,624 @@ class Voice(string.Formatter):
             return spec.split("|")[0 if value == 1 else 1]
         return format(0.0 if isinstance(value, float) and abs(value) <= TIE and "f" in spec else value, spec)
 
-    own, block, format_field = Own, Block, show  # type: ignore[assignment]
+    def format_field(self, value: object, format_spec: str) -> str:
+        return self.show(value, format_spec)
 
-    def hidden(self, total: int, shown: int) -> list[str]:
-        return [self("{n} more not shown; report.json has them all.", n=total - shown)] if total > shown else []
+    def paragraph(self, sentences: Iterable[str]) -> str:
+        return Own(self(" ").join(sentences))
+
+    def hidden(self, role: str, total: int, shown: int) -> list[Block]:
+        """A line on what a list leaves out, if it does."""
+        if total <= shown:
+            return []
+        return [Block(role, self("{n} more not shown; report.json has them all.", n=total - shown))]
 
     def query(self, query_id: str, query: Query) -> str:
-        titled = query.query not in ("", query_id)
-        return self("{name}: {message}", name=query_id, message=query.query) if titled else self.show(query_id)
+        if query.query in ("", query_id):
+            return self.show(query_id)
+        return self("{name}: {message}", name=query_id, message=query.query)
 
 
-def _outcome(say: Voice, evaluation: Evaluation) -> Iterator[list[str]]:
-    """The result, as paragraphs of sentences."""
-    name, lead = evaluation.baseline, evaluation.lead
-    if not evaluation.scored:
-        yield [say("**No query has a relevant label**, so nothing is scored and there is no winner.")]
-    elif len(evaluation.runs) == 1:
-        run, metric = evaluation.data["runs"][name], evaluation.columns[lead].title
-        template = "**{name} has {metric} {value:.4f}** over {n} scored {n:query|queries}."
-        sentences = [say(template, name=name, metric=metric, value=run["mean"][lead], n=len(evaluation.scored))]
-        if unanswered := len(_unanswered(run["coverage"])):
-            sentences.append(say("It failed or lacks {n} {n:query|queries}.", n=unanswered))
-        yield sentences
-    for name in evaluation.shown[1:] if evaluation.scored else ():
-        yield from (list(remark(say, evaluation, name)) for remark in (_change, *evaluation.remarks))
+# -- The decision --
 
 
-def _change(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]:
-    lead, comparison = evaluation.lead, evaluation.data["comparisons"][name]
-    baseline, delta = comparison["baseline"], comparison["delta"][lead]
-    if abs(delta) <= TIE:
-        template = "**{name} ties with {baseline}**: {metric} is {new:.4f} for both."
-    elif delta > 0:
-        template = "**{name} scores higher than {baseline}**: {metric} {new:.4f} against {old:.4f} ({delta:+.4f})."
-    else:
-        template = "**{name} scores lower than {baseline}**: {metric} {new:.4f} against {old:.4f} ({delta:+.4f})."
-    old, new = (evaluation.data["runs"][run]["mean"][lead] for run in (baseline, name))
-    metric = evaluation.columns[lead].title
-    yield say(template, name=name, baseline=baseline, metric=metric, old=old, new=new, delta=delta)
-    yield say("Queries: {wins} better, {ties} the same, {losses} worse.", **comparison)
-    if n := comparison["unanswered"]:
-        template = (
-            "Of the delta, {part:+.4f} comes from {n} failed or missing {n:query|queries} "
-            "and {rest:+.4f} from the rest."
+class Decision:
+    """What to ship, in plain words and counts, and the table of standings."""
+
+    def __init__(self, say: Voice, evaluation: Evaluation) -> None:
+        self.say = say
+        self.evaluation = evaluation
+        self.metric = evaluation.columns[evaluation.lead].title
+
+    def headline(self) -> Iterator[str]:
+        say, evaluation = self.say, self.evaluation
+        name, baseline = evaluation.focus, evaluation.baseline
+        new, old = evaluation.lead_mean(name), evaluation.lead_mean(baseline)
+        if len(evaluation.runs) == 1:
+            template = "**{name} has {metric} {new:.4f}** over {n} scored {n:query|queries}."
+        elif abs(new - old) <= TIE:
+            template = "**{name} ties with {baseline}**: {metric} is {new:.4f} for both."
+        elif len(evaluation.runs) > 2 and new > old:
+            template = "**{name} scores highest of {runs} runs**: {metric} {new:.4f}, against {old:.4f} for {baseline}."
+        elif len(evaluation.runs) > 2:
+            template = "**No run scores higher than {baseline}**: {metric} {old:.4f}, against {new:.4f} for {name}."
+        elif new > old:
+            template = "**{name} scores higher than {baseline}**: {metric} {new:.4f} against {old:.4f} ({delta:+.4f})."
+        else:
+            template = "**{name} scores lower than {baseline}**: {metric} {new:.4f} against {old:.4f} ({delta:+.4f})."
+        figures = {
+            "new": new,
+            "old": old,
+            "delta": new - old,
+            "n": len(evaluation.scored),
+            "runs": len(evaluation.runs),
+        }
+        yield say(template, name=name, baseline=baseline, metric=self.metric, **figures)
+        winner, second, *_ = [*evaluation.ranked, ""]
+        if second and baseline not in (winner, second):
+            yield self.over_runner_up(winner, second)
+        level = [run for run in evaluation.ranked if evaluation.lead_mean(winner) - evaluation.lead_mean(run) <= TIE]
+        yield from self.faster(level)
+
+    def over_runner_up(self, winner: str, second: str) -> str:
+        delta = self.evaluation.lead_mean(winner) - self.evaluation.lead_mean(second)
+        if delta <= TIE:
+            return self.say("{second} has the same score.", second=second)
+        return self.say("It is {delta:.4f} ahead of {second}.", delta=delta, second=second)
+
+    def faster(self, tied: Sequence[str]) -> Iterator[str]:
+        """Where quality does not decide, a p95 that is a fifth lower may, if nearly all queries were timed."""
+        latencies = {name: self.evaluation.data["runs"][name]["latency_ms"] for name in tied}
+        enough = 0.9 * len(self.evaluation.labels.queries)
+        if len(tied) > 1 and all(latency["samples"] >= enough for latency in latencies.values()):
+            fast, other, *_ = sorted(tied, key=lambda name: latencies[name]["p95"])
+            low, high = latencies[fast]["p95"], latencies[other]["p95"]
+            if low < 0.8 * high and high - low >= 1:
+                template = "**{name} is faster**: p95 {low:,.1f} ms, against {high:,.1f} ms for {other}."
+                yield self.say(template, name=fast, low=low, high=high, other=other)
+
+    def counts(self) -> Iterator[str]:
+        """How often each run finds anything, and what failed queries do to the delta."""
+        say, evaluation = self.say, self.evaluation
+        k = evaluation.options.k[0]
+        names = [name for name in evaluation.ranked if name in evaluation.shown]
+        first, *hits = (int(sum(evaluation.values(name, f"hit@{k}"))) for name in names)
+        others = [say("{name} for {n}", name=name, n=n) for name, n in zip(names[1:], hits)]
+        if others:
+            template = "{name} has a relevant result in its top {k} for {n} of {total} {total:query|queries}, {others}."
+        else:
+            template = "It has a relevant result in its top {k} for {n} of {total} {total:query|queries}."
+        yield say(template, name=names[0], k=k, n=first, total=len(evaluation.scored), others=others)
+        comparison = evaluation.data["comparisons"].get(evaluation.focus)
+        if comparison and comparison["unanswered"]:
+            template = (
+                "Of the delta of {name}, {part:+.4f} comes from {n} failed or missing {n:query|queries} "
+                "and {rest:+.4f} from the rest."
+            )
+            part = comparison["delta_unanswered"]
+            rest = comparison["delta"][evaluation.lead] - part
+            yield say(template, name=evaluation.focus, part=part, n=comparison["unanswered"], rest=rest)
+
+    def against_baseline(self, name: str) -> dict[str, str]:
+        """A candidate's cells in the standings, by their headings."""
+        say, comparison = self.say, self.evaluation.data["comparisons"][name]
+        delta = say.show(comparison["delta"][self.evaluation.lead], "+.4f")
+        return {say("Against {baseline:40}", baseline=self.evaluation.baseline): delta}
+
+    def standings(self) -> Iterator[Block]:
+        say, evaluation = self.say, self.evaluation
+        most = len(evaluation.runs) if say.on_page else say.room
+        names = [name for place, name in enumerate(evaluation.ranked) if place < most or name == evaluation.baseline]
+        timed = any(evaluation.data["runs"][name]["latency_ms"]["samples"] for name in names)
+        head = [say("Run"), self.metric, *self.against_baseline(evaluation.focus), say("Queries better, worse")]
+        rows = [[*head, say("p95 (ms)")] if timed else head]
+        for name in names:
+            row = [say.show(name, "60"), f"{evaluation.lead_mean(name):.4f}"]
+            if comparison := evaluation.data["comparisons"].get(name):
+                row += [*self.against_baseline(name).values(), f"{comparison['wins']}, {comparison['losses']}"]
+            else:
+                row += [say("(baseline)"), *[""] * (len(head) - 3)]
+            if timed:
+                row.append(_milliseconds(say, evaluation.data["runs"][name]["latency_ms"]["p95"], ".1f"))
+            rows.append(row)
+        yield Block("decision", Table(rows))
+        yield from say.hidden("decision", len(evaluation.runs), len(names))
+
+    def doubts(self) -> Iterator[str]:
+        evaluation = self.evaluation
+        if abs(evaluation.lead_mean(evaluation.focus) - evaluation.lead_mean(evaluation.baseline)) > TIE:
+            yield self.say("The difference may be chance: it was not tested, which --significance does.")
+
+    def blocks(self) -> Iterator[Block]:
+        say = self.say
+        if not self.evaluation.scored:
+            sentence = say("**No query has a relevant label**, so nothing is scored and there is no winner.")
+            yield Block("decision", sentence)
+            return
+        yield Block("decision", say.paragraph(self.headline()))
+        yield Block("decision", say.paragraph(self.counts()))
+        if len(self.evaluation.runs) > 1:
+            yield from self.standings()
+            yield from (Block("doubt", doubt) for doubt in self.doubts())
+
+
+def decision(evaluation: Evaluation) -> Finding:
+    return Finding(blocks=lambda say: Decision(say, evaluation).blocks())
+
+
+# -- What could make it wrong --
+
+
+def _labels_could_reverse(evaluation: Evaluation, winner: str, loser: str) -> bool:
+    """Whether the loser would lead if the unjudged results that it alone has were as good as any that is labelled."""
+    lead = evaluation.columns[evaluation.lead]
+    weights = evaluation.weights or dict.fromkeys(evaluation.scored, 1)
+    gap = (evaluation.lead_mean(winner) - evaluation.lead_mean(loser)) * math.fsum(weights.values())
+    for query_id in evaluation.scored:
+        query = evaluation.labels.queries[query_id]
+        ahead, behind = (evaluation.runs[name].answer(query_id) for name in (winner, loser))
+        if not (alone := set(behind.top).difference(ahead.top, query.grades)):
+            continue
+        best = query.ideal[0]
+        judged = sorted(
+            [*behind.judged, *((rank, best, doc) for rank, doc in enumerate(behind.top, 1) if doc in alone)]
         )
-        yield say(template, part=comparison["delta_unanswered"], n=n, rest=delta - comparison["delta_unanswered"])
-    if fallen := comparison["fell_while_mean_rose"]:
-        changes = [say("{name} ({delta:+.4f})", name=each, delta=comparison["category_delta"][each]) for each in fallen]
-        template = "While the mean rose, {n:this category|these categories} fell: {changes}."
-        yield say(template, n=len(fallen), changes=changes)
+        regraded = query._replace(ideal=(best,) * len(alone) + query.ideal)
+        before = evaluation.measure(query, ahead, lead) - evaluation.measure(query, behind, lead)
+        after = evaluation.measure(regraded, ahead, lead)
+        after -= evaluation.measure(regraded, behind._replace(judged=judged), lead)
+        gap -= weights[query_id] * (before - after)
+        if gap < -TIE:
+            return True
+    return False
 
 
-def _setup(say: Voice, evaluation: Evaluation) -> Iterator[str]:
+def _uneven_judging(evaluation: Evaluation, low: str, high: str) -> Message:
+    if evaluation.lead_mean(low) > evaluation.lead_mean(high) + TIE:
+        advice = Message("", "{low} scores higher even so", {"low": low})
+    else:
+        advice = Message("", "Label more before you decide", {})
     template = (
-        "Label version {fingerprint}: {queries} {queries:query|queries}, {scored_queries} scored. "
-        "k = {k}; {gain} gain; relevant from grade {min_grade}."
+        "The comparison favours {side} {high}: {high_share:.0%} of its top results are judged, "
+        "against {low_share:.0%} for {low}, and an unjudged result scores 0. {advice}"
     )
-    k, scale = Own(", ".join(map(str, evaluation.options.k))), evaluation.options.scale
-    gain = say("linear") if scale.gain == "linear" else say("exponential")
-    yield say(template, **evaluation.data["qrels"], k=k, gain=gain, min_grade=scale.min_grade or Own("> 0"))
+    values = {
+        "side": Message("", "the baseline", {}) if high == evaluation.baseline else Message("", "the candidate", {}),
+        "low": low,
+        "high": high,
+        "low_share": _judged_share(evaluation.coverage(low)),
+        "high_share": _judged_share(evaluation.coverage(high)),
+        "advice": advice,
+    }
+    return Message("uneven_judging", template, values)
 
 
-def _notes(say: Voice, evaluation: Evaluation) -> list[str]:
-    notes = [say("Note: {note:2000}", note=note) for note in evaluation.options.note]
-    return [*evaluation.parts["setup"](say, evaluation), *notes]
+def judging(evaluation: Evaluation, is_settled: Callable[[str], bool] = lambda candidate: False) -> Finding:
+    """What unjudged results do to the order. A candidate is settled if no grading of them could reverse its delta."""
+    baseline = evaluation.baseline
+    warnings = []
+    for name in list(evaluation.runs)[1:]:
+        for low, high in ((name, baseline), (baseline, name)):
+            if evaluation.less_judged(low, high) and not is_settled(name):
+                warnings.append(_uneven_judging(evaluation, low, high))
+
+    def blocks(say: Voice) -> Iterator[Block]:
+        winner, second = evaluation.ranked[:2]
+        if baseline not in (winner, second) and evaluation.less_judged(second, winner):
+            template = "The labels favour {winner} over {second}, whose results are far less judged."
+            yield Block("doubt", say(template, winner=winner, second=second))
+        elif not evaluation.less_judged(second, winner) and _labels_could_reverse(evaluation, winner, second):
+            coverage = evaluation.coverage(second)
+            template = (
+                "{share:.0%} of the top results of {second} have no label and count as not relevant, "
+                "so more labels could put it ahead of {winner}."
+            )
+            share = max(0.01, coverage["unjudged"] / coverage["returned"])
+            yield Block("doubt", say(template, share=share, second=second, winner=winner))
+
+    if len(evaluation.runs) == 1 or not evaluation.scored or evaluation.labels.targets:
+        return Finding(warnings=warnings)
+    return Finding(warnings=warnings, blocks=blocks)
 
 
-def _shown(evaluation: Evaluation) -> dict[str, Json]:
-    return {name: evaluation.data["runs"][name] for name in evaluation.shown}
+def _same_tops(evaluation: Evaluation, name: str) -> bool:
+    old, new = evaluation.runs[evaluation.baseline], evaluation.runs[name]
+    return all(old.answer(query_id).top == new.answer(query_id).top for query_id in evaluation.labels.queries)
 
 
-def _coverage_table(say: Voice, evaluation: Evaluation) -> list[list[str]]:
-    def part(count: int, total: int) -> str:
-        return f"{count}/{total} ({round(100 * count / total, 1):g}%)" if total else "0/0"
-
-    unjudged = say("Unjudged in top {k}", k=evaluation.options.k[0])
-    table = [[say("Run"), say("Answered"), say("Missing"), say("Failed"), unjudged]]
-    for name, run in _shown(evaluation).items():
-        coverage = run["coverage"]
-        counts = [str(len(coverage[key])) for key in ("missing_queries", "failed_queries")]
-        answered = part(coverage["answered"], len(evaluation.labels.queries))
-        table.append([say.show(name, "40"), answered, *counts, part(coverage["unjudged"], coverage["returned"])])
-    return table
+def _share(part: int, total: int) -> str:
+    return f"{part}/{total} ({round(100 * part / total, 1):g}%)" if total else "0/0"
 
 
-def _latency_table(say: Voice, evaluation: Evaluation) -> Block | None:
-    table = [[say("Run"), say("p50 (ms)"), say("p95 (ms)"), say("Samples")]]
-    latencies = {name: run["latency_ms"] for name, run in _shown(evaluation).items()}
-    for name, latency in latencies.items():
-        times = [say.show(latency[key], ".6g" if (latency[key] or 0) > 1e5 else ".3f") for key in ("p50", "p95")]
-        table.append([say.show(name, "40"), *times, f"{latency['samples']}/{len(evaluation.labels.queries)}"])
-    return Block("table", table) if any(latency["samples"] for latency in latencies.values()) else None
+def _coverage_blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
+    labels = evaluation.labels
+    has_unjudged = labels.labelled and not labels.targets
+    rows = [[say("Run"), say("Answered"), say("Missing"), say("Failed")]]
+    if has_unjudged:
+        rows[0].append(say("Unjudged in top {k}", k=evaluation.options.k[0]))
+    for name in evaluation.runs if say.on_page else evaluation.shown:
+        counts = evaluation.coverage(name)
+        row = [say.show(name, "60"), _share(counts["answered"], len(labels.queries))]
+        row += [str(len(counts["missing_queries"])), str(len(counts["failed_queries"]))]
+        if has_unjudged:
+            row.append(_share(counts["unjudged"], counts["returned"]))
+        rows.append(row)
+    yield Block("means", Heading(say("Coverage")))
+    yield Block("means", Table(rows))
+    if unscored := evaluation.data["qrels"]["no_positive_queries"]:
+        template = "{n} {n:query has|queries have} no relevant label and {n:stays|stay} out of every mean: {ids:40}."
+        yield Block("means", say(template, n=len(unscored), ids=unscored))
 
 
-def _ranked_categories(evaluation: Evaluation) -> list[str]:
-    """The category that fell most comes first, so that a capped list keeps it."""
-    names = evaluation.data["runs"][evaluation.baseline]["categories"]
-    changes = [evaluation.data["comparisons"][name]["category_delta"] for name in evaluation.shown[1:]]
-    return sorted(names, key=lambda name: min((change[name] or 0 for change in changes), default=0))
+def coverage(evaluation: Evaluation) -> Finding:
+    """What each run answered, and the signs that an input is not what it was taken for."""
+    labels, runs = evaluation.labels, list(evaluation.runs.values())
+    warnings = []
+    for run in runs[1:]:
+        if _same_tops(evaluation, run.name):
+            template = "{candidate} and {baseline} have the same top results for every query"
+            warnings.append(Message("identical_runs", template, {"candidate": run.name, "baseline": runs[0].name}))
+    warnings += about(labels.origin.file, [*labels.origin.messages, *_label_warnings(labels, runs)])
+    for run in runs:
+        found = _run_warnings(labels, run, evaluation.coverage(run.name), evaluation.options)
+        warnings += about(run.name, [*found, *run.origin.messages])
+    return Finding(warnings=warnings, blocks=lambda say: _coverage_blocks(say, evaluation))
+
+
+def _chosen_warnings(evaluation: Evaluation) -> list[Message]:
+    """With many runs, a few of each kind: first those about the runs in detail."""
+    if len(evaluation.runs) <= _ALL_IN_DETAIL:
+        return evaluation.warnings
+    kinds: dict[str, list[Message]] = {}
+    for warning in evaluation.warnings:
+        kinds.setdefault(warning.code, []).append(warning)
+    chosen = []
+    for code, alike in kinds.items():
+        alike.sort(key=lambda warning: -len(set(evaluation.concerned(warning)).intersection(evaluation.shown)))
+        if len(alike) > 3:
+            template = "{n} more of the kind {code}; report.json has them all"
+            alike[2:] = [Message(code, template, {"n": len(alike) - 2, "code": code})]
+        chosen += alike
+    return chosen
+
+
+# -- The means --
+
+
+def _milliseconds(say: Voice, value: float | None, spec: str) -> str:
+    return say.show(value, ".6g" if value and value > 1e5 else spec)
+
+
+def _with_deltas(say: Voice, values: Sequence[float | None]) -> list[str]:
+    """The baseline's value, and each other one with its delta."""
+    cells = [say.show(values[0], ".4f")]
+    for value in values[1:]:
+        delta = _difference(value, values[0])
+        cells.append(say.show(value, ".4f") + ("" if delta is None else f" ({say.show(delta, '+.4f')})"))
+    return cells
 
 
 def _category_name(say: Voice, name: str) -> str:
     return say("(none)") if name == NO_CATEGORY else say.show(name, "40")
 
 
-def _with_deltas(say: Voice, values: Sequence[float | None]) -> list[str]:
-    """The baseline's value, and each other one with its delta."""
-    deltas = [None, *(_difference(value, values[0]) for value in values[1:])]
-    return [say.show(v, ".4f") + ("" if d is None else f" ({say.show(d, '+.4f')})") for v, d in zip(values, deltas)]
+def _ranked_categories(evaluation: Evaluation) -> list[str]:
+    """The category that fell most comes first, so that a capped list keeps it."""
+    changes = [evaluation.data["comparisons"][name]["category_delta"] for name in evaluation.shown[1:]]
+    return sorted(evaluation.categories, key=lambda name: min((change[name] or 0 for change in changes), default=0))
 
 
-def _caveats(say: Voice, evaluation: Evaluation) -> _Blocks:
-    yield Block("h2", say("Coverage"))
-    yield Block("table", evaluation.parts["coverage"](say, evaluation))
-    warnings, most = evaluation.parts["warnings"](evaluation), 3 * say.room + 3
-    yield Block("list", [say("**Warning**: {warning}.", warning=warning) for warning in warnings[:most]])
-    yield from say.hidden(len(warnings), most)
-    if unscored := evaluation.data["qrels"]["no_positive_queries"]:
-        template = "{n} {n:query has|queries have} no relevant label and {n:stays|stay} out of every mean: {ids}."
-        yield say(template, n=len(unscored), ids=unscored)
-    lines, origins = [], [(name, evaluation.runs[name].origin) for name in evaluation.shown]
-    for name, origin in [(say("Labels"), evaluation.labels.origin), *origins][not evaluation.labels.origin.format :]:
-        line = say("{name}: {file}, read as {format}", name=name, file=origin.file, format=say(origin.format))
-        lines.append(say("; ").join([line, *(say.show(message) for message in origin.messages if not message.code)]))
-    yield say("Files:")
-    yield Block("list", lines)
-
-
-def _means(say: Voice, evaluation: Evaluation) -> _Blocks:
-    runs, heads = _shown(evaluation).values(), [say.show(name, "40") for name in evaluation.shown]
-    table = [[say("Metric"), say("{name:40} (baseline)", name=heads[0]) if heads[1:] else heads[0], *heads[1:]]]
-    for key, column in evaluation.columns.items():
-        table.append([column.title, *_with_deltas(say, [run["mean"][key] for run in runs])])
-    yield Block("h2", say("Means"))
-    yield Block("table", table)
-
-
-_BINS = (-0.5, -0.25, -0.1, -TIE, TIE, 0.1, 0.25, 0.5)
-_BIN_NAMES = (
-    "-1.00 .. -0.50", "-0.50 .. -0.25", "-0.25 .. -0.10", "-0.10 ..  0   ", "       0      ",
-    " 0    .. +0.10", "+0.10 .. +0.25", "+0.25 .. +0.50", "+0.50 .. +1.00",
-)  # fmt: skip
-
-
-def _spread(say: Voice, evaluation: Evaluation) -> _Blocks:
-    yield Block("h2", say("Change by query"))
-    for name in evaluation.shown[1:]:
-        comparison, lead = evaluation.data["comparisons"][name], evaluation.lead
-        deltas = dict(zip(evaluation.scored, evaluation.deltas(name, lead)))
-        counts = Counter(bisect_left(_BINS, delta) for delta in deltas.values())
-        template = "{name} by change in {metric}: {wins} better, {ties} the same, {losses} worse."
-        yield say(template, name=name, metric=evaluation.columns[lead].title, **comparison)
-        yield Block("bars", [(label, counts[n]) for n, label in enumerate(_BIN_NAMES)])
-        if best := sorted(deltas, key=deltas.__getitem__, reverse=True)[: min(5, comparison["wins"])]:
-            changes = [say("{name} ({delta:+.4f})", name=query_id, delta=deltas[query_id]) for query_id in best]
-            yield say("Improved most: {changes}.", changes=changes)
-
-
-def _by_category(say: Voice, evaluation: Evaluation) -> _Blocks:
-    lead, runs, names = evaluation.lead, _shown(evaluation), _ranked_categories(evaluation)
-    table = [[say("Category"), say("Scored"), *(say.show(name, "40") for name in runs)]]
-    for category in names[: 4 * say.room]:
-        entries = [run["categories"][category] for run in runs.values()]
-        cells = _with_deltas(say, [entry["mean"][lead] for entry in entries])
-        table.append([_category_name(say, category), str(entries[0]["scored_queries"]), *cells])
-    if names:
-        yield Block("h2", say("{metric} by category", metric=evaluation.columns[lead].title))
-        yield Block("table", table)
-        yield from say.hidden(len(names), 4 * say.room)
-
-
-def _weakest(say: Voice, evaluation: Evaluation) -> _Blocks:
-    """With one run there are no regressions; its weakest queries are where to look."""
-    lead, run = evaluation.lead, evaluation.runs[evaluation.baseline]
-    weak = {q: value for q, value in zip(evaluation.scored, evaluation.values(run.name, lead)) if value < 1 - TIE}
-    table = [[say("Query"), evaluation.columns[lead].title, say("First result"), say("Relevant")]]
-    for query_id in sorted(weak, key=weak.__getitem__)[: say.room]:
-        query, answer = evaluation.labels.queries[query_id], run.answer(query_id)
-        ranks = {doc: rank for rank, _, doc in answer.judged}
-        relevant = sorted((ranks.get(doc, math.inf), -grade, doc) for doc, grade in query.grades.items() if grade)
-        places = [
-            say("{doc} at rank {rank}" if doc in ranks else "{doc} not returned", doc=doc, rank=rank)
-            for rank, _, doc in relevant
-        ]
-        first = "".join(evaluation.parts["results"](say, answer)[:1])
-        table.append([say.query(query_id, query), f"{weak[query_id]:.4f}", first, say.show(places)])
-    if weak:
-        yield Block("h2", say("Weakest queries"))
-        yield Block("table", table, (0, 2, 3))
-        yield from say.hidden(len(weak), say.room)
-
-
-def _cause_names(say: Voice) -> dict[str, str]:
-    return {
-        "missing_query": say("the run lacks the query"),
-        "failed_query": say("the query failed"),
-        "missed_recall": say("a relevant document is no longer returned"),
-        "ranking_change": say("a relevant document moved down"),
-        "filter_change": say("the filter changed"),
-    }
-
-
-def _loss(say: Voice, lost: Json, old: Answer, new: Answer, k: int) -> Iterator[str]:
-    if lost["candidate_rank"]:
-        yield say("{doc_id} (grade {grade}) fell from rank {baseline_rank} to rank {candidate_rank}.", **lost)
-    else:
-        yield say("{doc_id} (grade {grade}) was at rank {baseline_rank} and is no longer returned.", **lost)
-    kept = {lost["doc_id"], *(doc for _, _, doc in new.judged)}
-    if new.length and (gone := [doc for rank, grade, doc in old.judged if grade and rank <= k and doc not in kept]):
-        yield say("Also relevant, and no longer returned: {docs}.", docs=gone)
-
-
-def _results(say: Voice, answer: Answer) -> list[str]:
-    return [say.show(doc, "80") for doc in answer.top[: 2 * say.room + 10]]
-
-
-def _marks(say: Voice, query: Query, answer: Answer) -> list[str]:
-    """How each of the top results is judged."""
-    return ["?" if g is None else f"**{g:g}**" if g else "0" for g in map(query.grades.get, answer.top)]
-
-
-def _one_regression(say: Voice, evaluation: Evaluation, name: str, regression: Json) -> _Blocks:
-    query_id, names, column = regression["query_id"], (evaluation.baseline, name), evaluation.columns[evaluation.lead]
-    query, (old, new) = evaluation.labels.queries[query_id], (evaluation.runs[each].answer(query_id) for each in names)
-    (before,), (after,) = (evaluation.values(each, evaluation.lead, [query_id]) for each in names)
-    sentences = [*evaluation.parts["loss"](say, regression["lost"], old, new, column.k)] if regression["lost"] else []
-    template = "{metric} went from {before:.4f} to {after:.4f} ({delta:+.4f})."
-    sentences.append(say(template, metric=column.title, before=before, after=after, delta=regression["delta"]))
-    words = evaluation.parts["causes"](say)
-    causes = [say("{name} ({code})", name=words[cause], code=cause) for cause in regression["causes"] if cause in words]
-    sentences.append(say("{n:Cause|Causes}: {causes}.", n=len(causes), causes=causes))
-    if new.error:
-        sentences.append(say("Error: {error}.", error=new.error))
-    elif "filter_change" in regression["causes"]:
-        sentences.append(say("The filter was {old} and is now {new}.", old=old.filter, new=new.filter))
-    elif new is not NO_ANSWER and new.length < min(evaluation.options.k[0], old.length):
-        template = "Hint: the list shrank to {n}, as a stricter filter or threshold would make it."
-        sentences.append(say(template, n=new.length))
-    yield Block("h4", say.query(query_id, query))
-    yield say(" ").join(sentences)
-    depth, rows = max(len(old.top), len(new.top)), max(10, 2 * say.room)
-    columns = [[say("Rank"), *map(str, range(1, min(depth, rows) + 1))]]
-    for each, answer in zip(names, (old, new)):
-        columns.append([say.show(each, "40"), *evaluation.parts["results"](say, answer), *[""] * rows])
-        columns.append([say("Grade"), *evaluation.parts["marks"](say, query, answer), *[""] * rows])
-    yield Block("table", list(zip(*columns)), (1, 3))
-    yield from say.hidden(depth, rows)
-
-
-def _regressions(say: Voice, evaluation: Evaluation) -> _Blocks:
-    yield Block("h2", say("Worst regressions"))
-    for name in evaluation.shown[1:]:
-        regressions = evaluation.data["comparisons"][name]["regressions"]
-        yield Block("h3", say("{name} against {baseline}", name=name, baseline=evaluation.baseline))
-        if not regressions:
-            yield say("No query got worse.")
-            continue
-        counts = Counter(cause for regression in regressions for cause in regression["causes"])
-        yield say("{n} {n:query|queries} got worse. One query can have several causes:", n=len(regressions))
-        words = evaluation.parts["causes"](say)
-        tally = [say("{name}: {n}", name=words[cause], n=counts[cause]) for cause in words if counts[cause]]
-        if counts["label_gap"]:
-            template = "new results are unjudged ({code}, grade ? below), so the drop may not be real: {n}"
-            tally.append(say(template, code="label_gap", n=counts["label_gap"]))
-        yield Block("list", tally)
-        for regression in regressions[: say.room]:
-            yield from _one_regression(say, evaluation, name, regression)
-        yield from say.hidden(len(regressions), say.room)
-
-
-def _findings(say: Voice, evaluation: Evaluation) -> _Blocks:
-    compared = len(evaluation.runs) > 1 and evaluation.scored
-    yield from evaluation.parts["means"](say, evaluation)
-    yield from _spread(say, evaluation) if compared else ()
-    for section in evaluation.sections:
-        yield from section(say, evaluation)
-    yield from _by_category(say, evaluation)
-    yield Block("h2", say("Latency"))
-    yield _latency_table(say, evaluation) or say("No latency was recorded (0 samples).")
-    yield from (_regressions if compared else _weakest)(say, evaluation)
-
-
-def _limits(say: Voice) -> list[str]:
-    return [
-        say("A higher mean is not statistical significance; --significance tests for that. "
-            "It says nothing of the quality of generated answers."),
-        say("An unjudged result counts as grade 0. That is a convention, not a finding: it may well be relevant."),
-        say("A missing or failed query scores 0. Every mean is over the same queries, those with a relevant label."),
-        say("Latencies compare only on equal hardware, concurrency, warm-up and timing scope. "
-            "Percentiles are nearest-rank."),
-        say("Precision is the relevant share of the k slots, "
-            "Recall the share of the relevant documents found, and Hit whether any was found."),
-        say("MRR is 1 over the rank of the first relevant result. "
-            "MAP averages the precision at each relevant document, 0 for one not found."),
-        say("nDCG is the gain of the list, discounted by rank, as a share of the best that the labels allow. "
-            "A delta is candidate minus baseline."),
-    ]  # fmt: skip
-
-
-def _score_table(say: Voice, evaluation: Evaluation, keys: Sequence[str], categories: Sequence[str] = ()) -> Block:
-    table = [[say("Category"), say("Run"), say("Scored"), *(evaluation.columns[key].title for key in keys)]]
+def _score_table(say: Voice, evaluation: Evaluation, keys: Sequence[str], categories: Sequence[str] = ()) -> Table:
+    """A run to a row, in all and then in each category."""
+    rows = [[say("Category"), say("Run"), say("Scored"), *(evaluation.columns[key].title for key in keys)]]
     for category in [None, *categories]:
-        for name, run in _shown(evaluation).items():
-            entry = {**evaluation.data["qrels"], **run} if category is None else run["categories"][category]
-            title = say("(all)") if category is None else _category_name(say, category)
-            means = [say.show(entry["mean"][key], ".4f") for key in keys]
-            table.append([title, say.show(name, "40"), str(entry["scored_queries"]), *means])
-    return Block("table", table, (0, 1))
+        for name in evaluation.ranked if say.on_page else evaluation.shown:
+            run = evaluation.data["runs"][name]
+            if category is None:
+                title, scored, means = say("(all)"), evaluation.scored, run["mean"]
+            else:
+                title, scored = _category_name(say, category), evaluation.categories[category]
+                means = run["categories"][category]["mean"]
+            rows.append([title, say.show(name, "40"), str(len(scored)), *(say.show(means[key], ".4f") for key in keys)])
+    return Table(rows, (0, 1)) if categories else Table([row[1:] for row in rows])
 
 
-def _scores(say: Voice, evaluation: Evaluation) -> Iterator[Sequence[str | Block]]:
-    """The means for the terminal, as paragraphs."""
+def _score_tables(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
+    """A table for each cutoff, and one for the further metrics. The terminal has the categories in the first."""
     order = ("hit", "mrr", "precision", "recall", "ndcg", "map")
     first, *others = ([f"{metric}@{k}" for metric in order] for k in evaluation.options.k)
-    categories, shown = _ranked_categories(evaluation), 24 // len(evaluation.shown)
-    yield [_score_table(say, evaluation, first, categories[:shown]), *say.hidden(len(categories), shown)]
-    further = [key for key in evaluation.columns if key.partition("@")[0] not in order]
-    yield from ([_score_table(say, evaluation, keys)] for keys in [*others, further] if keys)
+    further = [key for key, column in evaluation.columns.items() if column.metric.name not in order]
+    categories = _ranked_categories(evaluation) if say.in_terminal else []
+    most = 24 // len(evaluation.shown)
+    yield Block("means", _score_table(say, evaluation, first, categories[:most]))
+    yield from say.hidden("means", len(categories), most)
+    for keys in filter(None, [*others, further]):
+        yield Block("means", _score_table(say, evaluation, keys))
 
 
-_PARTS: dict[str, Callable[..., Any]] = {
-    "outcome": _outcome, "setup": _setup, "coverage": _coverage_table, "findings": _findings, "scores": _scores,
-    "causes": _cause_names, "loss": _loss, "results": _results, "marks": _marks, "limits": _limits, "means": _means,
-    "opening": lambda *_: (), "warnings": attrgetter("warnings"),
-}  # fmt: skip
+def _latency_blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
+    names = evaluation.runs if say.on_page else evaluation.shown
+    latencies = {name: evaluation.data["runs"][name]["latency_ms"] for name in names}
+    rows = [[say("Run"), say("p50 (ms)"), say("p95 (ms)"), say("Samples")]]
+    for name, latency in latencies.items():
+        times = [_milliseconds(say, latency[key], ".3f") for key in ("p50", "p95")]
+        rows.append([say.show(name, "60"), *times, f"{latency['samples']}/{len(evaluation.labels.queries)}"])
+    if any(latency["samples"] for latency in latencies.values()):
+        yield Block("means", Table(rows))
+    elif not say.in_terminal:
+        yield Block("means", say("No latency was recorded (0 samples)."))
 
 
-def report_blocks(say: Voice, evaluation: Evaluation) -> _Blocks:
-    yield Block("h1", say("Retrieval evaluation"))
-    yield from evaluation.parts["opening"](say, evaluation)
-    yield from (say(" ").join(sentences) for sentences in evaluation.parts["outcome"](say, evaluation))
-    yield from _notes(say, evaluation)
-    yield from _caveats(say, evaluation)
-    yield from evaluation.parts["findings"](say, evaluation)
-    yield Block("h2", say("Limits and definitions"))
-    yield Block("list", evaluation.parts["limits"](say))
+def _mean_blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
+    if evaluation.labels.labelled:
+        yield Block("means", Heading(say("Means")))
+        if say.in_terminal or (say.on_page and len(evaluation.shown) < len(evaluation.runs)):
+            yield from _score_tables(say, evaluation)
+        else:
+            rows = [[say("Metric"), *(say.show(name, "60") for name in evaluation.shown)]]
+            for key, column in evaluation.columns.items():
+                values = [evaluation.data["runs"][name]["mean"][key] for name in evaluation.shown]
+                rows.append([column.title, *_with_deltas(say, values)])
+            yield Block("means", Table(rows))
+    yield from _latency_blocks(say, evaluation)
+
+
+def means(evaluation: Evaluation) -> Finding:
+    return Finding(blocks=lambda say: _mean_blocks(say, evaluation))
+
+
+# -- Where it changed --
+
+
+def _category_blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
+    names = _ranked_categories(evaluation)
+    rows = [[say("Category"), say("Scored"), *(say.show(name, "60") for name in evaluation.shown)]]
+    for category in names[: say.room]:
+        entries = [evaluation.data["runs"][name]["categories"][category] for name in evaluation.shown]
+        cells = _with_deltas(say, [entry["mean"][evaluation.lead] for entry in entries])
+        rows.append([_category_name(say, category), str(entries[0]["scored_queries"]), *cells])
+    if names:
+        yield Block("detail", Heading(say("{metric} by category", metric=evaluation.columns[evaluation.lead].title)))
+        yield Block("detail", Table(rows))
+        yield from say.hidden("detail", len(names), say.room)
+
+
+def categories(evaluation: Evaluation) -> Finding:
+    return Finding(blocks=lambda say: _category_blocks(say, evaluation))
+
+
+class Wording:
+    """How a query's results and its loss are told, when the labels are ids. `texts` gives a run's for a query."""
+
+    def __init__(self, texts: Callable[[str, str], Sequence[str]] = lambda run, query_id: ()) -> None:
+        self.texts = texts
+
+    def causes(self, say: Voice) -> dict[str, str]:
+        return {
+            "missing_query": say("the run lacks the query"),
+            "failed_query": say("the query failed"),
+            "missed_recall": say("a relevant document is no longer in the list"),
+            "ranking_change": say("a relevant document moved down"),
+            "filter_change": say("the filter changed"),
+        }
+
+    def loss(self, say: Voice, lost: Json, old: Answer, new: Answer, k: int) -> Iterator[str]:
+        if lost["candidate_rank"]:
+            template = "{doc_id} (grade {grade}) fell from rank {baseline_rank} to rank {candidate_rank}."
+        elif new.length == k:
+            template = (
+                "{doc_id} (grade {grade}) was at rank {baseline_rank} and has left the top {k}. "
+                "The list ends there, so it cannot tell how far."
+            )
+        else:
+            template = "{doc_id} (grade {grade}) was at rank {baseline_rank} and is no longer returned."
+        yield say(template, **lost, k=k)
+        kept = {lost["doc_id"], *(doc for _, _, doc in new.judged)}
+        gone = [doc for rank, grade, doc in old.judged if grade and rank <= k and doc not in kept]
+        if gone and new.length:
+            yield say("Also relevant, and no longer in the list: {docs:80}.", docs=gone)
+
+    def marks(self, say: Voice, query: Query, answer: Answer) -> list[str]:
+        """How each of the top results is judged."""
+        grades = map(query.grades.get, answer.top)
+        return ["?" if grade is None else f"**{grade:g}**" if grade else "0" for grade in grades]
+
+    def results(self, say: Voice, run: Run, query_id: str) -> list[str]:
+        """Each top result's id, with its title or first words. A chunk without an id has only those."""
+        cells = []
+        for doc, text in zip(run.answer(query_id).top, chain(self.texts(run.name, query_id), repeat(""))):
+            words = " ".join(text[: 4 * _OPENING].split())
+            if _width(words) > _OPENING:
+                words = next(words[:n] for n in range(_OPENING, 0, -1) if _width(words[:n]) < _OPENING).rstrip() + "…"
+            if words and not doc.startswith("text:"):
+                cells.append(say("{name:60} {words}", name=doc, words=words))
+            else:
+                cells.append(say.show(words or doc, "80"))
+        return cells
+
+
+def _weakest(say: Voice, evaluation: Evaluation, wording: Wording) -> Iterator[Block]:
+    """With one run there are no regressions; its weakest queries are where to look."""
+    run = evaluation.runs[evaluation.baseline]
+    values = dict(zip(evaluation.scored, evaluation.values(run.name, evaluation.lead)))
+    weak = [query_id for query_id, value in values.items() if value < 1 - TIE]
+    weakest = heapq.nsmallest(DETAILED if say.on_page else say.room, weak, key=values.__getitem__)
+    rows = [[say("Query"), evaluation.columns[evaluation.lead].title, say("First result"), say("Relevant")]]
+    for query_id in weakest:
+        query = evaluation.labels.queries[query_id]
+        ranks = {doc: rank for rank, _, doc in run.answer(query_id).judged}
+        relevant = sorted((ranks.get(doc, math.inf), -grade, doc) for doc, grade in query.grades.items() if grade)
+        places = [
+            say("{doc:80} at rank {rank}" if doc in ranks else "{doc:80} not returned", doc=doc, rank=rank)
+            for rank, _, doc in relevant
+        ]
+        first = "".join(wording.results(say, run, query_id)[:1])
+        rows.append([say.query(query_id, query), f"{values[query_id]:.4f}", first, say.show(places)])
+    if weak:
+        yield Block("detail", Heading(say("Weakest queries")))
+        yield Block("detail", Table(rows, (0, 2, 3), [Link(query_id, run.name) for query_id in weakest]))
+        yield from say.hidden("detail", len(weak), len(weakest))
+
+
+def _causes(say: Voice, wording: Wording, regression: Json) -> list[str]:
+    words = wording.causes(say)
+    return [say("{name} ({code})", name=words[code], code=code) for code in regression["causes"] if code in words]
+
+
+def _explanation(say: Voice, evaluation: Evaluation, wording: Wording, name: str, regression: Json) -> Iterator[str]:
+    query_id, column = regression["query_id"], evaluation.columns[evaluation.lead]
+    old, new = (evaluation.runs[each].answer(query_id) for each in (evaluation.baseline, name))
+    (before,), (after,) = (evaluation.values(each, evaluation.lead, [query_id]) for each in (evaluation.baseline, name))
+    template = "{metric} went from {before:.4f} to {after:.4f} ({delta:+.4f})."
+    yield say(template, metric=column.title, before=before, after=after, delta=regression["delta"])
+    if regression["lost"]:
+        yield from wording.loss(say, regression["lost"], old, new, column.k)
+    causes = _causes(say, wording, regression)
+    yield say("{n:Cause|Causes}: {causes}.", n=len(causes), causes=causes)
+    if new.error:
+        yield say("Error: {error}.", error=new.error)
+    elif "filter_change" in regression["causes"]:
+        yield say("The filter was {old} and is now {new}.", old=old.filter, new=new.filter)
+    elif new is not NO_ANSWER and new.length < min(evaluation.options.k[0], old.length):
+        yield say("Hint: the list shrank to {n}, as a stricter filter or threshold would make it.", n=new.length)
+
+
+def _side_by_side(say: Voice, evaluation: Evaluation, wording: Wording, name: str, query_id: str) -> Iterator[Block]:
+    query = evaluation.labels.queries[query_id]
+    head = [say("Rank")]
+    columns = []
+    for run in (evaluation.runs[evaluation.baseline], evaluation.runs[name]):
+        head += [say.show(run.name, "60"), say("Grade")]
+        columns += [wording.results(say, run, query_id), wording.marks(say, query, run.answer(query_id))]
+    rows = [[str(rank), *cells] for rank, cells in enumerate(zip_longest(*columns, fillvalue=""), 1)]
+    most = 30 if say.on_page else 10
+    yield Block("detail", Table([head, *rows[:most]], (1, 3), folded=True))
+    yield from say.hidden("detail", len(rows), most)
+
+
+def _tally(say: Voice, wording: Wording, regressions: Sequence[Json]) -> Iterator[str]:
+    counts = Counter(cause for regression in regressions for cause in regression["causes"])
+    causes = [
+        say("{name}: {n}", name=words, n=counts[code]) for code, words in wording.causes(say).items() if counts[code]
+    ]
+    yield say("{n} {n:query|queries} got worse ({causes}).", n=len(regressions), causes=Own(say("; ").join(causes)))
+    if doubted := sum(regression.get("may_not_be_real", False) for regression in regressions):
+        template = (
+            "For {n} of them the drop may not be real ({code}): it would be undone if the unjudged results "
+            "(grade ?) were relevant as often as the judged ones are."
+        )
+        yield say(template, n=doubted, code="label_gap")
+
+
+def _regressions(say: Voice, evaluation: Evaluation, wording: Wording, name: str) -> Iterator[Block]:
+    """The worst queries with their lists, and the next few in a line each."""
+    regressions = evaluation.data["comparisons"][name]["regressions"]
+    if not regressions:
+        return
+    title = say("Worst regressions: {name} against {baseline}", name=name, baseline=evaluation.baseline)
+    yield Block("detail", Heading(title))
+    yield Block("detail", say.paragraph(_tally(say, wording, regressions)))
+    in_full = DETAILED if say.on_page else 3
+    some_are_real = not all(regression.get("may_not_be_real") for regression in regressions)
+    lines, links = [], []
+    for place, regression in enumerate(regressions[: in_full + 5]):
+        query_id = regression["query_id"]
+        query = say.query(query_id, evaluation.labels.queries[query_id])
+        doubt = [say("This drop may not be real.")] if some_are_real and regression.get("may_not_be_real") else []
+        if place < in_full:
+            yield Block("detail", Heading(query, 3, Link(query_id, name)))
+            yield Block("detail", say.paragraph([*_explanation(say, evaluation, wording, name, regression), *doubt]))
+            yield from _side_by_side(say, evaluation, wording, name, query_id)
+        else:
+            codes = [code for code in regression["causes"] if code in wording.causes(say)]
+            line = say("{query} {delta:+.4f} ({causes}).", query=query, delta=regression["delta"], causes=codes)
+            lines.append(say.paragraph([line, *doubt]))
+            links.append(Link(query_id, name))
+    if lines:
+        yield Block("detail", Heading(say("The next worst"), 3))
+        yield Block("detail", Bullets(lines, links))
+    yield from say.hidden("detail", len(regressions), in_full + 5)
+
+
+def _gains(say: Voice, evaluation: Evaluation, name: str) -> Iterator[Block]:
+    deltas = dict(zip(evaluation.scored, evaluation.deltas(name, evaluation.lead)))
+    best = [query_id for query_id in heapq.nlargest(3, deltas, key=deltas.__getitem__) if deltas[query_id] > TIE]
+    if changes := [say("{name:40} ({delta:+.4f})", name=query_id, delta=deltas[query_id]) for query_id in best]:
+        yield Block("means", say("{name} improved most on {changes}.", name=name, changes=changes))
+
+
+def query_blocks(say: Voice, evaluation: Evaluation, wording: Wording) -> Iterator[Block]:
+    """The queries to look at: those of the best candidate, and on the page those of every run in detail."""
+    if say.in_terminal:
+        return
+    if len(evaluation.runs) == 1:
+        yield from _weakest(say, evaluation, wording)
+        return
+    yield from _gains(say, evaluation, evaluation.focus)
+    for name in dict.fromkeys([evaluation.focus, *(evaluation.shown[1:] if say.on_page else ())]):
+        yield from _regressions(say, evaluation, wording, name)
+
+
+def worst_queries(evaluation: Evaluation) -> Finding:
+    return Finding(blocks=lambda say: query_blocks(say, evaluation, Wording()))
+
+
+# -- The method --
+
+
+def _method_blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
+    labels, scale = evaluation.labels, evaluation.options.scale
+    for note in evaluation.options.note:
+        yield Block("decision", say("Note: {note:2000}", note=note))
+    if labels.labelled:
+        template = (
+            "Label version {fingerprint}: {queries} {queries:query|queries}, {scored_queries} scored. "
+            "k = {k}; {gain} gain; relevant from grade {min_grade}."
+        )
+        k = Own(", ".join(map(str, evaluation.options.k)))
+        gain = say("linear") if scale.gain == "linear" else say("exponential")
+        least = scale.min_grade or Own("> 0")
+        yield Block("method", say(template, **evaluation.data["qrels"], k=k, gain=gain, min_grade=least))
+    if say.in_terminal:
+        return
+    origins = [(say("Labels"), labels.origin)] if labels.origin.format else []
+    origins += [(name, evaluation.runs[name].origin) for name in (evaluation.runs if say.on_page else evaluation.shown)]
+    for name, origin in origins:
+        line = say("{name}: {file}, read as {format}", name=name, file=origin.file, format=say(origin.format))
+        notes = [say.show(message) for message in origin.messages if not message.code]
+        yield Block("method", Own(say("; ").join([line, *notes])))
+    if labels.labelled:
+        template = "A missing or failed query scores 0, and a result without a label counts as not relevant."
+        yield Block("method", say(template))
+    template = (
+        "This measures retrieval, not generated answers. "
+        "Latencies compare only on equal hardware, concurrency, warm-up and timing scope."
+    )
+    yield Block("method", say(template))
+
+
+def method(evaluation: Evaluation) -> Finding:
+    return Finding(blocks=lambda say: _method_blocks(say, evaluation))
+
+
+def report_blocks(say: Voice, evaluation: Evaluation) -> list[Block]:
+    """The whole report, by role. The paragraphs of doubt and of method each become one list, under a heading."""
+    found = [block for finding in evaluation.findings for block in finding.blocks(say) if block.content]
+    warnings = [] if say.in_terminal else evaluation.warnings if say.on_page else _chosen_warnings(evaluation)
+    alarms = [say("**Warning**: {warning}.", warning=warning) for warning in warnings[: 2 * say.room]]
+    titles = {"doubt": say("What could make this wrong"), "method": say("Method and limits")}
+    blocks = [Block("decision", Heading(say("Retrieval evaluation"), 1))]
+    for role in ROLES:
+        own = [block for block in found if block.role == role]
+        if role in titles:
+            lines = [block.content for block in own if isinstance(block.content, str)]
+            lists = [Block(role, Bullets(lines))] if lines else []
+            if role == "doubt" and alarms:
+                lists[:0] = [Block(role, Bullets(alarms, alarming=True)), *say.hidden(role, len(warnings), len(alarms))]
+            own = [*lists, *(block for block in own if not isinstance(block.content, str))]
+            own = [Block(role, Heading(titles[role])), *own] if own else []
+        blocks += own
+    return blocks
 
 
 # ---- 7. Spell: blocks as Markdown or for the terminal, and report.json ---------------------------
@@ -1602,59 +2052,71 @@ def in_english(message: Message) -> str:
     return as_plain(Voice("en").show(message))
 
 
-def _markdown_block(block: str | Block) -> str:
-    if isinstance(block, str):
-        return _as_markdown(block)
-    kind, content, text_columns = block
-    if kind == "table":
-        rule = ["---" if column in text_columns else "---:" for column in range(len(content[0]))]
-        rows = ([_as_markdown(cell).replace("|", "\\|") for cell in row] for row in [content[0], rule, *content[1:]])
+def _markdown_block(content: object) -> str:
+    if isinstance(content, str):
+        return _as_markdown(content)
+    if isinstance(content, Heading):
+        return f"{'#' * content.level} {_as_markdown(content.text)}"
+    if isinstance(content, Bullets):
+        return "\n".join(f"- {_as_markdown(line)}" for line in content.lines)
+    if isinstance(content, Table):
+        head, *body = content.rows
+        rule = ["---" if column in content.text_columns else "---:" for column in range(len(head))]
+        rows = ([_as_markdown(cell).replace("|", "\\|") for cell in row] for row in [head, rule, *body])
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    if kind == "bars":
-        scale = min(1, 40 / max(count for _, count in content))
-        bars = (f"{label} {count:>6} {'#' * math.ceil(count * scale)}".rstrip() for label, count in content)
-        return "\n".join(["```text", *bars, "```"])
-    lead, lines = ("-", content) if kind == "list" else ("#" * int(kind[1]), [content])
-    return "\n".join(f"{lead} {_as_markdown(line)}" for line in lines)
+    return ""
 
 
 def _markdown(evaluation: Evaluation) -> str:
-    """report.md. Lists shrink until it fits a pull-request comment; the limits always stay."""
-    for room in (10, 5, 2, 1):
-        say = Voice(evaluation.options.lang, 200 if room > 2 else 60, room)
-        blocks = list(filter(None, map(_markdown_block, report_blocks(say, evaluation))))
-        body, ending = "\n\n".join(blocks[:-2]), "\n\n".join(blocks[-2:])
-        space = _MAX_MARKDOWN - len(ending) - 200
-        if len(body) <= space:
-            return f"{body}\n\n{ending}\n"
-    body = body[: body.rfind("\n\n", 0, space)]
-    return f"{body}\n\n{say('The rest does not fit here; report.json has it all.')}\n\n{ending}\n"
+    """report.md. It always fits a pull-request comment, and the method always stays."""
+    say = Voice(evaluation.options.lang)
+    body, ending = "", ""
+    previous: object = None
+    for role, content in report_blocks(say, evaluation):
+        if text := _markdown_block(content):
+            one_list = isinstance(content, Bullets) and isinstance(previous, Bullets)
+            text = ("\n" if one_list else "\n\n") + text
+            body, ending = (body, ending + text) if role == "method" else (body + text, ending)
+            previous = content
+    space = _MAX_MARKDOWN - len(ending) - 200
+    if len(body) > space:
+        body = body[: max(0, body.rfind("\n\n", 0, space))]
+        body += "\n\n" + say("The rest does not fit here; report.json has it all.")
+    return (body + ending).lstrip() + "\n"
 
 
 def _width(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
-def _terminal_block(block: str | Block) -> str:
-    if isinstance(block, str):
-        return as_plain(block)
-    table = [list(map(as_plain, row)) for row in block.content]
-    widths, lines = [max(map(_width, column)) for column in zip(*table)], []
-    for row in table:
-        padded = enumerate((cell, " " * (width - _width(cell))) for cell, width in zip(row, widths))
-        lines.append("  ".join(cell + pad if n in block.text_columns else pad + cell for n, (cell, pad) in padded))
-    return "\n".join(lines)
+def _terminal_table(table: Table) -> Iterator[str]:
+    rows = [list(map(as_plain, row)) for row in table.rows]
+    widths = [max(map(_width, column)) for column in zip(*rows)]
+    for row in rows:
+        cells = []
+        for column, (cell, width) in enumerate(zip(row, widths)):
+            padding = " " * (width - _width(cell))
+            cells.append(cell + padding if column in table.text_columns else padding + cell)
+        yield "  ".join(cells).rstrip()
 
 
 def _scorecard(evaluation: Evaluation, paths: Iterable[str] = ()) -> str:
-    """The summary for stdout, short enough that an agent reads all of it."""
-    say, parts = Voice(evaluation.options.lang, 60, 2), evaluation.parts
-    paragraphs: list[Iterable[Any]] = [[block] for block in parts["opening"](say, evaluation)]
-    paragraphs += [_notes(say, evaluation), [Block("table", parts["coverage"](say, evaluation))]]
-    paragraphs += [*parts["scores"](say, evaluation), filter(None, [_latency_table(say, evaluation)])]
-    paragraphs += parts["outcome"](say, evaluation)
-    paragraphs.append([say("Report: {path:4096}", path=from_argv(path)) for path in paths])
-    return "\n\n".join(filter(None, ("\n".join(map(_terminal_block, blocks)) for blocks in paragraphs)))
+    """The summary for stdout, short enough that an agent reads all of it: no detail, and warnings go to stderr."""
+    say = Voice(evaluation.options.lang, "terminal")
+    paragraphs: list[Iterable[str]] = []
+    for role, content in report_blocks(say, evaluation):
+        if role == "detail":
+            continue
+        if isinstance(content, str):
+            paragraphs.append([as_plain(content)])
+        elif isinstance(content, Table):
+            paragraphs.append(_terminal_table(content))
+        elif isinstance(content, Bullets):
+            paragraphs.append([("- " if role == "doubt" else "") + as_plain(line) for line in content.lines])
+        elif isinstance(content, Heading) and role == "doubt":
+            paragraphs.append([as_plain(content.text)])
+    paragraphs.append([as_plain(say("Report: {path:4096}", path=from_argv(path))) for path in paths])
+    return "\n\n".join(filter(None, map("\n".join, paragraphs)))
 
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
@@ -1678,16 +2140,29 @@ def _json_text(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
 # ---- 8. Command: flags, safe writing, `evaluate` and `main` --------------------------------------
 
 
+def _takes_utf8(stream: TextIO, text: str) -> bool:
+    """A pipe or a file gets UTF-8 whatever the code page, unless the user has named an encoding that can spell this."""
+    if not hasattr(stream, "buffer"):
+        return False
+    if not (stream.isatty() or "PYTHONIOENCODING" in os.environ):
+        return True
+    try:
+        text.encode(stream.encoding)
+    except UnicodeEncodeError:
+        return True
+    return False
+
+
 def emit(text: str, stream: TextIO, end: str = "\n") -> None:
     """Print. A reader that has gone away changes neither the work nor the exit code."""
     if stream is None:  # started with this stream closed
         return
     try:
-        try:
-            stream.write(text + end)
-        except UnicodeEncodeError:  # as in a pipe under cp1252, whose reader can do nothing with escapes
+        if _takes_utf8(stream, text):
             stream.flush()
             stream.buffer.write((text + end).encode("utf-8", "replace"))
+        else:
+            stream.write(text + end)
         stream.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
@@ -1715,6 +2190,40 @@ def check_outputs(outputs: Sequence[str], inputs: Sequence[str]) -> None:
             raise InputError(f"{path}: two outputs have this path. Fix: give each its own.")
 
 
+def _start_of(path: str) -> str:
+    with contextlib.suppress(OSError), open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
+        return file.read(2000)
+    return "\0"
+
+
+def _is_foreign(path: str) -> bool:
+    """Whether a file with something in it stands in an output's place, and is no output of ours."""
+    if not (os.path.isfile(path) and os.path.getsize(path)):
+        return False
+    start = _start_of(path)
+    return not any(re.match(pattern, start) for pattern in _features().outputs)
+
+
+def _refuse_data(path: str) -> None:
+    """A foreign document or a few plain words can be set aside. Other jobs may be reading anything else."""
+    is_document = path.lower().endswith((".md", ".html", ".htm", ".tex"))
+    if not (is_document or re.fullmatch(r"[A-Za-z .\r\n]*", _start_of(path))):
+        cause = "it is no report of ours, and may hold labels or a run"
+        raise InputError(f"{path} is not overwritten: {cause}. Fix: choose another path, or remove the file.")
+
+
+def _set_aside(path: str) -> str:
+    """Copy a foreign file to a name that is free, and say so."""
+    import shutil
+
+    copy = next(name for n in count(1) if not os.path.lexists(name := f"{path}.{n}.bak"))
+    try:
+        shutil.copy2(path, copy)
+    except OSError as error:
+        raise InputError(f"{copy}: cannot be written: {error.strerror}. Fix: choose another output path.") from None
+    return f"{path} was no report of ours, so what it held is kept in {copy}"
+
+
 def write_files(contents: Mapping[str, Iterable[str]]) -> None:
     """Write all the files beside their places, then move them in: a failure leaves the old ones whole."""
     moves: dict[str, tuple[str, str]] = {}
@@ -1736,10 +2245,14 @@ def write_files(contents: Mapping[str, Iterable[str]]) -> None:
                     os.fsync(file.fileno())
             if mode is not None and path in moves:
                 os.chmod(draft, stat.S_IMODE(mode))
+        for path in filter(os.path.exists, moves):
+            os.replace(moves[path][1], moves[path][1])  # on Windows this fails if another program has it open
         for path in moves:
             os.replace(*moves[path])
     except OSError as error:
         fix = "free some space or choose another path"
+        if isinstance(error, PermissionError):
+            fix = "close the file if another program has it open, or choose a path that you may write to"
         raise InputError(f"{path}: cannot be written: {error.strerror}. Fix: {fix}.") from None
     finally:
         for draft, _ in moves.values():
@@ -1786,8 +2299,8 @@ def _named_run(text: str) -> tuple[str, str]:
 
 
 def check_names(names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
+    for name, times in Counter(names).items():
+        if times > 1:
             raise InputError(f"two runs are named {show(name)}. Fix: give each its own name, as in NAME=...")
 
 
@@ -1949,7 +2462,8 @@ def settings(flags: Json, inputs: Iterable[Any], outputs: Sequence[str] = (), ru
         given=names,
     )
     check_outputs([*options.outputs.values(), *outputs], files)
-    features.spare(options)
+    for path in filter(_is_foreign, options.outputs.values()):
+        _refuse_data(path)
     return options
 
 
@@ -1958,6 +2472,7 @@ class Report:
 
     def __init__(self, _evaluation: Evaluation) -> None:
         self._evaluation = _evaluation
+        self._copies: list[str] = []  # what was set aside to make room for the files
 
     def to_dict(self) -> Json:
         """What report.json holds, as a new object."""
@@ -1977,17 +2492,31 @@ class Report:
 
 def save(evaluation: Evaluation) -> Report:
     """Write the reports that the flags ask for."""
-    write_files({path: _features().written(flag, evaluation) for flag, path in evaluation.options.outputs.items()})
-    return Report(evaluation)
+    report, outputs = Report(evaluation), evaluation.options.outputs
+    contents = {path: _features().written(flag, evaluation) for flag, path in outputs.items()}
+    report._copies = [_set_aside(path) for path in contents if _is_foreign(path)]
+    write_files(contents)
+    return report
 
 
 def announce(report: Report) -> None:
     """Print the warnings to stderr and the scorecard to stdout."""
     evaluation = report._evaluation
     say = Voice(evaluation.options.lang)
-    for warning in evaluation.parts["warnings"](evaluation):
+    for warning in _chosen_warnings(evaluation):
         warn(as_plain(say.show(warning)))
+    for note in report._copies:
+        warn(note)
     emit(_scorecard(evaluation, evaluation.options.outputs.values()), sys.stdout)
+
+
+def _evaluate(qrels: Any, runs: Any, flags: Json) -> Report:
+    if not (isinstance(runs, Mapping) and runs and all(isinstance(name, str) and name for name in runs)):
+        raise InputError('the runs have no names. Fix: pass them as {"old": old, "new": new}, the baseline first.')
+    reader = _features().reader(settings(flags, [qrels, *runs.values()], runs=runs))
+    if qrels is None and (_features().lack or len(runs) < 2):
+        raise InputError("there are no labels. Fix: pass --qrels, or a second run to see what changed.")
+    return save(Evaluation(reader, *reader.runs(reader.labels(qrels), runs, adopt=qrels is None)))
 
 
 def evaluate(qrels: Any, runs: Mapping[str, Any], **flags: Any) -> Report:
@@ -1996,12 +2525,12 @@ def evaluate(qrels: Any, runs: Mapping[str, Any], **flags: Any) -> Report:
     Labels and runs may each be a path, {query: {doc: number}}, {query: [doc]}, a list of records or rows,
     or a DataFrame. An unknown keyword is a TypeError, and bad data an InputError. Nothing is printed.
     """
-    if not (isinstance(runs, Mapping) and runs and all(isinstance(name, str) and name for name in runs)):
-        raise InputError('the runs have no names. Fix: pass them as {"old": old, "new": new}, the baseline first.')
-    reader = _features().reader(settings(flags, [qrels, *runs.values()], runs=runs))
-    if qrels is None and (_features().lack or len(runs) < 2):
-        raise InputError("there are no labels. Fix: pass --qrels, or a second run to see what changed.")
-    return save(Evaluation(reader, *reader.runs(reader.labels(qrels), runs, adopt=qrels is None)))
+    report = _evaluate(qrels, runs, flags)
+    for note in report._copies:
+        import warnings
+
+        warnings.warn(note, stacklevel=2)
+    return report
 
 
 def new_parser(description: str, example: str, exits: str = "0 done, 2 bad input or usage") -> argparse.ArgumentParser:
@@ -2013,19 +2542,26 @@ def new_parser(description: str, example: str, exits: str = "0 done, 2 bad input
     )
 
 
+def _parsed(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> argparse.Namespace | int:
+    """The arguments, or the exit code after --help or a fault in them. What argparse prints goes through `emit`."""
+    out, err = io.StringIO(), io.StringIO()
+    try:
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+            args, unknown = parser.parse_known_args(argv)
+            if unknown:
+                parser.error(f"unrecognized arguments: {' '.join(unknown)}. Fix: {_features().lack or 'see --help'}.")
+    except SystemExit as stop:
+        emit(out.getvalue(), sys.stdout, end="")
+        emit(err.getvalue(), sys.stderr, end="")
+        return 2 if stop.code else 0
+    return args
+
+
 def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None, job: Callable[[Any], int]) -> int:
     """Run a script's job, and turn every way that it can end into an exit code."""
     try:
-        try:
-            with contextlib.redirect_stdout(io.StringIO()) as help_text:  # so that it, too, goes through emit
-                args, unknown = parser.parse_known_args(argv)
-            if unknown:
-                fix = _features().lack or "see --help"
-                parser.error(f"unrecognized arguments: {' '.join(unknown)}. Fix: {fix}.")
-        except SystemExit as stop:
-            emit(help_text.getvalue(), sys.stdout, end="")
-            return 2 if stop.code else 0
-        return job(args)
+        args = _parsed(parser, argv)
+        return args if isinstance(args, int) else job(args)
     except InputError as error:
         problems = str(error).split("\n")
     except MemoryError:
@@ -2040,7 +2576,7 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None, job
 def _evaluate_files(args: argparse.Namespace) -> int:
     if not args.run:
         raise InputError("no run to score. Fix: pass --run NAME=FILE; see --help.")
-    args.report = evaluate(args.qrels, named_runs(args.run), **flags_of(args))
+    args.report = _evaluate(args.qrels, named_runs(args.run), flags_of(args))
     args.itself = args  # freeing it all takes a twentieth of the time; a cycle leaves that to the collector
     announce(args.report)
     return 0
@@ -2067,6 +2603,8 @@ class Features:
     lack = _NEEDS_SKILL  # the fix for asking for more
     description = f"Reads native JSONL. For other formats and more flags, {_NEEDS_SKILL}."
     flags: Sequence[Flag] = FLAGS
+    # How each of our outputs begins.
+    outputs: Sequence[str] = ("# Retrieval evaluation\r?\n", r'\{\s*"schema_version":\s*\d+,\s*"settings":\s*\{\s*"k"')
 
     def expanded(self, run: str) -> list[str]:
         """The values that one --run stands for."""
@@ -2076,17 +2614,14 @@ class Features:
         """The checked flags and the input files, with what follows from them."""
         return given, files
 
-    def spare(self, options: Options) -> None:
-        """Refuse an output that would replace a file of the user's."""
-
     def reader(self, options: Options) -> Reader:
         return Reader(options)
 
     def metrics(self, options: Options, labels: Labels) -> Sequence[Metric]:
         return [metric for metric in METRICS if metric.usual]
 
-    def extend(self, evaluation: Evaluation) -> None:
-        """Analyse."""
+    def analyses(self, evaluation: Evaluation) -> Iterable[Callable[[Evaluation], Finding]]:
+        return [decision, judging, coverage, means, categories, worst_queries, method]
 
     def catalogue(self, lang: str) -> Mapping[str, str]:
         """Each English template in another language."""

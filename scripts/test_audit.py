@@ -6,7 +6,7 @@ import random
 from statistics import fmean, stdev
 
 import label
-from evallib.analyses.audit import Draw, draw, estimate
+from evallib.stats.audit import Draw, draw, estimate
 from test_support import Case
 
 K = 5

@@ -28,8 +28,8 @@ class LeaderboardTest(Case):
         self.assertNotIn("leaderboard", self.report(LABELS, *runs_at(2, 1)))
         board = self.report(LABELS, *runs_at(3, 7, 1))["leaderboard"]
         rows = [{"run": "c", "mean": 1}, {"run": "a", "mean": 1 / 2}, {"run": "b", "mean": 1 / 3}]
-        self.assertEqual(board, {"metric": "ndcg@10", "rows": rows})
-        self.assertIn("**`c` is the best of 3 runs**", self.read("report.md").split("\n\n")[1])
+        self.assertEqual(board, {"metric": "ndcg@10", "rows": rows, "over_runner_up": {"run": "a", "delta": 0.5}})
+        self.assertIn("**`c` scores highest of 3 runs**", self.read("report.md").split("\n\n")[1])
 
     def test_ties_and_the_held_out_gain(self):
         runs = runs_at(3, 1, 1)
@@ -38,7 +38,7 @@ class LeaderboardTest(Case):
         board = json.loads(self.read("report.json"))["leaderboard"]
         self.assertEqual({row["run"]: row["tied_with_best"] for row in board["rows"]}, {"b": 1, "c": 1, "a": 0})
         self.assertAlmostEqual(board["held_out_delta"], 0.5)
-        self.assertIn("cannot rule out 1 other run as the best: c.", result.out.splitlines()[0])
+        self.assertIn("b and c both beat a. These queries cannot tell the two apart.", result.out.splitlines()[0])
 
     def test_many_runs_read_like_three(self):
         generator = random.Random(0)
@@ -81,7 +81,7 @@ class MetricTest(Case):
             comparison = self.report(labels, old, new, flags=f"--k 2 --significance {flags}")["comparisons"]["b"]
             self.assertEqual(comparison["evidence"]["verdict"], verdict)
         self.assertEqual((comparison["losses"], comparison["regressions"][0]["lost"]["doc_id"]), (8, "a"))
-        self.assertIn("Recall@4 0.5000 against 1.0000", self.read("report.md"))
+        self.assertIn("| `b` | 0.5000 | -0.5000 |", self.read("report.md"))
 
     def test_any_metric_can_lead(self):
         labels, old, new = random_case(random.Random(5), queries=40)
@@ -163,7 +163,7 @@ class WeightTest(Case):
             self.assertAlmostEqual(comparison["delta"]["ndcg@10"], (-8 + 1 + 1) * 0.5 / 10)
             self.assertAlmostEqual(sum(comparison["evidence"]["tests"]["ndcg@10"]["ci95"]) / 2, -0.3)
             self.assertIn("concentrated_weights", self.codes(report))
-        self.assertIn("Counted equally, the delta would be +0.1667", self.read("report.md"))
+        self.assertIn("Counted equally, the delta of `b` would be +0.1667", self.read("report.md"))
 
     def test_whole_weights_are_copies_of_a_query(self):
         labels, old, new = random_case(random.Random(2))
@@ -223,9 +223,11 @@ class HeadroomTest(Case):
         headroom = self.report(labels, {"q": docs}, flags="--k 2 --headroom")["runs"]["a"]["headroom"]
         half = {"recall": 0.5, "reranked_ndcg": 1 / ideal}
         self.assertEqual(headroom, {"2": half, "4": half, "10": {"recall": 1, "reranked_ndcg": 1}})
-        for phrase in ("mostly in **ranking**", "`a` at rank 5"):
+        for phrase in ("could add up to 0.8262", "`a` at rank 5"):
             self.assertIn(phrase, self.read("report.md"))
-        self.assertIn("mostly in finding", self.evaluate(labels, {"q": docs[:3]}, flags="--k 2 --headroom").out)
+        self.assertIn(
+            "The other 0.7246 needs documents", self.evaluate(labels, {"q": docs[:3]}, flags="--k 2 --headroom").out
+        )
         for phrase in ("end before rank 4", "`a` not returned"):
             self.assertIn(phrase, self.read("report.md"))
 
@@ -270,4 +272,4 @@ class OverlapTest(Case):
             "--retriever=f=s.py:f",
             "--retriever=g=s.py:g",
         )
-        self.assertIn("2 of 2 queries. Mean overlap: Jaccard 0.5000", result.out, result.err)
+        self.assertRegex(result.out, "2/2 +0.5000", result.err)

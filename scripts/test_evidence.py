@@ -40,7 +40,7 @@ class VerdictTest(Case):
             ((1, 0), "too_few_queries"),
         ]:
             self.assertEqual(self.evidence(*outcomes(*counts))["verdict"], verdict)
-            self.assertEqual("could detect" in self.read("report.md"), verdict == "inconclusive")
+            self.assertEqual("would miss a true difference" in self.read("report.md"), verdict == "inconclusive")
 
     def test_verdict_uses_the_adjusted_p(self):
         labels, old, new = outcomes(6, 0)
@@ -65,7 +65,7 @@ class VerdictTest(Case):
     def test_verdict_sentence_says_when_the_loser_is_less_judged(self):
         labels, old, _ = outcomes(0, 8)
         result = self.evaluate(labels, old, {n: ["x", "a"] for n in range(8)}, flags="--significance")
-        self.assertRegex(result.out, "Verdict: worse .* b is far less judged than a")
+        self.assertRegex(result.out, "b is worse than a.* But b is far less judged than a")
 
     def test_no_verdict_on_a_baseline_that_never_answered(self):
         labels, _, new = outcomes(8, 0)

@@ -7,7 +7,7 @@ from test_support import Case, jsonl
 
 LABELS, OLD, NEW = {"q": {"a": 1}}, {"q": ["a", "b"]}, {"q": ["b", "c"]}
 CORPUS = [{"_id": "a", "title": "Tandems", "text": "long " * 99}, {"_id": "b", "text": "`x` | **船**\n<b>"}]
-SENTENCE = "Rank 1 was `a` `Tandems: long long long long long long long long long long long…`, and is now `b` `` `x` |"
+SENTENCE = "| 1 | `a` `Tandems: long long long long long long long long long long…` | **1** | `b` `` `x` \\|"
 
 
 class ExcerptTest(Case):

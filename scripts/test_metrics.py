@@ -136,7 +136,7 @@ class ComparisonTest(Case):
         report = self.report(labels, {"q": [], "r": [], "s": ["a"]}, {"q": ["a"], "r": ["a"], "s": []})
         self.assertEqual(report["comparisons"]["b"]["fell_while_mean_rose"], ["down"])
         self.assertEqual(report["runs"]["b"]["categories"]["(none)"]["mean"]["hit@10"], 1)
-        self.assertIn("`down` (-1.0000)", self.read("report.md").split("## ")[0])
+        self.assertNotIn("`down`", self.read("report.md").split("## ")[0])  # one query is no evidence
 
     def test_dropping_the_missing_query_would_fake_a_gain_in_the_example(self):
         files = [EXAMPLE / f"{name}.jsonl" for name in ("qrels", "fulltext", "hybrid")]

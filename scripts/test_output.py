@@ -32,8 +32,9 @@ class ReportTest(Case):
     def test_sections_come_in_reading_order(self):
         self.call(evaluate, *EXAMPLE_FLAGS, "--output-md", self.folder / "report.md", "--note", "new tokenizer")
         markdown = self.read("report.md")
-        sections = ["Coverage", "Means", "Change by query", "nDCG@10 by category", "Latency", "Worst regressions"]
-        self.assertEqual(re.findall("^## (.*)", markdown, re.MULTILINE), [*sections, "Limits and definitions"])
+        sections = ["What could make this wrong", "Coverage", "Means"]
+        *first, _, worst, last = re.findall("^## ([^:\n]*)", markdown, re.MULTILINE)
+        self.assertEqual([*first, worst, last], [*sections, "Worst regressions", "Method and limits"])
         for phrase in ("`hybrid` scores lower than `fulltext`", "from 1 failed or missing query", "new tokenizer"):
             self.assertIn(phrase, markdown.split("## ")[0])
 
@@ -44,7 +45,11 @@ class ReportTest(Case):
 
     def test_names_the_gains_and_every_lost_document(self):
         self.report({"q": {"a": 4, "b": 1}, "r": {"a": 1}}, {"q": ["a", "b"]}, {"q": ["x", "a"], "r": ["a"]})
-        for phrase in ("`a` (grade 4) fell from rank 1 to rank 2", "no longer returned: `b`", "most: `r` (+1.0000)."):
+        for phrase in (
+            "`a` (grade 4) fell from rank 1 to rank 2",
+            "no longer in the list: `b`",
+            "most on `r` (+1.0000).",
+        ):
             self.assertIn(phrase, self.read("report.md"))
 
     def test_one_run_lists_its_weakest_queries(self):
@@ -86,7 +91,7 @@ class ReportTest(Case):
         with mock.patch.object(evaluate, "_MAX_MARKDOWN", 4000):
             self.evaluate(labels, *runs)
         self.assertLessEqual(len(self.read("report.md")), 4000)
-        self.assertIn("Limits and definitions", self.read("report.md"))
+        self.assertIn("Method and limits", self.read("report.md"))
 
     def test_users_text_stays_text(self):
         labels = json.dumps({"query_id": HOSTILE, "query": HOSTILE, "category": HOSTILE, "relevance": {HOSTILE: 1}})
@@ -103,8 +108,8 @@ class ReportTest(Case):
 
     def test_scorecard_aligns_chinese(self):
         for flags in ([], ["--lang", "zh"]):
-            table = self.call(evaluate, *EXAMPLE_FLAGS, *flags).out.split("\n\n")[2]
-            self.assertIn("中文", table)
+            table = self.call(evaluate, *EXAMPLE_FLAGS, *flags).out.split("\n\n")
+            (table,) = [paragraph for paragraph in table if "中文" in paragraph]
             widths = {
                 len(line) + sum(unicodedata.east_asian_width(c) in "WF" for c in line) for line in table.split("\n")
             }

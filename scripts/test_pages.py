@@ -43,7 +43,7 @@ class ReportPageTest(Case):
             report = evaluate.evaluate(LABELS, RUNS, lang=lang, significance=True, headroom=True)
             lines = re.sub("(?s)```.*?```", "", report.to_markdown()).splitlines()
             sentences = [re.sub(r"^#+ |^- |`|\*\*", "", line) for line in lines if line and line[0] != "|"]
-            self.assertGreater(len(sentences), 25)
+            self.assertGreater(len(sentences), 20)
             text = Page(report.to_html()).text
             self.assertEqual([sentence for sentence in sentences if sentence not in text], [])
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from importlib import import_module
+from types import ModuleType
+from typing import NamedTuple
 
 from . import core, values
-from .core import Evaluation, Flag, Json, Labels, Metric, Options, Reader, from_argv, in_folder
+from .core import Evaluation, Finding, Flag, Json, Labels, Metric, Options, Reader, from_argv, in_folder
 from .match import measures
 from .match.reader import FullReader
 from .read.grades import parse_words
 from .read.source import parse_fields
-from .write import catalogue, outputs
+from .write import catalogue
 
 _FURTHER = ", ".join(metric.name for metric in measures.METRICS if not metric.usual)
 
@@ -69,12 +71,77 @@ FLAGS = [
 # fmt: on
 
 
+class Analysis(NamedTuple):
+    """One question. Each sees the JSON of those above it, and within a role their blocks stand in this order."""
+
+    analyse: str | Callable[[Evaluation], Finding]  # a module of `analyses`, or a function of the core
+    is_wanted: Callable[[Evaluation], object] = lambda evaluation: True
+
+
+def _labelled(evaluation: Evaluation) -> bool:
+    return evaluation.labels.labelled
+
+
+def _compared(evaluation: Evaluation) -> bool:
+    return bool(evaluation.scored) and len(evaluation.runs) > 1
+
+
+def _tested(evaluation: Evaluation) -> bool:
+    return _compared(evaluation) and bool(evaluation.options.significance)
+
+
+def _with(flag: str) -> Callable[[Evaluation], bool]:
+    return lambda evaluation: flag in evaluation.options.given and _labelled(evaluation)
+
+
+ANALYSES = [
+    Analysis("settings"),
+    Analysis("audit", _with("audit")),
+    Analysis("verdict", _tested),
+    Analysis(core.decision, lambda evaluation: _labelled(evaluation) and not _tested(evaluation)),
+    Analysis("overlap", lambda evaluation: not _labelled(evaluation)),
+    Analysis("gaps", _compared),
+    Analysis("abstention", _compared),
+    Analysis(core.coverage),
+    Analysis(core.means),
+    Analysis(core.method),
+    Analysis("passages", lambda evaluation: evaluation.labels.targets),
+    Analysis("evidence", _with("significance")),
+    Analysis("unjudged", _labelled),
+    Analysis("leaderboard", lambda evaluation: _labelled(evaluation) and len(evaluation.runs) > 2),
+    Analysis("suspicions"),
+    Analysis("weights", lambda evaluation: evaluation.options.weight),
+    Analysis("headroom", _with("headroom")),
+    Analysis(core.categories, _labelled),
+    Analysis("queries"),
+]
+
+# The module and the function that give the text of each further --output flag.
+WRITERS = {
+    "output_html": ("write.page", "html"),
+    "output_table": ("write.table_file", "lines"),
+    "output_fused": ("analyses.fusion", "fused_lines"),
+}
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f".{name}", __package__)
+
+
 class Skill(core.Features):
     lack = ""
     description = (
         "Reads golden sets, JSON, YAML, CSV, TREC and BEIR files, plain or gzipped. Without --qrels: what changed."
     )
     flags = list({flag.name: flag for flag in [*core.FLAGS, *FLAGS]}.values())
+    outputs = [
+        *core.Features.outputs,
+        "# 检索评测报告\r?\n",
+        r'<!doctype html>[\s\S]{0,300}<meta name="generator" content="retrieval-eval">',
+        "run,precision@",
+        r"\\begin\{tabular\}\{lr+\}\s+\\hline\s+(Run|方案) & Precision@",
+        r'\{"fused": ',
+    ]
 
     def expanded(self, run: str) -> list[str]:
         """Windows shells expand no pattern."""
@@ -85,9 +152,6 @@ class Skill(core.Features):
     def settled(self, given: Json, files: list[str], runs: Collection[str]) -> tuple[Json, list[str]]:
         return values.settled(given, files, runs)
 
-    def spare(self, options: Options) -> None:
-        outputs.spare(options.outputs)
-
     def reader(self, options: Options) -> Reader:
         return FullReader(options)
 
@@ -97,42 +161,14 @@ class Skill(core.Features):
     def catalogue(self, lang: str) -> Mapping[str, str]:
         return catalogue.templates(lang)
 
-    def extend(self, evaluation: Evaluation) -> None:
-        options, labels = evaluation.options, evaluation.labels
-        labelled = labels.labelled
-        flags = {
-            flag: getattr(options, flag) for flag in ("grades", "ignore_identical_ids", "lead", "metrics", "weight")
-        }
-        flags["max_grade"] = options.scale.max_grade
-        evaluation.data["settings"].update({flag: value for flag, value in flags.items() if value})
-        analyses = {
-            "overlap": not labelled,
-            "suspicions": True,
-            "abstention": labelled,
-            "leaderboard": labelled and len(evaluation.runs) > 2,
-            "passages": labels.targets,
-            "weights": options.weight,
-            "evidence": labelled and options.significance,
-            "headroom": labelled and options.headroom,
-            "audit": options.audit,
-            "excerpts": options.docs
-            or any(a.texts for run in evaluation.runs.values() for a in run.answers.values())
-            or labels.targets,
-        }
-        for module in filter(analyses.get, analyses):
-            import_module(f".analyses.{module}", __package__).extend(evaluation)
-        idle = [f"--{flag}" for flag in ("significance", "headroom", "lead", "metrics") if flag in options.given]
-        if idle and not labelled:
-            evaluation.warn("needs_labels", "Without labels, these flags do nothing: {flags}", flags=idle)
+    def analyses(self, evaluation: Evaluation) -> Iterable[Callable[[Evaluation], Finding]]:
+        for analysis, is_wanted in ANALYSES:
+            if is_wanted(evaluation):
+                yield _module(f"analyses.{analysis}").analyse if isinstance(analysis, str) else analysis
 
     def written(self, flag: str, evaluation: Evaluation) -> Iterable[str]:
-        if flag == "output_table":
-            from .write import table_file
-
-            return table_file.lines(evaluation)
-        if flag == "output_html":
-            from .write import page
-
-            say = core.Voice(evaluation.options.lang)
-            return [page.html(say, evaluation, list(core.report_blocks(say, evaluation)))]
-        return super().written(flag, evaluation)
+        if flag not in WRITERS:
+            return super().written(flag, evaluation)
+        module, function = WRITERS[flag]
+        text: Iterable[str] = getattr(_module(module), function)(evaluation)
+        return text

@@ -1,225 +1,148 @@
-"""--significance: tests for the sample of queries, a range for the labels, and their sentences."""
+"""--significance: the tests behind each verdict. `verdict` says what they mean."""
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
-from ..core import Block, Evaluation, Json, Labels, Options, Own, Voice
-from ..stats import label_range, ranking, sampling
-
-_TIE = 1e-12
-
-
-def ladder(labels: Labels, options: Options) -> label_range.Ladder:
-    """The gain of each grade up to the highest in the labels, and the discount of each rank up to k."""
-    top = (
-        4
-        if options.scale.max_grade
-        else max([1, *(query.ideal[0] for query in labels.queries.values() if query.ideal)])
-    )
-    discounts = [1 / math.log2(rank + 1) for rank in range(1, options.k[0] + 1)]
-    return label_range.Ladder([options.scale.worth(grade) for grade in range(int(top) + 1)], discounts)
+from ..core import TIE, Block, Evaluation, Finding, Heading, Json, Message, Own, Table, Voice
+from ..stats import sampling
+from .gaps import common_ground
+from .unjudged import label_doubt
+from .unjudged import ladder as ladder
 
 
-def _weights(evaluation: Evaluation) -> list[float] | None:
-    return [evaluation.weights[query_id] for query_id in evaluation.scored] if evaluation.weights else None
+def units(evaluation: Evaluation, query_ids: Sequence[str]) -> tuple[list[Hashable], list[float] | None]:
+    """These queries' groups and weights, as the tests take them. A query without a group stands alone."""
+    queries, weights = evaluation.labels.queries, evaluation.weights
+    groups: list[Hashable] = [queries[query_id].group or place for place, query_id in enumerate(query_ids)]
+    return groups, [weights[query_id] for query_id in query_ids] if weights else None
 
 
-def _label_doubt(evaluation: Evaluation, name: str, scale: label_range.Ladder) -> Json:
-    if evaluation.options.scale.max_grade or evaluation.labels.targets:
-        return {"label_range": None, "reversal": None}
-    old, new, scored = evaluation.runs[evaluation.baseline], evaluation.runs[name], evaluation.scored
-    queries = evaluation.labels.queries
-    weights = _weights(evaluation) or [1.0] * len(scored)
-    total = math.fsum(weights)
-    pools = [
-        label_range.Pool(queries[q].grades, old.answer(q).top, new.answer(q).top, scale, weight * len(scored) / total)
-        for q, weight in zip(scored, weights)
-    ]
-    bounds, reversal = label_range.label_doubt(pools, _TIE)
-    flips = [{"query_id": scored[q], "doc_id": doc, "grade": grade} for q, doc, grade in reversal or ()]
-    return {"label_range": bounds, "reversal": flips or None}
+def _is_grouped(evaluation: Evaluation) -> bool:
+    return any(evaluation.labels.queries[query_id].group for query_id in evaluation.scored)
 
 
-def _baseline_answered(evaluation: Evaluation) -> bool:
-    answers = evaluation.runs[evaluation.baseline].answers
-    return any(query_id in answers and not answers[query_id].error for query_id in evaluation.scored)
+def method(evaluation: Evaluation) -> str:
+    """t or permutation."""
+    if evaluation.options.significance not in ("auto", ""):
+        return evaluation.options.significance
+    return "permutation" if _is_grouped(evaluation) else "t"
 
 
-def _test_leaderboard(evaluation: Evaluation, groups: Sequence[Hashable]) -> None:
-    runs = [evaluation.values(name, evaluation.lead) for name in evaluation.runs]
-    board, weights = evaluation.data["leaderboard"], _weights(evaluation)
-    tied = dict(zip(evaluation.runs, ranking.tied_with_best(runs, groups, weights)))
-    for row in board["rows"]:
-        row["tied_with_best"] = tied[row["run"]]
-    board["held_out_delta"] = ranking.held_out_delta(runs, groups, weights)
+def _verdict(evaluation: Evaluation, name: str, test: sampling.Test) -> Json:
+    """A gain counts only if it also holds on what the baseline really answered."""
+    lead = evaluation.lead
+    verdict = sampling.verdict(evaluation.data["comparisons"][name]["delta"][lead], test, test.units)
+    ground = common_ground(evaluation, name)
+    if ground and not ground.query_ids:
+        return {"verdict": "too_few_queries"}
+    if verdict != "better":
+        return {"verdict": verdict}
+    if ground:
+        again = sampling.Sample(*units(evaluation, ground.query_ids)).test(
+            ground.deltas(lead), method(evaluation) != "t"
+        )
+        correction = (test.p_adjusted or 1) / test.p if test.p else 1  # as much as Holm's was
+        again = again._replace(p_adjusted=None if again.p is None else again.p * correction)
+        verdict = sampling.verdict(ground.delta(lead) or 0, again, again.units)
+    with_results = common_ground(evaluation, name, empty_is_answer=False)
+    if verdict == "better" and with_results:
+        delta = with_results.delta(lead)
+        verdict = "inconclusive" if delta is None or delta < -TIE else verdict
+    return {"verdict": verdict} if verdict == "better" else {"verdict": verdict, "gain_from_baseline_gaps": True}
 
 
-def extend(evaluation: Evaluation) -> None:
-    """Give each comparison its `evidence`."""
-    comparisons, lead = evaluation.data["comparisons"], evaluation.lead
-    if not comparisons:
-        evaluation.warn("nothing_to_compare", "--significance needs a second run to compare with the first")
+def _evidence(evaluation: Evaluation) -> Iterator[tuple[str, Json]]:
+    names, lead = list(evaluation.data["comparisons"]), evaluation.lead
+    groups, weights = units(evaluation, evaluation.scored)
+    flips = method(evaluation) == "permutation"
+    families = {
+        key: sampling.test_family([evaluation.deltas(name, key) for name in names], groups, flips, weights)
+        for key in evaluation.columns
+    }
+    for place, name in enumerate(names):
+        tests = {key: family[place] for key, family in families.items()}
+        evidence = {
+            **_verdict(evaluation, name, tests[lead]),
+            "method": method(evaluation),
+            "groups": len(set(groups)) if _is_grouped(evaluation) else None,
+            "detectable_delta": tests[lead].detectable,
+            "queries_needed": sampling.queries_needed(evaluation.deltas(name, lead), groups, len(names), weights),
+            "tests": {key: {"p": t.p, "p_adjusted": t.p_adjusted, "ci95": t.ci95} for key, t in tests.items()},
+            **label_doubt(evaluation, name),
+        }
+        yield name, {"evidence": evidence}
+
+
+def p_value(say: Voice, p: float | None) -> str:
+    return say.show(None) if p is None else Own(f"{p:.4f}" if p >= 1e-4 else f"{p:.1e}")
+
+
+def between(say: Voice, ends: Sequence[float] | None) -> str:
+    return say("{low:+.4f} to {high:+.4f}", low=ends[0], high=ends[1]) if ends else say.show(None)
+
+
+def _label_range(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]:
+    """The range is of nDCG at the first k, whatever leads."""
+    evidence = evaluation.data["comparisons"][name]["evidence"]
+    if evaluation.options.scale.max_grade:
+        yield say("There is no label range, since it is exact only for whole grades from 0 to 4.")
+    if not evidence["label_range"]:
         return
-    queries = [evaluation.labels.queries[query_id] for query_id in evaluation.scored]
-    groups = [query.group or place for place, query in enumerate(queries)]  # a query without a group stands alone
-    grouped, method = any(query.group for query in queries), evaluation.options.significance
-    method = method if method != "auto" else "permutation" if grouped else "t"
-    sizes = list(Counter(groups).values())
+    template = "Whatever grades the unjudged top results get, the delta of {name} in nDCG@{k} stays within {ends}."
+    yield say(template, name=name, k=evaluation.options.k[0], ends=between(say, evidence["label_range"]))
+    if evidence["reversal"]:
+        template = "At worst, {n} of them turning out relevant would reverse the order."
+        yield say(template, n=len(evidence["reversal"]))
+
+
+def _method(say: Voice, evaluation: Evaluation) -> Iterator[str]:
+    name, lead = evaluation.focus, evaluation.lead
+    evidence = evaluation.data["comparisons"][name]["evidence"]
+    test = say("a paired t-test") if evidence["method"] == "t" else say("a sign-flip test")
+    template = "Verdicts rest on {metric} alone, by {test} at 0.05 with Holm's correction; for {name}, p = {p}."
+    p = p_value(say, evidence["tests"][lead]["p_adjusted"])
+    yield say(template, metric=evaluation.columns[lead].title, test=test, name=name, p=p)
+    if evidence["groups"]:
+        yield say("The queries form {n} {n:group|groups}, taken as independent.", n=evidence["groups"])
+    else:
+        yield say("The queries are taken as an independent random sample.")
+
+
+def _every_test(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
+    yield Block("detail", Heading(say("Evidence")))
+    for name in evaluation.shown[1:]:
+        comparison = evaluation.data["comparisons"][name]
+        rows = [[say("Metric"), say("Delta"), say("95% interval"), "p", say("Adjusted p")]]
+        for key, test in comparison["evidence"]["tests"].items():
+            figures = [between(say, test["ci95"]), p_value(say, test["p"]), p_value(say, test["p_adjusted"])]
+            rows.append([evaluation.columns[key].title, say.show(comparison["delta"][key], "+.4f"), *figures])
+        yield Block("detail", Heading(say("{name} against {baseline}", name=name, baseline=evaluation.baseline), 3))
+        yield Block("detail", Table(rows))
+        yield Block("detail", say.paragraph(_label_range(say, evaluation, name)))
+
+
+def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
+    if not evaluation.scored:
+        return
+    yield Block("method", say.paragraph(_method(say, evaluation)))
+    if say.on_page:
+        yield from _every_test(say, evaluation)
+    else:
+        yield Block("method", say.paragraph(_label_range(say, evaluation, evaluation.focus)))
+
+
+def analyse(evaluation: Evaluation) -> Finding:
+    if len(evaluation.runs) == 1:
+        warning = Message("nothing_to_compare", "--significance needs a second run to compare with the first", {})
+        return Finding(warnings=[warning])
+    sizes = list(Counter(units(evaluation, evaluation.scored)[0]).values())
+    warnings = []
     if sampling.uneven(sizes):
         template = (
             "The query groups are uneven (the largest holds {largest} of {n} queries), so the intervals and "
             "the t-test are too confident. Rely on the permutation test"
         )
-        evaluation.warn("uneven_groups", template, largest=max(sizes), n=len(queries))
-    weights, flips = _weights(evaluation), method == "permutation"
-    tests = {
-        key: sampling.test_family([evaluation.deltas(name, key) for name in comparisons], groups, flips, weights)
-        for key in evaluation.columns
-    }
-    scale, answered = ladder(evaluation.labels, evaluation.options), _baseline_answered(evaluation)
-    for place, (name, comparison) in enumerate(comparisons.items()):
-        test = tests[lead][place]
-        comparison["evidence"] = {
-            "verdict": sampling.verdict(comparison["delta"][lead], test, test.units if answered else 0),
-            "method": method,
-            "groups": len(sizes) if grouped else None,
-            "detectable_delta": test.detectable,
-            "queries_needed": sampling.queries_needed(evaluation.deltas(name, lead), groups, len(comparisons), weights),
-            "tests": {
-                key: {"p": family[place].p, "p_adjusted": family[place].p_adjusted, "ci95": family[place].ci95}
-                for key, family in tests.items()
-            },
-            **_label_doubt(evaluation, name, scale),
-        }
-    if "leaderboard" in evaluation.data:
-        _test_leaderboard(evaluation, groups)
-    if evaluation.scored:
-        evaluation.remarks.append(_trust)
-        evaluation.sections.append(_section)
-
-
-def p_value(say: Voice, p: float | None) -> str | None:
-    return None if p is None else Own(f"{p:.4f}" if p >= 1e-4 else f"{p:.1e}")
-
-
-def verdict_word(say: Voice, verdict: str) -> str:
-    return {"better": say("better"), "worse": say("worse")}.get(verdict) or say("inconclusive")
-
-
-def _disagreement(say: Voice, evaluation: Evaluation, comparison: Json) -> Iterator[str]:
-    """Why the interval seems to say otherwise than the verdict, if it does."""
-    evidence = comparison["evidence"]
-    test, decided = evidence["tests"][evaluation.lead], evidence["verdict"] in ("better", "worse")
-    if evidence["verdict"] == "too_few_queries" or decided == (test["ci95"][0] > 0 or test["ci95"][1] < 0):
-        return
-    if not decided and test["p"] < 0.05:
-        template = "The interval is for this pair alone; p also allows for trying {n} candidates, and it decides."
-        yield say(template, n=len(evaluation.data["comparisons"]))
-    else:
-        template = (
-            "The interval is approximate; p is from flipping the signs of the {n} queries that differ, and it decides."
-        )
-        yield say(template, n=comparison["wins"] + comparison["losses"])
-
-
-def _trust(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]:
-    """The verdict, which is about the sample of queries, and then the doubt about the labels."""
-    lead, comparison = evaluation.lead, evaluation.data["comparisons"][name]
-    evidence, delta = comparison["evidence"], comparison["delta"][lead]
-    test = evidence["tests"][lead]
-    if evidence["verdict"] == "too_few_queries" and not _baseline_answered(evaluation):
-        verdict = say("**No verdict**: the baseline answered none of the scored queries")
-    elif evidence["verdict"] == "too_few_queries":
-        verdict = say("**Verdict: too few queries**; a test needs at least six queries or groups")
-    else:
-        word = verdict_word(say, evidence["verdict"])
-        template = "**Verdict: {word}** on these labels (adjusted p = {p}, 95% interval {low:+.4f} to {high:+.4f})"
-        verdict = say(
-            template, word=word, p=p_value(say, test["p_adjusted"]), low=test["ci95"][0], high=test["ci95"][1]
-        )
-    loser, winner = (name, comparison["baseline"]) if delta < 0 else (comparison["baseline"], name)
-    if abs(delta) > _TIE and evaluation.less_judged(loser, winner):
-        template = "{verdict}, but {loser} is far less judged than {winner}, so the labels favour {winner}."
-        yield say(template, verdict=verdict, loser=loser, winner=winner)
-    else:
-        yield say("{verdict}.", verdict=verdict)
-    yield from _disagreement(say, evaluation, comparison)
-    if evidence["verdict"] == "inconclusive" and evidence["queries_needed"]:
-        template = (
-            "The smallest delta that this set could detect is about {size:.4f}; "
-            "0.05 would take about {few:,} queries, 0.02 about {more:,}, and 0.01 about {most:,}."
-        )
-        most, more, few = evidence["queries_needed"].values()
-        yield say(template, size=evidence["detectable_delta"], few=few, more=more, most=most)
-    elif evidence["verdict"] == "inconclusive" and evidence["detectable_delta"]:
-        yield say(
-            "The smallest delta that this set could detect is about {size:.4f}.", size=evidence["detectable_delta"]
-        )
-    if evidence["label_range"]:
-        yield _label_sentence(say, evaluation, comparison)
-
-
-def _label_sentence(say: Voice, evaluation: Evaluation, comparison: Json) -> str:
-    """The range is of nDCG at the first k, whatever leads."""
-    evidence, key = comparison["evidence"], f"ndcg@{evaluation.options.k[0]}"
-    (low, high), delta = evidence["label_range"], comparison["delta"][key]
-    if evidence["reversal"]:
-        template = "At worst, {n} particular unjudged {n:result|results} turning out relevant would reverse the order"
-    elif abs(delta) > _TIE:
-        template = "No grading of the unjudged top-{k} results can reverse the order"
-    else:
-        template = "There is no order for new labels to reverse"
-    claim = say(template, n=len(evidence["reversal"] or ()), k=evaluation.data["settings"]["k"][0])
-    sentence = say("{claim} (label range {low:+.4f} to {high:+.4f}).", claim=claim, low=low, high=high)
-    return (
-        sentence
-        if key == evaluation.lead
-        else say("By {metric}: {sentence}", metric=evaluation.columns[key].title, sentence=sentence)
-    )
-
-
-def _section(say: Voice, evaluation: Evaluation) -> Iterator[str | Block]:
-    comparisons = {name: evaluation.data["comparisons"][name] for name in evaluation.shown[1:]}
-    evidence = next(iter(comparisons.values()))["evidence"]
-    yield Block("h2", say("Evidence"))
-    if evidence["groups"]:
-        sample = say(
-            "The queries form {n} {n:group|groups}, taken as independent; intervals are cluster-robust (CR1).",
-            n=evidence["groups"],
-        )
-    else:
-        sample = say("The queries are taken as an independent random sample; give related ones the same group.")
-    if evidence["method"] == "t":
-        test = say("p comes from a two-sided paired t-test.")
-    else:
-        test = say("p comes from a two-sided sign-flip test of whole groups or single queries, the intervals from t.")
-    template = (
-        "Holm's correction covers the candidates, not the metrics, so the verdict rests on {metric} alone, at 0.05."
-    )
-    yield say(" ").join([sample, test, say(template, metric=evaluation.columns[evaluation.lead].title)])
-    for name, comparison in comparisons.items():
-        yield Block("h3", say("{name} against {baseline}", name=name, baseline=evaluation.baseline))
-        table = [[say("Metric"), say("Delta"), say("95% interval"), "p", say("Adjusted p")]]
-        for key, result in comparison["evidence"]["tests"].items():
-            ends = result["ci95"]
-            interval = ends and say("{low:+.4f} to {high:+.4f}", low=ends[0], high=ends[1])
-            cells = map(say.show, (interval, p_value(say, result["p"]), p_value(say, result["p_adjusted"])))
-            table.append([evaluation.columns[key].title, say.show(comparison["delta"][key], "+.4f"), *cells])
-        yield Block("table", table)
-        if reversal := comparison["evidence"]["reversal"]:
-            template = (
-                "These hypothetical labels would reverse the order. They are enough, though maybe not the fewest:"
-            )
-            yield say(template)
-            template = "query {query_id}, document {doc_id}, grade {grade}"
-            yield Block("list", [say(template, **label) for label in reversal[: say.room]])
-            yield from say.hidden(len(reversal), say.room)
-    if evaluation.options.scale.max_grade:
-        yield say("There is no label range, since it is exact only for whole grades from 0 to 4.")
-    elif evidence["label_range"]:
-        yield say(
-            "The label range covers the unjudged results of both top-k lists, not relevant documents outside them."
-        )
+        warnings.append(Message("uneven_groups", template, {"largest": max(sizes), "n": sum(sizes)}))
+    return Finding({"comparisons": dict(_evidence(evaluation))}, warnings, lambda say: _blocks(say, evaluation))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from ..core import Block, Evaluation, Json, Voice
+from ..core import DETAILED, Block, Evaluation, Finding, Heading, Json, Link, Table, Voice, Wording
 
 _PERSISTENCE = 0.9
 
@@ -45,50 +45,49 @@ def _overlap(evaluation: Evaluation, name: str) -> Json:
     return {**means, "most_changed": changed}
 
 
-def _outcome(say: Voice, evaluation: Evaluation) -> Iterator[list[str]]:
-    yield [say("**There are no labels**, so this shows what changed, not which run is better.")]
-    for name, comparison in evaluation.data["comparisons"].items():
-        template = (
-            "The top {k} of {name} and {baseline} differ for {n} of {total} queries. "
-            "Mean overlap: Jaccard {jaccard:.4f}, RBO {rbo:.4f}."
-        )
-        overlap, total = comparison["overlap"], len(evaluation.labels.queries)
-        values = {"k": evaluation.options.k[0], "n": len(overlap["most_changed"]), "total": total, **overlap}
-        yield [say(template, name=name, baseline=evaluation.baseline, **values)]
-    yield [say("Next: label.py queue, with these runs, writes the sheet whose grades will score them.")]
+def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
+    yield Block("decision", say("**There are no labels**, so this shows what changed, not which run is better."))
+    comparisons, k = evaluation.data["comparisons"], evaluation.options.k[0]
+    names = list(comparisons)[: None if say.on_page else say.room]
+    rows = [[say("Run"), say("Queries whose top {k} differs from {baseline:40}", k=k, baseline=evaluation.baseline)]]
+    rows[0] += ["Jaccard", "RBO"]
+    for name in names:
+        overlap = comparisons[name]["overlap"]
+        changed = f"{len(overlap['most_changed'])}/{len(evaluation.labels.queries)}"
+        rows.append([say.show(name, "60"), changed, *(say.show(overlap[key], ".4f") for key in ("jaccard", "rbo"))])
+    if names:
+        yield Block("decision", Table(rows))
+    yield from say.hidden("decision", len(comparisons), len(names))
+    yield Block(
+        "decision", say("Next: label.py queue, with these runs, writes the sheet whose grades will score them.")
+    )
+    template = (
+        "Jaccard is the share of the two top-k lists' documents that are in both. RBO (p = 0.9) also counts "
+        "their order, the top most. Both are 1 for equal lists, and a failed or missing query is an empty list."
+    )
+    yield Block("method", say(template))
 
 
-def _most_changed(say: Voice, evaluation: Evaluation) -> Iterator[str | Block]:
-    for name in evaluation.shown[1:]:
-        changed, names = evaluation.data["comparisons"][name]["overlap"]["most_changed"], (evaluation.baseline, name)
+def most_changed(say: Voice, evaluation: Evaluation, wording: Wording) -> Iterator[Block]:
+    for name in evaluation.shown[1:] if say.on_page else evaluation.shown[1:2]:
+        changed = evaluation.data["comparisons"][name]["overlap"]["most_changed"]
+        runs = [evaluation.runs[evaluation.baseline], evaluation.runs[name]]
+        most = DETAILED if say.on_page else 3
         if changed:
-            yield Block("h2", say("Most changed: {name} against {baseline}", name=name, baseline=names[0]))
-        for row in changed[: say.room]:
-            lists = [
-                evaluation.parts["results"](say, evaluation.runs[each].answer(row["query_id"]))[:10] for each in names
-            ]
-            rows = [[str(rank), *cells] for rank, cells in enumerate(zip_longest(*lists, fillvalue=""), 1)]
-            yield Block("h3", say.query(row["query_id"], evaluation.labels.queries[row["query_id"]]))
-            yield say("Jaccard {jaccard:.4f}, RBO {rbo:.4f}.", **row)
-            yield Block("table", [[say("Rank"), *(say.show(each, "40") for each in names)], *rows], (1, 2))
-        yield from say.hidden(len(changed), say.room)
+            title = say("Most changed: {name} against {baseline}", name=name, baseline=evaluation.baseline)
+            yield Block("detail", Heading(title))
+        for row in changed[:most]:
+            query_id = row["query_id"]
+            lists = [wording.results(say, run, query_id)[:10] for run in runs]
+            rows = [[say("Rank"), *(say.show(run.name, "60") for run in runs)]]
+            rows += [[str(rank), *cells] for rank, cells in enumerate(zip_longest(*lists, fillvalue=""), 1)]
+            title = say.query(query_id, evaluation.labels.queries[query_id])
+            yield Block("detail", Heading(title, 3, Link(query_id, name)))
+            yield Block("detail", say("Jaccard {jaccard:.4f}, RBO {rbo:.4f}.", **row))
+            yield Block("detail", Table(rows, (1, 2), folded=True))
+        yield from say.hidden("detail", len(changed), most)
 
 
-def _limits(say: Voice) -> list[str]:
-    return [
-        say("Jaccard is the share of the two top-k lists' documents that are in both. RBO (p = 0.9) also counts "
-            "their order, the top most. Both are 1 for equal lists, and a failed or missing query is an empty list."),
-    ]  # fmt: skip
-
-
-def extend(evaluation: Evaluation) -> None:
-    """Take the labels' part out of the reports, and put the overlap in."""
-    data, coverage = evaluation.data, evaluation.parts["coverage"]
-    data["qrels"].update(fingerprint=None, no_positive_queries=[])
-    for name, run in data["runs"].items():
-        run["coverage"].update(false_answers=None, empty_queries=None)
-        if name != evaluation.baseline:
-            data["comparisons"][name] = {"baseline": evaluation.baseline, "overlap": _overlap(evaluation, name)}
-    evaluation.parts.update(outcome=_outcome, findings=_most_changed, limits=_limits)
-    evaluation.parts.update(setup=lambda *_: (), scores=lambda *_: ())
-    evaluation.parts["coverage"] = lambda say, _: [row[:-1] for row in coverage(say, evaluation)]
+def analyse(evaluation: Evaluation) -> Finding:
+    comparisons = {name: {"overlap": _overlap(evaluation, name)} for name in evaluation.data["comparisons"]}
+    return Finding({"comparisons": comparisons}, blocks=lambda say: _blocks(say, evaluation))

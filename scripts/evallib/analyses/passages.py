@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 
-from ..core import Answer, Evaluation, Json, Query, Run, Voice
+from ..core import Answer, Block, Evaluation, Finding, Json, Message, Query, Run, Table, Voice, Wording
 from ..match.cover import Cover
 from ..match.passages import depth_of, down_to, passages_of
 from ..read.text import squeeze
@@ -29,11 +29,11 @@ def _raw(answer: Answer) -> tuple[int, ...]:
     return answer.cover.cover.raw if answer.cover else ()
 
 
-def _check_run(evaluation: Evaluation, run: Run, labelled: set[str]) -> None:
+def _check_run(evaluation: Evaluation, run: Run, labelled: set[str]) -> Iterator[Message]:
     seen = run.matching.sources - {""} if run.matching else set()
     if labelled and seen and labelled.isdisjoint(seen):
         template = "{name}: no source agrees, so those passages cannot match: the run has {ours}, the labels {theirs}"
-        evaluation.warn("source_mismatch", template, name=run.name, ours=min(seen), theirs=min(labelled))
+        yield Message("source_mismatch", template, {"name": run.name, "ours": min(seen), "theirs": min(labelled)})
     if budget := max(evaluation.options.context_chars, default=0):
         lengths = [raw[-1] for query_id in evaluation.scored if (raw := _raw(run.answer(query_id)))]
         if short := sum(length < budget for length in lengths):
@@ -41,11 +41,11 @@ def _check_run(evaluation: Evaluation, run: Run, labelled: set[str]) -> None:
                 "{name}: {n} {n:list is|lists are} too short to fill {budget} characters, which holds "
                 "Context-Recall down; ask for more results (eval_runner.py --depth)"
             )
-            evaluation.warn("short_context", template, name=run.name, n=short, budget=budget)
+            yield Message("short_context", template, {"name": run.name, "n": short, "budget": budget})
 
 
-def _check_context(evaluation: Evaluation) -> None:
-    sizes = {name: size for name, run in evaluation.data["runs"].items() if (size := run["context_chars"])}
+def _check_context(evaluation: Evaluation, by_run: dict[str, float | None]) -> Iterator[Message]:
+    sizes = {name: size for name, size in by_run.items() if size}
     if sizes and max(sizes.values()) > _UNEVEN * min(sizes.values()):
         large, small = (choose(sizes, key=sizes.__getitem__) for choose in (max, min))
         template = (
@@ -53,11 +53,11 @@ def _check_context(evaluation: Evaluation) -> None:
             "{least:.0f} in {small}. Go by Context-Recall, which --context-chars sets"
         )
         values = {"large": large, "small": small, "most": sizes[large], "least": sizes[small]}
-        evaluation.warn("uneven_context", template, k=evaluation.options.k[0], **values)
+        yield Message("uneven_context", template, {"k": evaluation.options.k[0], **values})
 
 
-def _check_unfound(evaluation: Evaluation) -> None:
-    unfound = evaluation.data["qrels"]["unfound_passages"] = []
+def _unfound(evaluation: Evaluation) -> list[Json]:
+    unfound = []
     for query_id, query in evaluation.labels.queries.items():
         found = {name for run in evaluation.runs.values() for _, _, name in run.answer(query_id).judged}
         unfound += [
@@ -65,9 +65,7 @@ def _check_unfound(evaluation: Evaluation) -> None:
             for name in sorted(query.grades.keys() - found)
             if query.grades[name]
         ]
-    if unfound:
-        template = "No run found {n} {n:passage|passages}; check that they are quoted word for word: {texts:60}"
-        evaluation.warn("unfound_passages", template, n=len(unfound), texts=[each["passage"] for each in unfound])
+    return unfound
 
 
 def _touched(found: Cover, index: int) -> list[int]:
@@ -92,8 +90,9 @@ def _fates(old: Cover, new: Cover | None, depths: tuple[int, int], partly: bool)
             yield index, before, "cut" if touched[0] < after and touched[0] <= min(before, depths[1]) else "lower"
 
 
-def _explain(evaluation: Evaluation, name: str, regression: Json) -> None:
-    """Replace what was worked out for documents."""
+def _explain(evaluation: Evaluation, name: str, regression: Json) -> Json:
+    """The regression, with causes and a loss in the place of those that were worked out for documents."""
+    regression = dict(regression)
     query_id, lead, k = regression["query_id"], evaluation.lead, evaluation.columns[evaluation.lead].k
     earlier, match = (evaluation.runs[each].answer(query_id).cover for each in (evaluation.baseline, name))
     assert earlier  # a query that got worse had results
@@ -113,6 +112,7 @@ def _explain(evaluation: Evaluation, name: str, regression: Json) -> None:
         after = (new and new.found[index]) or None
         lost = {"doc_id": names[index], "grade": grades[names[index]], "baseline_rank": before, "candidate_rank": after}
         regression["lost"] = {**lost, "passage": passages_of(evaluation.labels)[names[index]].text, "state": state}
+    return regression
 
 
 def _loss(say: Voice, lost: Json, old: Answer, new: Answer, k: int) -> Iterator[str]:
@@ -130,7 +130,7 @@ def _loss(say: Voice, lost: Json, old: Answer, new: Answer, k: int) -> Iterator[
     yield say(template, **lost)
 
 
-def marks(say: Voice, query: Query, answer: Answer) -> list[str]:
+def _marks(say: Voice, query: Query, answer: Answer) -> list[str]:
     """The best grade that each result finds, or whether it covers only a part, or a passage found before."""
     best = {rank: grade for rank, grade, _ in reversed(answer.judged)}
     touching = dict(answer.cover.cover.touching) if answer.cover else {}
@@ -147,35 +147,49 @@ def _causes(say: Voice) -> dict[str, str]:
     }
 
 
-def _limits(say: Voice) -> list[str]:
-    return [
-        say("The labels are passages. One is found at the first rank where the results so far cover half of it. "
-            "Other text counts as not relevant, though it may answer the question too."),
-        say("Text-Recall is the covered share of the passages' characters, Text-Precision that of the results', "
-            "and Text-IoU that of both. Context-Recall@N is Text-Recall within the list's first N characters."),
-    ]  # fmt: skip
+class PassageWording(Wording):
+    def causes(self, say: Voice) -> dict[str, str]:
+        return {**super().causes(say), **_causes(say)}
+
+    def loss(self, say: Voice, lost: Json, old: Answer, new: Answer, k: int) -> Iterator[str]:
+        return _loss(say, lost, old, new, k)
+
+    def marks(self, say: Voice, query: Query, answer: Answer) -> list[str]:
+        return _marks(say, query, answer)
 
 
-def extend(evaluation: Evaluation) -> None:
-    data, usual, k = evaluation.data, dict(evaluation.parts), evaluation.options.k[0]
-    data["settings"].update(match="passages", context_chars=list(evaluation.options.context_chars))
-    data["qrels"]["fingerprint"] = _fingerprint(evaluation)
+def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
+    rows = [[say("Run"), say("Characters in top {k}", k=evaluation.options.k[0])]]
+    for name in evaluation.shown:
+        rows.append([say.show(name, "60"), say.show(evaluation.data["runs"][name]["context_chars"], ".0f")])
+    yield Block("means", Table(rows))
+    if not say.in_terminal:
+        template = (
+            "The labels are passages. One is found at the first rank where the results so far cover half of it. "
+            "Other text counts as not relevant, though it may answer the question too."
+        )
+        yield Block("method", say(template))
+
+
+def analyse(evaluation: Evaluation) -> Finding:
+    k, scored = evaluation.options.k[0], evaluation.scored
     labelled = {passage.source for passage in passages_of(evaluation.labels).values()} - {""}
+    sizes, warnings = {}, list[Message]()
     for name, run in evaluation.runs.items():
-        sizes = (down_to(_raw(run.answer(query_id)), k) for query_id in evaluation.scored)
-        data["runs"][name]["context_chars"] = evaluation.mean(sizes, evaluation.scored)
-        _check_run(evaluation, run, labelled)
-    _check_context(evaluation)
-    _check_unfound(evaluation)
-    for name, comparison in data["comparisons"].items():
-        for regression in comparison["regressions"]:
-            _explain(evaluation, name, regression)
-
-    def coverage(say: Voice, evaluation: Evaluation) -> list[list[str]]:
-        sizes = [say.show(data["runs"][name]["context_chars"], ".0f") for name in evaluation.shown]
-        last = [say("Characters in top {k}", k=k), *sizes]
-        return [[*row[:-1], cell] for row, cell in zip(usual["coverage"](say, evaluation), last)]
-
-    evaluation.parts.update(coverage=coverage, loss=_loss, marks=marks)
-    evaluation.parts["causes"] = lambda say: {**usual["causes"](say), **_causes(say)}
-    evaluation.parts["limits"] = lambda say: [(lines := usual["limits"](say))[0], *_limits(say), *lines[2:]]
+        sizes[name] = evaluation.mean((down_to(_raw(run.answer(query_id)), k) for query_id in scored), scored)
+        warnings += _check_run(evaluation, run, labelled)
+    warnings += _check_context(evaluation, sizes)
+    if unfound := _unfound(evaluation):
+        template = "No run found {n} {n:passage|passages}; check that they are quoted word for word: {texts:60}"
+        texts = [each["passage"] for each in unfound]
+        warnings.append(Message("unfound_passages", template, {"n": len(unfound), "texts": texts}))
+    data = {
+        "settings": {"match": "passages", "context_chars": list(evaluation.options.context_chars)},
+        "qrels": {"fingerprint": _fingerprint(evaluation), "unfound_passages": unfound},
+        "runs": {name: {"context_chars": size} for name, size in sizes.items()},
+        "comparisons": {
+            name: {"regressions": [_explain(evaluation, name, each) for each in comparison["regressions"]]}
+            for name, comparison in evaluation.data["comparisons"].items()
+        },
+    }
+    return Finding(data, warnings, lambda say: _blocks(say, evaluation))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..core import Evaluation, Query
+from ..core import DETAILED, Evaluation, Query
 
-_IN_DETAIL = 10  # queries that report.md gives, for each run
 _RESULTS = 250_000  # in the explorer, beyond which it takes no further run
 _FEWEST_RUNS = 4
 _DEPTH = 100
@@ -23,16 +22,15 @@ def in_detail(evaluation: Evaluation) -> list[str]:
     """The queries whose results report.md can show."""
     if len(evaluation.runs) == 1:
         values = dict(zip(evaluation.scored, evaluation.values(evaluation.baseline, evaluation.lead)))
-        return sorted(values, key=values.__getitem__)[:_IN_DETAIL]
+        return sorted(values, key=values.__getitem__)[:DETAILED]
     comparisons = (evaluation.data["comparisons"][name] for name in evaluation.shown[1:])
     lists = (each["overlap"]["most_changed"] if "overlap" in each else each["regressions"] for each in comparisons)
-    return [row["query_id"] for rows in lists for row in rows[:_IN_DETAIL]]
+    return [row["query_id"] for rows in lists for row in rows[:DETAILED]]
 
 
 def best_first(evaluation: Evaluation) -> list[str]:
     """The runs in detail, and then the others as the leaderboard has them."""
-    ranked = [row["run"] for row in evaluation.data.get("leaderboard", {}).get("rows", ())]
-    return list(dict.fromkeys([*evaluation.shown, *ranked, *evaluation.runs]))
+    return list(dict.fromkeys([*evaluation.shown, *evaluation.ranked]))
 
 
 def _interest(evaluation: Evaluation) -> dict[str, float]:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
-from ..core import Evaluation, Run, Voice
+from ..core import Block, Evaluation, Finding, Message, Run, Voice
 
 _SAMPLE = 2000  # queries; a habit shows in a sample
 
 
-def _check_direction(evaluation: Evaluation, run: Run) -> None:
+def _check_direction(run: Run) -> Iterator[Message]:
     """Even a random order puts the relevant results in the later half of only every other list."""
     early = late = 0
     for answer in islice(run.answers.values(), _SAMPLE):
@@ -25,10 +24,10 @@ def _check_direction(evaluation: Evaluation, run: Run) -> None:
             "{name}: in {late} of {n} lists the relevant results lie in the later half. If the lists are stored "
             "worst first, or their scores are distances, reverse them"
         )
-        evaluation.warn("worst_first", template, name=run.name, late=late, n=late + early)
+        yield Message("worst_first", template, {"name": run.name, "late": late, "n": late + early})
 
 
-def _check_echo(evaluation: Evaluation, run: Run) -> None:
+def _check_echo(evaluation: Evaluation, run: Run) -> Iterator[Message]:
     queries, sample = evaluation.labels.queries, list(islice(run.answers.items(), _SAMPLE))
     found = [q for q, answer in sample if q in answer.top[:1] and not queries[q].grades.get(q)]
     if found and 5 * len(found) >= len(sample):  # numbered queries and documents also meet by chance
@@ -36,30 +35,28 @@ def _check_echo(evaluation: Evaluation, run: Run) -> None:
             "{name}: queries such as {example} find themselves first, which takes the top place. "
             "--ignore-identical-ids drops such results, as BEIR does"
         )
-        evaluation.warn("query_is_result", template, name=run.name, example=found[0])
+        yield Message("query_is_result", template, {"name": run.name, "example": found[0]})
 
 
-def _check_categories(evaluation: Evaluation) -> None:
+def _check_categories(evaluation: Evaluation) -> Iterator[Message]:
     spellings: dict[str, list[str]] = {}
-    for name in evaluation.data["runs"][evaluation.baseline]["categories"]:
+    for name in evaluation.categories:
         spellings.setdefault(re.sub(r"[-\s_.]", "", unicodedata.normalize("NFKC", name).casefold()), []).append(name)
     if twins := [name for names in spellings.values() if len(names) > 1 for name in names]:
         template = "{name}: these categories differ only in case or punctuation, and are kept apart: {names}"
-        evaluation.warn("similar_categories", template, name=evaluation.labels.origin.file, names=twins)
+        yield Message("similar_categories", template, {"name": evaluation.labels.origin.file, "names": twins})
 
 
-def extend(evaluation: Evaluation) -> None:
-    _check_categories(evaluation)
-    for run in evaluation.runs.values():
-        _check_direction(evaluation, run)
-        _check_echo(evaluation, run)
-    setup = evaluation.parts["setup"]
+def _guesses(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
     origins = [evaluation.labels.origin, *(run.origin for run in evaluation.runs.values())]
-    guesses = {(origin.file, native): key for origin in origins for native, key in origin.guesses.items()}
+    keys = [f"{origin.file}: {native}={key}" for origin in origins for native, key in origin.guesses.items()]
+    if keys:
+        template = "Keys chosen by their names and values, which --field overrides: {keys}."
+        yield Block("method", say(template, keys=list(dict.fromkeys(keys))))
 
-    def with_guesses(say: Voice, evaluation: Evaluation) -> Iterator[str]:
-        yield from setup(say, evaluation)
-        if keys := [f"{os.path.basename(path)}: {native}={key}" for (path, native), key in guesses.items()]:
-            yield say("Keys chosen by their names and values, which --field overrides: {keys}.", keys=keys)
 
-    evaluation.parts["setup"] = with_guesses
+def analyse(evaluation: Evaluation) -> Finding:
+    warnings = list(_check_categories(evaluation))
+    for run in evaluation.runs.values():
+        warnings += [*_check_direction(run), *_check_echo(evaluation, run)]
+    return Finding(warnings=warnings, blocks=lambda say: _guesses(say, evaluation))

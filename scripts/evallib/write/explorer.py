@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..analyses import excerpts, selection
+from ..analyses import selection
+from ..analyses.queries import Explorer
 from ..core import Evaluation, Json, Voice
 from ..match.cover import highlights
 from ..match.passages import passages_of
@@ -41,13 +42,13 @@ def _size(data: object) -> int:
     return len(markup.as_json(data).encode()) + 1
 
 
-def _cause_words(say: Voice, evaluation: Evaluation) -> dict[str, str]:
-    return {**evaluation.parts["causes"](say), "label_gap": say("new results are unjudged")}
+def _cause_words(say: Voice, source: Explorer) -> dict[str, str]:
+    return {**source.wording.causes(say), "label_gap": say("new results are unjudged")}
 
 
-def _entries(say: Voice, evaluation: Evaluation, chosen: selection.Selection) -> Iterator[_Entry]:
-    passages, known = passages_of(evaluation.labels), excerpts.for_page(evaluation)
-    runs, codes = [evaluation.runs[name] for name in chosen.runs], list(_cause_words(say, evaluation))
+def _entries(say: Voice, evaluation: Evaluation, source: Explorer, chosen: selection.Selection) -> Iterator[_Entry]:
+    passages, known = passages_of(evaluation.labels), source.excerpts.for_page()
+    runs, codes = [evaluation.runs[name] for name in chosen.runs], list(_cause_words(say, source))
     causes = {
         (name, each["query_id"]): [codes.index(cause) for cause in each["causes"]]
         for name in chosen.runs[1:]
@@ -69,7 +70,7 @@ def _entries(say: Voice, evaluation: Evaluation, chosen: selection.Selection) ->
         lists = []
         for run, pairs in zip(runs, results):
             answer, score = run.answer(query_id), evaluation.values(run.name, evaluation.lead, [query_id])[0]
-            marks = " ".join(evaluation.parts["marks"](say, query, answer)[: chosen.depth]).replace("**", "")
+            marks = " ".join(source.wording.marks(say, query, answer)[: chosen.depth]).replace("**", "")
             found = [(by_id[d], rank) for rank, _, d in answer.judged if d in by_id and (passages or rank > len(pairs))]
             more = {
                 "ranks": found,  # that the list itself does not show
@@ -196,15 +197,15 @@ def _script_words(say: Voice, evaluation: Evaluation) -> dict[str, str]:
     }
 
 
-def build(say: Voice, evaluation: Evaluation) -> tuple[str, Json]:
+def build(say: Voice, evaluation: Evaluation, source: Explorer) -> tuple[str, Json]:
     """The explorer's markup, and the data for its script."""
     chosen, entries, spent = selection.for_explorer(evaluation), list[_Entry](), 0
-    for entry in _entries(say, evaluation, chosen):
+    for entry in _entries(say, evaluation, source, chosen):
         if spent + (cost := _size(entry.row)) > _FOR_LISTS * ROOM:
             break
         entries.append(entry)
         spent += cost
-    served = entries[: excerpts.for_page(evaluation).queries]
+    served = entries[: source.excerpts.for_page().queries]
     texts, with_text = _add_texts(evaluation, chosen.runs, served, ROOM - spent)
     counts = {"queries": len(entries), "with_text": with_text, "cut": any(text.endswith("…") for text in texts)}
     rows = {entry.row.query_id: entry.row for entry in entries}
@@ -214,7 +215,7 @@ def build(say: Voice, evaluation: Evaluation) -> tuple[str, Json]:
         "metric": evaluation.columns[evaluation.lead].title if evaluation.scored else None,
         "labelled": evaluation.labels.labelled,
         "passages": bool(evaluation.labels.targets),
-        "causes": list(_cause_words(say, evaluation).values()),
+        "causes": list(_cause_words(say, source).values()),
         "texts": texts,
         "queries": [rows[query_id] for query_id in evaluation.labels.queries if query_id in rows],
     }

@@ -179,7 +179,12 @@ def _deltas(say: Voice, evaluation: Evaluation) -> Iterator[str]:
     else:
         notes = [say("These deltas may be chance; --significance adds their intervals.")]
     if rows:
-        yield _forest(say, title, say(" ").join([*notes, *say.hidden(len(rows), _ROWS)]), rows[:_ROWS])
+        yield _forest(
+            say,
+            title,
+            say(" ").join([*notes, *(str(block.content) for block in say.hidden("detail", len(rows), _ROWS))]),
+            rows[:_ROWS],
+        )
 
 
 # ---- A value for each query --------------------------------------------------------------------
