@@ -2412,6 +2412,11 @@ def add_flags(parser: argparse.ArgumentParser, flags: Sequence[Flag]) -> None:
     parser.set_defaults(flags=[*(parser.get_default("flags") or ()), *flags])
 
 
+def refusals(options: Options, labels: Labels) -> Iterable[str]:
+    """Why these labels cannot serve these flags. That is known before any run is read, or paid for."""
+    return _features().refusals(options, labels)
+
+
 def option(name: str) -> str:
     """A keyword as the command line spells it."""
     return "--" + name.replace("_", "-")
@@ -2613,6 +2618,9 @@ class Features:
     def settled(self, given: Json, files: list[str], runs: Collection[str]) -> tuple[Json, list[str]]:
         """The checked flags and the input files, with what follows from them."""
         return given, files
+
+    def refusals(self, options: Options, labels: Labels) -> Iterable[str]:
+        return ()
 
     def reader(self, options: Options) -> Reader:
         return Reader(options)

@@ -103,6 +103,7 @@ if TYPE_CHECKING:
     from evaluate import plain as plain
     from evaluate import plain_batch as plain_batch
     from evaluate import query_blocks as query_blocks
+    from evaluate import refusals as refusals
     from evaluate import report_blocks as report_blocks
     from evaluate import run_command as run_command
     from evaluate import same_file as same_file

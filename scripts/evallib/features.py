@@ -112,9 +112,15 @@ ANALYSES = [
     Analysis("suspicions"),
     Analysis("weights", lambda evaluation: evaluation.options.weight),
     Analysis("headroom", _with("headroom")),
+    Analysis("fusion", _with("fuse")),
+    Analysis("threshold", _with("choose_threshold")),
+    Analysis("history", _with("history")),
     Analysis(core.categories, _labelled),
     Analysis("queries"),
 ]
+
+# The analyses that cannot work with every kind of label, by their flags. Each has a function `refusals`.
+PARTICULAR = {"fuse": "fusion", "choose_threshold": "threshold", "history": "history"}
 
 # The module and the function that give the text of each further --output flag.
 WRITERS = {
@@ -151,6 +157,11 @@ class Skill(core.Features):
 
     def settled(self, given: Json, files: list[str], runs: Collection[str]) -> tuple[Json, list[str]]:
         return values.settled(given, files, runs)
+
+    def refusals(self, options: Options, labels: Labels) -> Iterable[str]:
+        for flag, module in PARTICULAR.items():
+            if flag in options.given:
+                yield from _module(f"analyses.{module}").refusals(options, labels)
 
     def reader(self, options: Options) -> Reader:
         return FullReader(options)
