@@ -43,20 +43,15 @@ def check_links(skill: Path) -> None:
 
 
 def check_imports(skill: Path) -> None:
-    for file in (skill / "scripts").glob("*.py"):
+    """The standard library alone, in the tests too. test_shape.py holds the direction of our own imports."""
+    ours = {path.stem for path in (skill / "scripts").iterdir()}
+    require(ours.isdisjoint(sys.stdlib_module_names), "a script hides a standard module")
+    for file in (skill / "scripts").rglob("*.py"):
         nodes = list(ast.walk(ast.parse(file.read_text(encoding="utf-8"))))
         names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-        names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
-        is_test = file.stem.startswith("test_")
-        ours = {path.stem for path in file.parent.glob("*.py" if is_test else "_*.py")}
-        allowed = ours if file.stem.startswith("_") else {"evaluate", *ours}
-        foreign = {name.split(".")[0] for name in names} - sys.stdlib_module_names - allowed
+        names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+        foreign = {name.split(".")[0] for name in names} - sys.stdlib_module_names - ours
         require(not foreign, f"{file.name} imports {foreign}")
-        require(file.stem not in sys.stdlib_module_names, f"{file.name} hides a standard module")
-        reached = [a.name for n in nodes if isinstance(n, ast.ImportFrom) and n.module in allowed for a in n.names]
-        reached += [n.attr for n in nodes if isinstance(n, ast.Attribute) and ast.unparse(n.value) in allowed]
-        private = [name for name in reached if name.startswith("_")]
-        require(is_test or not private, f"{file.name} uses another file's {private}")
 
 
 def check_commands(skill: Path, work: Path) -> None:

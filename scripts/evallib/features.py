@@ -153,7 +153,7 @@ class Skill(core.Features):
         """Windows shells expand no pattern."""
         if "=" in run or os.path.exists(run) or not glob.has_magic(run):
             return [run]
-        return sorted(glob.glob(run), key=core.natural) or [run]
+        return sorted(glob.glob(run), key=lambda path: core.natural(os.path.splitext(path)[0])) or [run]
 
     def settled(self, given: Json, files: list[str], runs: Collection[str]) -> tuple[Json, list[str]]:
         return values.settled(given, files, runs)

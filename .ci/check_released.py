@@ -1,0 +1,92 @@
+"""Run each release's own tests against today's code, as far as they use what is public.
+
+A test is left out when it reaches for an internal module or name, or is listed in OUTDATED with the reason.
+"""
+
+from __future__ import annotations
+
+import io
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from common import ROOT, require
+
+RELEASES = ["8a3e39a", "0632859"]
+COMMANDS = ["evaluate", "eval_runner", "gate", "label"]
+# Modules that test the catalogue, the manual, stored prose or the quick readers of their own release.
+INTERNAL = ["test_chinese", "test_manual", "test_stored_outputs", "test_quick_paths", "test_workers"]
+OUTDATED: dict[str, list[str]] = {
+    "it asserts a sentence or the layout of a report, which is for people": [],
+    "it asserts a result that was wrong, or a refusal of what is now read": [],
+}
+STAND_IN = """
+import unittest
+class _Internal:
+    def __getattr__(self, name):
+        raise AttributeError(name) if name.startswith("__") else unittest.SkipTest("internal")
+    def __call__(self, *arguments, **keywords):
+        raise unittest.SkipTest("internal")
+def __getattr__(name):
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return _Internal()
+"""
+REACHED_INSIDE = re.compile(r"AttributeError: .*\b(evaluate|eval_runner|gate|label|_Internal|module)\b.*attribute")
+
+
+def lay_out(release: str, folder: Path) -> None:
+    """Today's skill, with the release's tests, and stand-ins for its internal modules."""
+    for name in ("scripts", "assets", "references"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("test_*", "__pycache__"))
+    archive = subprocess.run(["git", "archive", release, "scripts"], cwd=ROOT, capture_output=True, check=True).stdout
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        for member in files:
+            name, file = Path(member.name).stem, files.extractfile(member)
+            if file and name.startswith("test_"):
+                (folder / member.name).write_bytes(file.read())
+            elif file and name not in COMMANDS:
+                (folder / member.name).write_text(STAND_IN)
+
+
+def run_here() -> None:
+    sys.path.insert(0, ".")
+    names = [path.stem for path in sorted(Path().glob("test_*.py")) if path.stem not in INTERNAL]
+    result = unittest.TestResult()
+    unittest.defaultTestLoader.loadTestsFromNames(names).run(result)
+    outdated = {name for tests in OUTDATED.values() for name in tests}
+    faults = {test.id().split()[0]: trace for test, trace in [*result.failures, *result.errors]}
+    left_out = {
+        name
+        for name, trace in faults.items()
+        if REACHED_INSIDE.search(trace) or "._FailedTest." in name and "SkipTest" in trace
+    }
+    left_out |= {name for name in faults if name.rpartition(".")[2] in outdated}
+    left_out |= {test.id().split()[0] for test, _ in result.skipped}
+    broken = {name: trace for name, trace in faults.items() if name not in left_out}
+    for name, trace in broken.items():
+        print(f"{name}\n{trace:.1500}\n")
+    print(f"{result.testsRun - len(left_out) - len(broken)} pass, {len(broken)} fail, {len(left_out)} left out")
+    sys.exit(bool(broken))
+
+
+def check(release: str) -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        lay_out(release, Path(scratch))
+        command = [sys.executable, str(Path(__file__).resolve()), "--here"]
+        done = subprocess.run(command, cwd=Path(scratch, "scripts"), capture_output=True, text=True)
+    print(f"tests of {release}: {done.stdout}{done.stderr[-2000:] if done.returncode else ''}", end="")
+    return done.returncode == 0
+
+
+if __name__ == "__main__":
+    if "--here" in sys.argv:
+        run_here()
+    with ThreadPoolExecutor() as pool:
+        require(all(list(pool.map(check, RELEASES))), "a released promise is broken")
