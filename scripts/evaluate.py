@@ -40,6 +40,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from itertools import chain, compress, count, filterfalse, islice, repeat, starmap, zip_longest
+from json.encoder import encode_basestring
 from operator import attrgetter, itemgetter, mul, sub
 from types import ModuleType
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn, Optional, TextIO, TypeVar
@@ -579,10 +580,10 @@ def _check_docs(source: Source, line: int, query_id: str, docs: object, rows: Ro
     return docs, repeats
 
 
-def answer_of(docs: list[str], query: Query, options: Options) -> Answer:
-    """What to keep of a list without repeats."""
+def answer_of(docs: list[str], query: Query, options: Options, unique: set[str] | None = None) -> Answer:
+    """What to keep of a list without repeats. `unique` is the same as a set, if that is at hand."""
     grades = query.grades
-    found = grades.keys() & docs
+    found = (unique or set(docs)).intersection(grades)
     if len(found) < 8:  # a few searches in C beat one pass in Python
         judged = sorted([(docs.index(doc) + 1, grades[doc], doc) for doc in found])
     else:
@@ -647,9 +648,10 @@ def check_answers(source: Source) -> Answers:
         if outlined:
             answers.update(zip(query_ids, starmap(Answer, lists)))
             return True
-        if sum(map(len, map(set, lists))) < sum(map(len, lists)):  # a repeat, whose line the records can name
+        sets = list(map(set, lists))
+        if sum(map(len, sets)) < sum(map(len, lists)):  # a repeat, whose line the records can name
             return False
-        answers.update(zip(query_ids, map(answer_of, lists, known, repeat(source.options))))
+        answers.update(zip(query_ids, map(answer_of, lists, known, repeat(source.options), sets)))
         return True
 
     sample = show(next(iter(queries), None))
@@ -1182,6 +1184,13 @@ class Evaluation:
 
     def as_json(self) -> Json:
         """All of report.json."""
+        report = self.outline()
+        for summary in report["runs"].values():
+            summary["per_query"] = {query_id: {**scores, **rest} for query_id, scores, rest in summary["per_query"]}
+        return report
+
+    def outline(self) -> Json:
+        """The same, with an iterator of rows as each `per_query`. No other report needs them."""
         runs = {name: {**summary, "per_query": self._rows(name)} for name, summary in self.data["runs"].items()}
         warnings = [
             {"code": warning.code, "message": in_english(warning), "runs": self.concerned(warning)}
@@ -1198,33 +1207,28 @@ class Evaluation:
     def _score_run(self, run: Run) -> dict[str, Scores]:
         """Every labelled query, whether or not the run has it."""
         queries = self.labels.queries
-        return dict(zip(queries, map(self.score, queries.values(), map(run.answer, queries))))
+        return dict(zip(queries, map(self.score, queries.values(), map(run.answers.get, queries, repeat(NO_ANSWER)))))
 
-    def _rows(self, name: str) -> Json:
+    def _rows(self, name: str) -> Iterator[tuple[str, Scores, Json]]:
+        """Each query's id, its scores, and the rest of its row."""
         run = self.runs[name]
         deepest = max(self.options.k)
-        rows: dict[str, Json] = {}
+        added = self.data["runs"][name]["per_query"]
         for (query_id, query), scores in zip(self.labels.queries.items(), self._scores[name].values()):
-            answer = run.answer(query_id)
+            answer = run.answers.get(query_id, NO_ANSWER)
             found = [[rank, grade] for rank, grade, _ in answer.judged if grade and rank <= deepest]
-            row: Json = {
-                **scores,
-                "latency_ms": answer.latency,
-                "unjudged": answer.unjudged,
-                "top": answer.top,
-                "found": found,
-            }
+            rest: Json = {"latency_ms": answer.latency, "unjudged": answer.unjudged, "top": answer.top, "found": found}
             if query.category:
-                row["category"] = query.category
+                rest["category"] = query.category
             if query.group:
-                row["group"] = query.group
+                rest["group"] = query.group
             if self.weights and query_id in self.weights:
-                row["weight"] = self.weights[query_id]
+                rest["weight"] = self.weights[query_id]
             if answer.error:
-                row["error"] = answer.error
-            rows[query_id] = row
-        _merge(rows, self.data["runs"][name]["per_query"])
-        return rows
+                rest["error"] = answer.error
+            if query_id in added:
+                rest.update(added[query_id])
+            yield query_id, scores, rest
 
     def _shown(self) -> list[str]:
         """Of many runs, the baseline and the best two others that are not copies of each other."""
@@ -2120,13 +2124,36 @@ def _scorecard(evaluation: Evaluation, paths: Iterable[str] = ()) -> str:
 
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
-_JSON_SPREAD = {("per_query",), ("categories",), ("evidence",), ("evidence", "tests")}
+_JSON_SPREAD = {("categories",), ("evidence",), ("evidence", "tests")}
+
+
+def _json_rows(rows: Iterator[tuple[str, Scores, Json]], indent: str) -> Iterator[str]:
+    """per_query, with a line for each row.
+
+    Most queries share their scores with others, and starting the encoder costs more than a row does. So scores are
+    spelled once, and the rest of a thousand rows together. No text can fake the joint, since its quotes are escaped.
+    """
+    spelled: dict[int, str] = {}  # by the identity of the scores, which the Evaluation keeps alive
+    start = '{"latency_ms": '
+    lead = "{"
+    while chunk := list(islice(rows, 1000)):
+        rests = _encode([rest for _, _, rest in chunk])[1 + len(start) : -2].split("}, " + start)
+        lines = []
+        for (query_id, scores, _), rest in zip(chunk, rests):
+            if id(scores) not in spelled:
+                spelled[id(scores)] = _encode(scores)[:-1]
+            lines.append(f"\n{indent}  {encode_basestring(query_id)}: {spelled[id(scores)]}, {start[1:]}{rest}}}")
+        yield lead + ",".join(lines)
+        lead = ","
+    yield f"\n{indent}}}"
 
 
 def _json_text(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
     """report.json in pieces: indented down to the queries, which take one line each."""
     indent = "  " * len(path)
-    if isinstance(value, dict) and value and (len(path) < 3 or path[2:] in _JSON_SPREAD):
+    if isinstance(value, Iterator):
+        yield from _json_rows(value, indent)
+    elif isinstance(value, dict) and value and (len(path) < 3 or path[2:] in _JSON_SPREAD):
         for place, (key, inner) in enumerate(value.items()):
             yield f"{',' if place else '{'}\n{indent}  {_encode(key)}: "
             yield from _json_text(inner, (*path, key))
@@ -2640,7 +2667,7 @@ class Features:
         if flag == "output_md":
             return [_markdown(evaluation)]
         if flag == "output_json":
-            return _json_text(evaluation.as_json())
+            return _json_text(evaluation.outline())
         raise InputError(f"evaluate.py alone has no {option(flag)}. Fix: {self.lack}.")
 
 

@@ -61,10 +61,12 @@ class ReportTest(Case):
 
     def test_each_query_is_one_line_of_json(self):
         labels = [{"query_id": q, "category": "类", "relevance": {"文": 1}} for q in ("q10", "q9")]
-        self.report(labels, {"q9": ["文", 'a", "b'], "q10": []}, flags="--note 备注")
+        self.report(labels, {"q9": ["文", '}, {"latency_ms": '], "q10": []}, flags="--note 备注")
         lines = [line for line in self.read("report.json").split("\n") if '"top"' in line]
         rows = json.loads("{" + "".join(lines) + "}")
-        self.assertEqual([(q, row["top"]) for q, row in rows.items()], [("q9", ["文", 'a", "b']), ("q10", [])])
+        self.assertEqual(
+            [(q, row["top"]) for q, row in rows.items()], [("q9", ["文", '}, {"latency_ms": ']), ("q10", [])]
+        )
         self.assertIn("备注", self.read("report.json"))
 
     def test_numbered_queries_come_in_order_with_their_ids_escaped(self):

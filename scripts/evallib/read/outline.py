@@ -51,7 +51,8 @@ def read(source: Input, cells: list[str], space: str, text: str) -> _Found | Non
     # Every line must repeat the first one's text before the document and after the score.
     opening = f"{cells[0]}{space}{cells[1]}{space}"
     ending = f"{space}{space.join(cells[5:])}\n"
-    if not text.endswith(ending):
+    last_line = text.rfind("\n", 0, -1) + 1
+    if not (text.endswith(ending) and text.startswith(opening, last_line)):
         return None
     columns = _columns(text[len(opening) : -len(ending)], ending + opening, space.encode())
     return columns and _outline(source, cells[0], *columns)
