@@ -47,6 +47,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn, Optional, TextI
 
 if TYPE_CHECKING:  # the types of the fields that only evallib fills
     from evallib.match.passages import Match, Matching, Targets
+    from evallib.match.places import Place
     from evallib.read.source import Field
 
 __all__ = ["InputError", "Report", "evaluate", "main"]
@@ -203,6 +204,7 @@ class Answer(NamedTuple):
     scores: Sequence[float | None] = ()  # of those, if Options.wants_scores and the run has any
     texts: Sequence[str] = ()  # of the first results, if the run has them
     cover: Match | None = None  # what the list meets of labels that are targets
+    forbidden: Sequence[tuple[int, str]] = ()  # in `top`: the rank of each result that must not come back, and its name
 
 
 NO_LABELS = Query({})
@@ -227,6 +229,7 @@ class Labels(NamedTuple):
     origin: Origin
     labelled: bool = True  # else these are only questions
     targets: Targets | None = None  # what labels that are not plain ids stand for
+    forbidden: Mapping[str, Sequence[Place]] = {}  # for the queries that have any: what must not come back
     weights: Mapping[str, float] | None = None  # of the queries that are in a mean
     tags: Mapping[str, Mapping[str, object]] = {}  # for each key of --by, its value for each query that has one
 

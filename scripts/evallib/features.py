@@ -100,6 +100,7 @@ ANALYSES = [
     Analysis("verdict", _tested),
     Analysis(core.decision, lambda evaluation: _labelled(evaluation) and not _tested(evaluation)),
     Analysis("overlap", lambda evaluation: not _labelled(evaluation)),
+    Analysis("forbidden", lambda evaluation: evaluation.labels.forbidden),
     Analysis("gaps", _compared),
     Analysis("abstention", _compared),
     Analysis(core.coverage),
@@ -115,7 +116,7 @@ ANALYSES = [
     Analysis("fusion", _with("fuse")),
     Analysis("threshold", _with("choose_threshold")),
     Analysis("history", _with("history")),
-    Analysis(core.categories, _labelled),
+    Analysis("slices", _labelled),
     Analysis("queries"),
 ]
 
