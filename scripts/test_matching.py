@@ -5,7 +5,8 @@ import string
 import unicodedata
 import unittest
 
-from evallib.match.cover import Passage, cover, highlights, normalise
+from evallib.match.cover import Passage, cover, highlights
+from evallib.read.text import normalise, squeeze
 
 LINK = "The reset link lasts for one day only."  # 31 characters without the spaces
 ENGLISH = string.ascii_lowercase
@@ -30,7 +31,9 @@ class NormaliseTest(unittest.TestCase):
 
     def test_ascii_follows_the_definition(self):
         text = "".join(map(chr, range(128)))
-        self.assertEqual(normalise(text), "".join(unicodedata.normalize("NFKC", text).casefold().split()))
+        squeezed = "".join(unicodedata.normalize("NFKC", text).casefold().split())
+        self.assertEqual(squeeze(text), squeezed)
+        self.assertEqual(normalise(text), squeezed.translate(dict.fromkeys(b"*_`")))
 
 
 class RuleTest(unittest.TestCase):

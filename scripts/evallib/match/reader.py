@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from .. import core
 from ..core import Batch, Json, Labels, Options, Run, Source
 from ..read.reader import FormatReader
 from ..read.source import Input
@@ -31,6 +32,7 @@ class FullReader(FormatReader):
             labels = labels._replace(targets=passages.Targets(self.facts.passages))
         if not self.problems:
             self.problems += measures.refusals(self.options, labels)
+            self.problems += core.refusals(self.options, labels)
         if self.options.audit and (labels.targets or not labels.labelled):
             self.problems.append("--audit corrects a model's grades of documents. Fix: give those as --qrels.")
         return labels
