@@ -8,11 +8,12 @@ from itertools import chain, repeat
 from typing import NamedTuple
 from urllib.parse import urlencode
 
+from ..analyses.figures import Curves, Forest
 from ..analyses.queries import Explorer
 from ..core import ROLES, Block, Bullets, Evaluation, Heading, Link, Table, Voice, report_blocks
 from .explorer import build
 from .markup import fill, page, spell
-from .plots import figures
+from .plots import curves, figures, forest
 
 _BLOCKS_ROOM = 700_000  # bytes. Only dozens of runs without labels come near it
 
@@ -42,6 +43,10 @@ def _spelled(say: Voice, content: object, baseline: str) -> str:
         return f"<p>{spell(content)}</p>"
     if isinstance(content, Table):
         return _table(say, content, baseline)
+    if isinstance(content, Forest):
+        return forest(say, content) if content.rows else ""
+    if isinstance(content, Curves):
+        return curves(content)
     if isinstance(content, Bullets):
         lines = (_linked(line, link, baseline) for line, link in zip(content.lines, chain(content.links, repeat(None))))
         style = ' class="warnings"' if content.alarming else ""

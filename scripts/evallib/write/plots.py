@@ -10,6 +10,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ..analyses import selection
+from ..analyses.figures import Curves, Delta, Forest, Line, Point
 from ..core import Evaluation, Voice
 from ..match.passages import down_to
 from .markup import spell, unmarked
@@ -26,8 +27,6 @@ _SHAPES = (
     "M0-5l5 5-5 5-5-5z", "M0 5l4.6-8.4h-9.2z", "M-1.5-5h3v3.5h3.5v3h-3.5v3.5h-3v-3.5h-3.5v-3h3.5z",
 )  # fmt: skip
 
-Point = tuple[float, float]
-
 
 class _Axis(NamedTuple):
     """The first and last tick are its ends."""
@@ -40,12 +39,6 @@ class _Axis(NamedTuple):
     def at(self, value: float) -> float:
         low, high = self.warp(self.ticks[0]), self.warp(self.ticks[-1])
         return round(self.start + (self.end - self.start) * (self.warp(value) - low) / (high - low), 1)
-
-
-class _Delta(NamedTuple):
-    label: str
-    value: float
-    interval: Sequence[float] | None
 
 
 def ticks(values: Iterable[float]) -> list[float]:
@@ -106,20 +99,21 @@ def _named(evaluation: Evaluation) -> list[str]:
     return list(evaluation.runs) if len(evaluation.runs) <= len(_SHAPES) else evaluation.shown[: len(_SHAPES)]
 
 
-def _legend(say: Voice, evaluation: Evaluation, names: Iterable[str], lines: bool) -> str:
+def _legend(names: Mapping[int, str], lines: bool) -> str:
+    """The names are by their styles."""
     items = []
-    for name in names:
-        style = _named(evaluation).index(name)
+    for style, name in names.items():
         line = f'<path class="line s{style}" d="M0 6H36"/>' * lines
         key = f'<svg viewBox="0 0 36 12" aria-hidden="true">{line}{_marker(style, 18 if lines else 30, 6)}</svg>'
-        items.append(f"<li>{key}{spell(say.show(name, '40'))}</li>")
+        items.append(f"<li>{key}{spell(name)}</li>")
     return f'<ul class="legend">{"".join(items)}</ul>'
 
 
 # ---- Deltas and their intervals ----------------------------------------------------------------
 
 
-def _forest(say: Voice, title: str, note: str, rows: Sequence[_Delta]) -> str:
+def forest(say: Voice, figure: Forest) -> str:
+    title, note, rows = figure
     labels, step = [_fitted(unmarked(row.label)) for row in rows], min(44, max(20, 200 // len(rows)))
     left, bottom = 24 + 7 * max(sum(_columns(label)) for label in labels), 4 + step * len(rows)
     x = _Axis(ticks([0, *(v for row in rows for v in (row.value, *(row.interval or ())))]), left, _WIDTH - 76)
@@ -127,9 +121,10 @@ def _forest(say: Voice, title: str, note: str, rows: Sequence[_Delta]) -> str:
     every = 1 if (x.end - x.start) / len(x.ticks) > 38 else 2
     labelled = x.ticks[x.ticks.index(0) % every :: every]
     parts += [_text(x.at(tick), bottom + 17, _number(tick, "+"), "middle") for tick in labelled]
-    for place, (label, (name, value, interval)) in enumerate(zip(labels, rows)):
-        y, style = 4 + step * (place + 0.5), "gain" if value > _TIE else "loss" if value < -_TIE else "level"
-        figure, tip = say.show(value, "+.4f"), unmarked(name)
+    for place, (label, (name, value, interval, faint)) in enumerate(zip(labels, rows)):
+        y = 4 + step * (place + 0.5)
+        style = "level" if faint or abs(value) <= _TIE else "gain" if value > 0 else "loss"
+        number, tip = say.show(value, "+.4f"), unmarked(name)
         if interval:
             tip = unmarked(say("{name}: {message}", name=name, message=_between(say, interval)))
         parts.append(f'<g class="{style}"><title>{escape(tip)}</title>{_text(0, y + 4, label, "start ink")}')
@@ -137,7 +132,7 @@ def _forest(say: Voice, title: str, note: str, rows: Sequence[_Delta]) -> str:
             parts.append(
                 f'<path class="interval" d="M{x.at(interval[0]):g} {y - 4:g}v8m0-4H{x.at(interval[1]):g}m0-4v8"/>'
             )
-        parts.append(f'<circle cx="{x.at(value):g}" cy="{y:g}" r="4"/>{_text(_WIDTH, y + 4, figure, "end ink")}</g>')
+        parts.append(f'<circle cx="{x.at(value):g}" cy="{y:g}" r="4"/>{_text(_WIDTH, y + 4, number, "end ink")}</g>')
     return _figure(title, note, parts, height=bottom + 24)
 
 
@@ -149,21 +144,21 @@ def _audit(say: Voice, evaluation: Evaluation) -> Iterator[str]:
     for comparison in evaluation.data["comparisons"].values():
         if audit := comparison.get("audit"):
             rows = [
-                _Delta(say("By the model"), audit["model_delta"], None),
-                _Delta(say("These queries"), audit["delta"], audit["ci95"]),
-                _Delta(say("Queries like them"), audit["delta"], audit["ci95_population"]),
+                Delta(say("By the model"), audit["model_delta"], None),
+                Delta(say("These queries"), audit["delta"], audit["ci95"]),
+                Delta(say("Queries like them"), audit["delta"], audit["ci95_population"]),
             ]
             title = say("Audit: the delta of DCG@{k}", k=evaluation.options.k[0])
-            yield _forest(say, title, say("The lower two are by a person's grades, with 95% intervals."), rows)
+            yield forest(say, Forest(title, say("The lower two are by a person's grades, with 95% intervals."), rows))
 
 
 def _deltas(say: Voice, evaluation: Evaluation) -> Iterator[str]:
     """A row for each candidate; a lone one has a row for each metric, the lead first."""
     comparisons, lead, baseline = evaluation.data["comparisons"], evaluation.lead, evaluation.baseline
 
-    def row(label: str, name: str, key: str) -> _Delta:
+    def row(label: str, name: str, key: str) -> Delta:
         test = comparisons[name].get("evidence", {}).get("tests", {}).get(key, {})
-        return _Delta(label, comparisons[name]["delta"][key], test.get("ci95"))
+        return Delta(label, comparisons[name]["delta"][key], test.get("ci95"))
 
     if len(comparisons) == 1:
         (name,) = comparisons
@@ -179,12 +174,8 @@ def _deltas(say: Voice, evaluation: Evaluation) -> Iterator[str]:
     else:
         notes = [say("These deltas may be chance; --significance adds their intervals.")]
     if rows:
-        yield _forest(
-            say,
-            title,
-            say(" ").join([*notes, *(str(block.content) for block in say.hidden("detail", len(rows), _ROWS))]),
-            rows[:_ROWS],
-        )
+        notes += [str(block.content) for block in say.hidden("detail", len(rows), _ROWS)]
+        yield forest(say, Forest(title, say.paragraph(notes), rows[:_ROWS]))
 
 
 # ---- A value for each query --------------------------------------------------------------------
@@ -267,44 +258,72 @@ def recall_by_context(evaluation: Evaluation, name: str) -> list[Point]:
     return points
 
 
-def _curves(
-    evaluation: Evaluation, curves: Mapping[str, Sequence[Point]], x: _Axis, titles: tuple[str, str]
-) -> list[str]:
-    y = _Axis(ticks([0, *(points[-1][1] for points in curves.values())]), _BOTTOM, _TOP)
-    parts = list(_frame(x, y, *titles))
-    for name, points in curves.items():
-        style, spots = _named(evaluation).index(name), [(x.at(across), y.at(up)) for across, up in points]
+def _x_axis(figure: Curves) -> _Axis:
+    across = [x for line in figure.lines for x, _ in line.points]
+    if figure.x_names:
+        return _Axis([0, max(1, len(figure.x_names) - 1)], _LEFT, _RIGHT)
+    if not figure.by_rank:
+        return _Axis(ticks(across), _LEFT, _RIGHT - 6)
+    deepest = int(max(across))
+    if deepest > 30:
+        steps = [n for n in (1, 2, 5, 10, 20, 50, 100, 200, 500) if 1.4 * n < deepest]
+        return _Axis([*steps, deepest], _LEFT, _RIGHT, math.log)
+    step = 1 if deepest <= 10 else 5
+    return _Axis(sorted({1, *range(step, deepest - step // 3, step), deepest}), _LEFT, _RIGHT)
+
+
+def _named_ticks(x: _Axis, names: Sequence[str]) -> Iterator[str]:
+    """All the names if they fit, and else the first and the last."""
+    labels = [_fitted(unmarked(name), 26) for name in names]
+    fit = 8 * len(labels) * max(sum(_columns(label)) for label in labels) <= _RIGHT - _LEFT
+    for place, label in enumerate(labels):
+        anchor = "start" if place == 0 else "end" if place == len(labels) - 1 else "middle"
+        if fit or anchor != "middle":
+            yield _text(x.at(place), _BOTTOM + 18, label, anchor)
+
+
+def curves(figure: Curves) -> str:
+    lines = {style: line for style, line in enumerate(figure.lines[: len(_SHAPES)]) if line.points}
+    if not lines:
+        return ""
+    heights = [up for line in lines.values() for _, up in line.points]
+    x, y = _x_axis(figure), _Axis(ticks([0, *heights] if figure.from_zero else heights), _BOTTOM, _TOP)
+    parts = list(_frame(None if figure.x_names else x, y, figure.x_title, figure.y_title))
+    if figure.x_names:
+        parts += _named_ticks(x, figure.x_names)
+    for style, line in lines.items():
+        spots = [(x.at(across), y.at(up)) for across, up in line.points]
         parts.append(f'<path class="line s{style}" d="M{"L".join(f"{a:g} {b:g}" for a, b in spots)}"/>')
         last = math.inf
-        for spot, (across, up) in zip(spots[::-1], points[::-1]):
-            if last - spot[0] >= 40:
-                parts.append(_marker(style, *spot, f"{across:,.0f}: {up:.4f}"))
+        for spot, (across, up) in zip(spots[::-1], line.points[::-1]):
+            if abs(last - spot[0]) >= 32:
+                name = figure.x_names[int(across)] if figure.x_names else _number(across)
+                parts.append(_marker(style, *spot, f"{name}: {up:.4f}"))
                 last = spot[0]
-    return parts
+    if mark := figure.mark:
+        across, up = x.at(mark.x), y.at(mark.y)
+        anchor = "start" if across < _WIDTH / 3 else "end" if across > 2 * _WIDTH / 3 else "middle"
+        parts.append(f'<circle class="mark" cx="{across:g}" cy="{up:g}" r="8"/>')
+        parts.append(_text(across, up - 14 if up > _TOP + 14 else up + 24, mark.label, f"{anchor} ink halo"))
+    legend = _legend({style: line.name for style, line in lines.items()}, lines=True)
+    return _figure(figure.title, figure.note, parts, legend)
 
 
 def _by_depth(say: Voice, evaluation: Evaluation) -> Iterator[str]:
-    recalls = {name: recall_by_depth(evaluation, name) for name in _named(evaluation)}
-    curves = {name: list(enumerate(values, 1)) for name, values in recalls.items() if values}
-    if (deepest := max(map(len, recalls.values()))) > 1:
-        if deepest > 30:
-            steps = [n for n in (1, 2, 5, 10, 20, 50, 100, 200, 500) if 1.4 * n < deepest]
-            x = _Axis([*steps, deepest], _LEFT, _RIGHT, math.log)
-        else:
-            step = 1 if deepest <= 10 else 5
-            x = _Axis(sorted({1, *range(step, deepest - step // 3, step), deepest}), _LEFT, _RIGHT)
-        parts = _curves(evaluation, curves, x, (say("Depth"), "Recall"))
+    lines = [
+        Line(say.show(name, "60"), list(enumerate(recall_by_depth(evaluation, name), 1))) for name in _named(evaluation)
+    ]
+    if any(len(line.points) > 1 for line in lines):
         note = say("A curve that still rises at its end would gain from a deeper list.")
-        yield _figure(say("Recall by depth"), note, parts, _legend(say, evaluation, curves, True))
+        yield curves(Curves(say("Recall by depth"), note, say("Depth"), "Recall", lines, from_zero=True, by_rank=True))
 
 
 def _by_context(say: Voice, evaluation: Evaluation) -> Iterator[str]:
-    curves = {name: points for name in _named(evaluation) if (points := recall_by_context(evaluation, name))}
-    if curves:
-        x = _Axis(ticks([0, *(points[-1][0] for points in curves.values())]), _LEFT, _RIGHT - 6)
-        parts = _curves(evaluation, curves, x, (say("Mean characters returned"), "Text-Recall"))
+    lines = [Line(say.show(name, "60"), recall_by_context(evaluation, name)) for name in _named(evaluation)]
+    if any(line.points for line in lines):
         note = say("Each point is one depth. At the same size of context, the higher curve finds more.")
-        yield _figure(say("Recall by context"), note, parts, _legend(say, evaluation, curves, True))
+        titles = say("Mean characters returned"), "Text-Recall"
+        yield curves(Curves(say("Recall by context"), note, *titles, lines, from_zero=True))
 
 
 def _by_latency(say: Voice, evaluation: Evaluation) -> Iterator[str]:
@@ -322,7 +341,7 @@ def _by_latency(say: Voice, evaluation: Evaluation) -> Iterator[str]:
             else:
                 spot = f'cx="{x.at(p95):g}" cy="{y.at(mean):g}"'
                 parts.append(f'<circle class="other" {spot} r="3"><title>{escape(unmarked(tip))}</title></circle>')
-        legend = _legend(say, evaluation, [name for name in named if name in points], False)
+        legend = _legend({n: say.show(name, "60") for n, name in enumerate(named) if name in points}, lines=False)
         yield _figure(say("Quality against latency"), say("Up and to the left is better."), parts, legend)
 
 
