@@ -1,0 +1,83 @@
+"""The flags of label.py, and which of its commands takes which."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..core import INPUT_FLAGS, Flag, InputError, all_flags, checked, flags_of, in_folder, option, whole_number
+from ..stats.audit import FEWEST
+
+_MOST_ROWS = 10**9
+
+
+def _shared(*names: str) -> list[Flag]:
+    """Flags that mean what they do for evaluate.py."""
+    return [flag for flag in [*INPUT_FLAGS, *all_flags()] if flag.name in names]
+
+
+_READING = _shared("qrels", "queries", "field", "encoding", "grades", "max_grade", "lang")
+_RANKING = _shared(
+    "run", "docs", "k", "gain", "min_grade", "ignore_unknown_queries", "dedupe", "order", "ignore_identical_ids"
+)
+
+# fmt: off
+_SHEET_OUT = Flag("output", "everyday", "FILE", "the sheet: CSV, or a page to grade in if FILE ends in .html",
+                  os.fspath, rebase=in_folder)
+_QUEUE = [
+    _SHEET_OUT,
+    Flag("budget", "everyday", "N", "at most N rows", whole_number(1, _MOST_ROWS)),
+]
+_AUDIT = [
+    _SHEET_OUT,
+    Flag("budget", "everyday", "N", f"rows: {FEWEST} or more, and fixed beforehand", whole_number(FEWEST, _MOST_ROWS)),
+]
+_MERGE = [
+    Flag("sheet", "inputs", "FILE", "the CSV that a spreadsheet or the page saved", os.fspath, rebase=in_folder),
+    Flag("output", "everyday", "FILE", "native JSONL labels; if the file exists, the sheet is added to it", os.fspath,
+         rebase=in_folder),
+    Flag("on_conflict", "everyday", "stop|keep|replace",
+         "when the sheet differs from a label: stop (default), keep the label, or replace it", str, default="stop"),
+]
+# fmt: on
+
+
+class Command(NamedTuple):
+    help: str
+    example: str
+    flags: Sequence[Flag]
+    needs: Sequence[str]  # the flags that must be given
+
+
+COMMANDS = {
+    "queue": Command(
+        "pool the unjudged top-k results into a blind sheet",
+        "--run old.jsonl --run new.jsonl --qrels qrels.jsonl --budget 100 --output sheet.csv",
+        [*_QUEUE, *_RANKING, *_READING],
+        ("run", "output"),
+    ),
+    "audit": Command(
+        "draw a random sheet, for a person to check a model's labels",
+        "--qrels model.jsonl --run old.jsonl --run new.jsonl --budget 100 --output audit.csv",
+        [*_AUDIT, *_RANKING, *_READING],
+        ("run", "qrels", "budget", "output"),
+    ),
+    "merge": Command(
+        "add a sheet's grades to the labels",
+        "--sheet sheet.csv --output labels.jsonl",
+        [*_MERGE, *_READING],
+        ("sheet", "output"),
+    ),
+}
+FLAGS = list({(flag.name, flag.help): flag for command in COMMANDS.values() for flag in command.flags}.values())
+
+
+def check_own(args: argparse.Namespace) -> None:
+    """Replace the text of each flag that `settings` does not take by its checked value."""
+    command = COMMANDS[args.command]
+    if missing := [option(name) for name in command.needs if getattr(args, name) is None]:
+        raise InputError(f"{args.command} needs {' and '.join(missing)}. Fix: see label.py {args.command} --help.")
+    shared = flags_of(args)
+    vars(args).update(checked([flag for flag in command.flags if flag.name not in shared], vars(args)))
