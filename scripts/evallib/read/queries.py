@@ -64,7 +64,7 @@ def _without_itself(source: Input, query_id: str, record: Json) -> None:
     docs = record.get("doc_ids")
     if type(docs) is list and len(kept := [n for n, doc in enumerate(docs) if str(doc) != query_id]) < len(docs):
         source.tally("dropped {n} {n:result|results} whose id is the query's", n=len(docs) - len(kept))
-        for key in ("doc_ids", "texts", "sources"):
+        for key in ("doc_ids", "texts", "sources", "pages", "lines", "scores"):
             if type(record.get(key)) is list and len(record[key]) == len(docs):
                 record[key] = [record[key][n] for n in kept]
 

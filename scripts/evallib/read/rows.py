@@ -15,10 +15,10 @@ from ..core import MAX_RESULTS, Batch, Json, Record, show
 from .grades import as_number, by_word
 from .source import Input, labelled, start_over
 
-# Rows of one query, as columns: the query, then lines, documents, values and TREC's unused ranks.
-# A value is a grade or what orders a run, still as the file has it. A deep list that
+# Rows of one query, as columns: the query, then lines, documents, values, and TREC's unused ranks or a table's unused
+# scores. A value is a grade or what orders a run, still as the file has it. A deep list that
 # is known to be sound and in order has an Outline in the place of its documents, and no values.
-Group = tuple[str, Sequence[int], Any, list[Any], list[str]]
+Group = tuple[str, Sequence[int], Any, list[Any], list[Any]]
 
 
 class Outline(NamedTuple):
@@ -29,6 +29,18 @@ class Outline(NamedTuple):
     tied: bool  # within the deepest cutoff
     text: str
     unpack: Callable[[str], tuple[list[str], list[str], list[str]]]  # the text's documents, scores and ranks
+
+
+class Negated(float):
+    """A distance that stands beside a rank, with its sign turned so that higher is better."""
+
+
+def witness(row: Json) -> float | None:
+    """The score that stands beside a row's rank, higher being better, if there is one."""
+    for key in ("witness_score", "witness_distance"):
+        if type(value := as_number(str(row.get(key)).replace(",", "."))) in (int, float):
+            return float(value) if key == "witness_score" else Negated(-value)
+    return None
 
 
 def _unpacked(group: Group) -> Group:
@@ -263,14 +275,35 @@ def ranked(source: Input, group: Group, by: str) -> Any:
     return docs
 
 
+def _scores(source: Input, group: Group, by: str) -> list[float | None]:
+    """The scores or distances as the file has them, in the order that `ranked` gave the documents."""
+    query, lines, docs, values, witnesses = group
+    if by == "file" or not docs or source.problems or labelled(source, query) is None:
+        return []
+    values = numbers(source, lines, by, values)
+    scores = values
+    if by == "rank":
+        scores = [-score if isinstance(score, Negated) else score for score in witnesses]
+    if not scores or source.options.order == "file":
+        return scores
+    merits = values if by == "score" else list(map(neg, values))
+    return [scores[place] for _, _, place in sorted(zip(merits, docs, range(len(docs))), reverse=True)]
+
+
+def from_mapping(source: Input, line: int, query: str, scores: Json) -> Json:
+    """The lists of a run's record, from {document: score}."""
+    group: Group = (query, [line] * len(scores), list(scores), list(scores.values()), [])
+    record: Json = _record(source, group, "score")[1] if scores else {"doc_ids": []}
+    return record
+
+
 def _record(source: Input, group: Group, by: str, ordered: list[str] | None = None) -> Record:
     query, lines, docs, values, _ = group
     if by == "grade":
         return lines[0], {"query_id": query, "relevance": read_grades(source, docs, values)}, (docs, lines)
     record: Json = {"query_id": query, "doc_ids": ordered or ranked(source, group, by)}
-    if source.options.wants_scores and by in ("score", "distance"):
-        scores = dict(zip(docs, sound_numbers(values)))
-        record["scores"] = [scores.get(doc) for doc in record["doc_ids"]]
+    if source.options.wants_scores and (scores := _scores(source, group, by)):
+        record["scores"] = scores
     return lines[0], record, (docs, lines)
 
 
