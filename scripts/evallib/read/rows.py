@@ -281,7 +281,7 @@ def _scores(source: Input, group: Group, by: str) -> list[float | None]:
     if by == "file" or not docs or source.problems or labelled(source, query) is None:
         return []
     values = numbers(source, lines, by, values)
-    scores = values
+    scores: list[Any] = values
     if by == "rank":
         scores = [-score if isinstance(score, Negated) else score for score in witnesses]
     if not scores or source.options.order == "file":

@@ -11,7 +11,7 @@ from ..core import MAX_LINE, Batch, Json, plain_batch, show
 from .columns import COMMENT_NOTE, TITLE_NOTE, blocks_from, is_comment, is_numeral, layout_of, tokens_of
 from .key_rule import is_familiar, names_query, plan
 from .keys import PAIR_KEYS, RECORD_KEYS, candidates, fold, match_keys, names_of
-from .records import NULLS, RUN_COLUMNS, object_records, one_run, row_records, sample_size, with_paths
+from .records import NULLS, object_records, one_run, row_records, sample_size, with_paths
 from .source import Input, head_of, named_fields
 
 _NUMERIC = ("grade", "rank", "score", "distance", "latency_ms")
@@ -175,10 +175,12 @@ def _refuse_data_above(source: Input, start: int, separator: str, width: int, co
 def _native_rows(
     source: Input, start: int, separator: str, header: list[str], rows: Iterable[tuple[int, list[str]]]
 ) -> tuple[Iterator[tuple[int, Json]], Container[str]]:
-    """The rows under native keys, with None for an empty cell; and which keys the table has."""
+    """The rows under native keys, and else under their own, with None for an empty cell; and those keys."""
     columns = {n: header.index(key) for n, key in match_keys(source, start, header, source.kind in PAIR_KEYS).items()}
     _refuse_data_above(source, start, separator, len(header), columns)
-    columns.update({key: column for column, key in enumerate(header) if fold(key) in RUN_COLUMNS})
+    unused = [(key, column) for column, key in enumerate(header) if column not in columns.values()]
+    natives = (*columns, *_NUMERIC, *RECORD_KEYS[source.kind], *PAIR_KEYS.get(source.kind, ()))
+    columns.update({key: column for key, column in unused if key not in natives})
     weight = source.options.weight if source.kind != "run" else ""
     columns.update((weight, column) for column, key in enumerate(header) if weight and fold(key) == fold(weight))
     numbers = {key: _NumberColumn(source, key, separator) for key in columns if key in (*_NUMERIC, weight)}
