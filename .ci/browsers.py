@@ -76,6 +76,16 @@ class Tab(ABC):
         """Click, keep the download at `path`, and return the name that the page gave it."""
 
     @abstractmethod
+    def choose_file(self, selector: str, path: Path) -> None: ...
+
+    @abstractmethod
+    def beside(self) -> Tab:
+        """The same address in a second tab, which shares the storage and is then in front."""
+
+    @abstractmethod
+    def to_front(self) -> None: ...
+
+    @abstractmethod
     def screenshot(self, path: Path) -> None: ...
 
     def on(self, selector: str, function: str, nth: int = 0) -> Any:
@@ -149,9 +159,9 @@ def _is_page(url: str) -> bool:
 
 
 class ChromiumTab(Tab):
-    def __init__(self, page: sync_api.Page) -> None:
+    def __init__(self, page: sync_api.Page, trouble: list[str]) -> None:
         self.page = page
-        self.trouble = []
+        self.trouble = trouble
         page.on("console", lambda message: self.trouble.append(message.text))
         page.on("pageerror", lambda error: self.trouble.append(str(error)))
         page.on("request", lambda request: None if _is_page(request.url) else self.trouble.append(request.url))
@@ -177,6 +187,17 @@ class ChromiumTab(Tab):
         saved.value.save_as(path)
         return saved.value.suggested_filename
 
+    def choose_file(self, selector: str, path: Path) -> None:
+        self.page.set_input_files(selector, path)
+
+    def beside(self) -> Tab:
+        tab = ChromiumTab(self.page.context.new_page(), self.trouble)
+        tab.goto(self.page.url)
+        return tab
+
+    def to_front(self) -> None:
+        self.page.bring_to_front()
+
     def screenshot(self, path: Path) -> None:
         self.page.screenshot(path=path)
 
@@ -196,14 +217,20 @@ class Chromium(Browser):
     def _new_tab(self, screen: Screen) -> Iterator[Tab]:
         viewport = sync_api.ViewportSize(width=screen.width, height=screen.height)
         with closing(self._browser.new_context(viewport=viewport, **self._options)) as context:
-            yield ChromiumTab(context.new_page())
+            yield ChromiumTab(context.new_page(), [])
 
 
 class FirefoxTab(Tab):
-    def __init__(self, session: firefox.Session, context: str) -> None:
+    def __init__(self, session: firefox.Session, user: str, screen: Screen, trouble: list[str]) -> None:
         self._session = session
-        self._context = context
-        self.trouble = []
+        self._user = user  # tabs of one user context share their storage
+        self._screen = screen
+        self.trouble = trouble
+        self._context = session.send("browsingContext.create", type="tab", userContext=user)["context"]
+        self._send("browsingContext.setViewport", context=self._context, viewport=screen._asdict())
+        self._send(
+            "session.subscribe", events=["log.entryAdded", "network.beforeRequestSent"], contexts=[self._context]
+        )
 
     def _send(self, method: str, **params: object) -> Any:
         result = self._session.send(method, **params)
@@ -252,6 +279,22 @@ class FirefoxTab(Tab):
         shutil.move(saved, path)
         return saved.name
 
+    def choose_file(self, selector: str, path: Path) -> None:
+        found = self._send(
+            "browsingContext.locateNodes", context=self._context, locator={"type": "css", "value": selector}
+        )
+        element = {"sharedId": found["nodes"][0]["sharedId"]}
+        self._send("input.setFiles", context=self._context, element=element, files=[str(path)])
+
+    def beside(self) -> Tab:
+        address = self.evaluate("location.href")
+        tab = FirefoxTab(self._session, self._user, self._screen, self.trouble)
+        tab.goto(address)
+        return tab
+
+    def to_front(self) -> None:
+        self._send("browsingContext.activate", context=self._context)
+
     def screenshot(self, path: Path) -> None:
         path.write_bytes(self._session.screenshot(self._context))
 
@@ -266,11 +309,8 @@ class Firefox(Browser):
     def _new_tab(self, screen: Screen) -> Iterator[Tab]:
         send = self._session.send
         user = send("browser.createUserContext")["userContext"]
-        context = send("browsingContext.create", type="tab", userContext=user)["context"]
-        send("browsingContext.setViewport", context=context, viewport=screen._asdict())
-        send("session.subscribe", events=["log.entryAdded", "network.beforeRequestSent"], contexts=[context])
         try:
-            yield FirefoxTab(self._session, context)
+            yield FirefoxTab(self._session, user, screen, [])
         finally:
             send("browser.removeUserContext", userContext=user)
 

@@ -154,71 +154,9 @@ def check_size(browser: Browser, folder: Path) -> None:
     print(f"7,000 queries with texts: {size / 1e6:.1f} MB, and {took:.0f} ms for a click")
 
 
-def download(page: Page, path: Path) -> None:
-    with page.expect_download() as saved:
-        page.click("#download")
-    saved.value.save_as(path)
-
-
-def merged(folder: Path, name: str, flags: str = "") -> dict[str, Any]:
-    run(folder, "label.py", f"merge --sheet {name}.csv --output {name}.jsonl {flags}")
-    records = map(json.loads, (folder / f"{name}.jsonl").read_text(encoding="utf-8").splitlines())
-    return {record["query_id"]: record["relevance"] for record in records}
-
-
-def check_grading(browser: Browser, folder: Path) -> None:
-    docs = ["007", "=1+1", "12345678901234567890", 'a,"b', "文档 1", MARKUP]
-    write(folder, secret=[{"query_id": "1e5", "query": MARKUP, "doc_ids": docs}])
-    run(folder, "label.py", "queue --run secret.jsonl --output sheet.html")
-    require("secret" not in (folder / "sheet.html").read_text(encoding="utf-8"), "the page names a run")
-    expected = {}
-    with opened(browser, folder / "sheet.html") as page:
-        for grade in (3, 0, 1):
-            expected[page.inner_text("#doc-id")] = grade
-            page.keyboard.press(str(grade))
-        page.keyboard.press("u")
-        same((page.inner_text("#tally"), page.inner_text("#place")), ("2 of 6 graded", "Pair 3 of 6"), "undo")
-        page.reload()
-        same((page.inner_text("#tally"), page.inner_text("#place")), ("2 of 6 graded", "Pair 3 of 6"), "a reload")
-        for grade in (4, 2, 2, 1):
-            expected[page.inner_text("#doc-id")] = grade
-            page.click(f"[data-grade='{grade}']")
-        download(page, folder / "graded.csv")
-    same(sorted(expected), sorted(docs), "the ids shown")
-    same(merged(folder, "graded"), {"1e5": expected}, "the merged labels")
-    run(folder, "label.py", "queue --run secret.jsonl --max-grade 100 --lang zh --output wide.html")
-    with opened(browser, folder / "wide.html") as page:
-        doc = page.inner_text("#doc-id")
-        page.keyboard.type("62.5\n")
-        download(page, folder / "wide.csv")
-    same(merged(folder, "wide", "--max-grade 100"), {"1e5": {doc: 62.5}}, "a typed grade")
-
-
-def check_audit(browser: Browser, folder: Path) -> None:
-    """The person gives the model's grades, and all pairs are drawn: the two deltas must be equal."""
-    queries = [f"q{n}" for n in range(4)]
-    write(
-        folder,
-        model=({"query_id": q, "relevance": {"a": 3, "b": 1}} for q in queries),
-        one=lists(**dict.fromkeys(queries, "b a")),
-        two=lists(**dict.fromkeys(queries, "a b")),
-    )
-    flags = "--qrels model.jsonl --run one.jsonl --run two.jsonl"
-    run(folder, "label.py", f"audit {flags} --budget 50 --output audit.html")
-    with opened(browser, folder / "audit.html") as page:
-        page.click("#download")
-        require("An audit needs every pair" in page.inner_text("#status"), "an audit with gaps was handed out")
-        for _ in range(8):
-            page.keyboard.press({"a": "3", "b": "1"}[page.inner_text("#doc-id")])
-        download(page, folder / "audit.csv")
-    run(folder, "evaluate.py", f"{flags} --audit audit.csv --output-json audit.json")
-    audit = json.loads((folder / "audit.json").read_text())["comparisons"]["two"]["audit"]
-    require(audit["agreement"] == 1 and abs(audit["delta"] - audit["model_delta"]) < 1e-12, f"the audit: {audit}")
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        for check in (check_explorer, check_passages, check_size, check_grading, check_audit):
+        for check in (check_explorer, check_passages, check_size):
             check(chromium, Path(scratch))
     print("both pages work, with no console message and no request")

@@ -1,4 +1,4 @@
-"""The report page and the grading page, as files. .ci/check_pages.py uses them in a browser."""
+"""The report page, as a file. .ci/check_pages.py uses it in a browser."""
 
 import base64
 import hashlib
@@ -9,7 +9,6 @@ from unittest import mock
 
 import eval_runner
 import evaluate
-import label
 from evallib.write import explorer, plots
 from test_support import EXAMPLE, Case
 
@@ -96,25 +95,3 @@ class ReportPageTest(Case):
         flags = ["--cases", EXAMPLE / "eval_cases.json", "--retriever", f"mine={EXAMPLE / 'search.py'}:lexical"]
         result = self.call(eval_runner, *flags, "--output-dir", self.folder, "--output-html", self.folder / "r.html")
         self.assertEqual((result.code, Page(self.read("r.html")).data["runs"]), (0, ["mine"]))
-
-
-class GradingPageTest(Case):
-    def queue(self, docs):
-        run = self.file("run.jsonl", {"q": docs}, "doc_ids")
-        return self.call(label, "queue", "--run", run, "--output", self.folder / "sheet.html")
-
-    def test_it_does_not_show_ranks(self):
-        self.queue(list("abcdef"))
-        first = self.read("sheet.html")
-        self.assertEqual(self.queue(list("fedcba")).code, 0)
-        self.assertEqual(self.read("sheet.html"), first)
-
-    def test_another_page_is_not_replaced(self):
-        self.write("sheet.html", "<html>mine</html>")
-        self.assertEqual((self.queue(["a"]).code, self.read("sheet.html")), (2, "<html>mine</html>"))
-
-    def test_the_page_in_place_of_its_csv(self):
-        self.queue(["a"])
-        sheet = self.folder / "sheet.html"
-        self.assertError(self.call(label, "merge", "--sheet", sheet, "--output", self.folder / "o"), "download the CSV")
-        self.assertError(self.evaluate(LABELS, *RUNS.values(), flags=["--audit", sheet]), "download the CSV")
