@@ -250,11 +250,11 @@ def check_recipe(url: str) -> None:
 
 def record(search: Callable[[], Any], id_field: str | None = None, texts: bool = False) -> dict[str, Any]:
     """What the runner would save for this reply."""
-    import eval_runner
+    from evallib.collect.asking import Settings, collect
     from evallib.collect.retrievers import Function
 
-    settings = eval_runner._Settings(5, 0, id_field, texts)
-    return next(eval_runner._collect(Function(lambda query, depth: search()), {"q": "q"}, settings))
+    settings = Settings(5, 0, id_field, texts)
+    return next(collect(Function(lambda query, depth: search()), {"q": "q"}, settings))
 
 
 def read(search: Callable[[], Any], id_field: str | None = None) -> Any:

@@ -1,6 +1,5 @@
 """eval_runner.py, with retrievers and commands that the tests write."""
 
-import argparse
 import asyncio
 import collections
 import contextlib
@@ -18,10 +17,9 @@ import uuid
 from pathlib import Path
 from unittest import mock
 
-import eval_runner
 import evaluate
 from eval_runner import EvalCase, EvalRunner, InputError
-from test_support import EXAMPLE, SCRIPTS, Case
+from test_support import EXAMPLE, SCRIPTS, Case, jsonl
 
 CASES = [
     {"id": f"c{n}", "query": text, "expected_paths": [text]} for n, text in enumerate(["one", "two", "三", "four"])
@@ -418,36 +416,59 @@ class StoredWorkTest(CommandLineCase):
 class TextsTest(CommandLineCase):
     CHUNKS = [{"path": "a.md", "window": text} for text in ("甲", "second", "beyond the depth")]
 
-    def collect(self, kind, spec, queries, texts=True, **flags):
-        (self.folder / "out").mkdir(exist_ok=True)
-        defaults = {"id_field": None, "text_field": None, "resume": False, "retry_failed": False, "timeout": None}
-        args = argparse.Namespace(**{"depth": 2, "warmup": 1, **defaults, **flags})
-        with contextlib.redirect_stderr(io.StringIO()), mock.patch("sys.path", sys.path.copy()):
-            eval_runner._collect_all(
-                [eval_runner._Recording(self.folder / "out", "r", kind, spec)], queries, args, texts
-            )
+    def setUp(self):
+        super().setUp()
+        cases = [{"query_id": str(n), "query": query, "passages": ["second"]} for n, query in enumerate("xy", 1)]
+        self.write("data/eval_cases.json", json.dumps(cases))
+
+    def collect(self, *flags):
+        result = self.runner("--depth=2", *flags)
+        self.assertEqual(result.code, 0, result.err)
         return [{key: True if key == "latency_ms" else value for key, value in r.items()} for r in self.records()]
 
     def test_functions_and_commands_keep_every_chunk_and_resume(self):
-        function = self.write("chunks.py", f"def f(q, k): return {self.CHUNKS}")
+        self.write("chunks.py", f"def f(q, k): return {self.CHUNKS}")
+        by_id = self.write("ids.json", json.dumps([{"id": n, "query": q, "expected": []} for n, q in ("1x", "2y")]))
         command = self.command(json.dumps(self.CHUNKS), "for _ in sys.stdin: print({!r}, flush=True)")
         record = {"texts": ["甲", "second"], "sources": ["a.md"] * 2, "doc_ids": ["a.md"] * 2, "latency_ms": True}
-        queries, expected = {"1": "x", "2": "y"}, [{"query_id": "1", **record}, {"query_id": "2", **record}]
-        for retriever in (("retriever", f"{function}:f"), ("command", command[2:])):
-            self.assertEqual(self.collect(*retriever, queries, text_field="window"), expected)
+        expected = [{"query_id": "1", **record}, {"query_id": "2", **record}]
+        for retriever in ("--retriever=r=chunks.py:f", f"--command={command}"):
+            self.assertEqual(self.collect(retriever, "--text-field=window"), expected)
             first = self.read("out/r.jsonl").splitlines(keepends=True)[0]
             self.write("out/r.jsonl", first + '{"query_id": "2", "te')
-            with self.assertRaisesRegex(InputError, "other texts"):
-                self.collect(*retriever, queries, texts=False, resume=True)
-            self.assertEqual(self.collect(*retriever, queries, text_field="window", resume=True), expected)
+            self.assertError(self.runner(retriever, "--depth=2", "--resume", "--qrels", by_id), "other texts")
+            self.assertEqual(self.collect(retriever, "--text-field=window", "--resume"), expected)
             self.assertTrue(self.read("out/r.jsonl").startswith(first))
 
     def test_bare_texts_and_a_result_without_text(self):
-        function = self.write("bare.py", "def f(q, k): return ['same', 'same'] if q == 'x' else [7]")
-        good, bad = self.collect("retriever", f"{function}:f", {"1": "x", "2": "y"})
+        self.write("bare.py", "def f(q, k): return ['same', 'same'] if q == 'x' else [7]")
+        good, bad = self.collect("--retriever=r=bare.py:f")
         self.assertEqual(good, {"query_id": "1", "texts": ["same", "same"], "latency_ms": True})
         self.assertEqual(bad["texts"], [])
         self.assertIn("--text-field", bad["error"])
+
+
+class SavedRunTest(CommandLineCase):
+    def setUp(self):
+        super().setUp()
+        self.write("s.py", LOGGED + "def f(q, k): return log(q) or [q]")
+        for name in ("night10", "night9"):
+            self.write(f"{name}.jsonl", jsonl({"query_id": c["id"], "doc_ids": ["x", c["query"]]} for c in CASES))
+
+    def test_saved_runs_come_first_and_live_ones_keep_their_order(self):
+        live = ["--retriever=a=s.py:f", "--command", self.command(name="b"), "--retriever=c=s.py:f"]
+        result = self.runner(*live, "--run=night*.jsonl", "--qrels=data/eval_cases.json")
+        self.assertEqual(result.code, 0, result.err)
+        means = [(name, run["mean"]["mrr@5"]) for name, run in json.loads(self.read("out/report.json"))["runs"].items()]
+        self.assertEqual(means, [("night9", 0.5), ("night10", 0.5), ("a", 1), ("b", 1), ("c", 1)])
+
+    def test_refusals(self):
+        for flags, phrase in [
+            (["--run=r=night9.jsonl"], "two runs are named"),
+            (["--qrels=a.json", "--cases=b.json"], "one flag"),
+            (["--run=old=out/r.jsonl"], "also an input"),
+        ]:
+            self.assertError(self.runner("--retriever=r=s.py:f", *flags), phrase)
 
 
 class CommandTest(CommandLineCase):

@@ -1,36 +1,27 @@
-"""Ask a Python function, or a process of any language, one query at a time."""
+"""What a retriever is, and the kind that is a Python function."""
 
 from __future__ import annotations
 
 import atexit
-import contextlib
 import functools
 import hashlib
 import importlib
 import importlib.util
-import json
+import inspect
 import operator
 import os
-import queue
-import re
-import shlex
-import subprocess
 import sys
-import threading
 import time
 import traceback
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 from .replies import Failure, is_lazy
 
 if TYPE_CHECKING:
     import asyncio
-
-_MAX_LINE = 16 * 2**20  # bytes in one answer
-_CODE = frozenset(".py .js .mjs .cjs .ts .mts .rb .php .pl .lua .r .jl .go .java .jar .exs .sh .ps1 .bat .exe".split())
 
 
 class Unusable(Exception):
@@ -56,10 +47,15 @@ class Retriever:
     """`ask` returns a reply and the seconds it took."""
 
     timed = ""  # what those seconds cover
+    fix = ""  # for one that never answers
     cold = True  # a warm-up is due
     code: str | None = None  # a hash of its source, as far as that can be found
 
     def ask(self, query_id: str, query: str, depth: int) -> tuple[Any, float]:
+        raise NotImplementedError
+
+    def needs_trial(self) -> bool:
+        """Whether to try it before another retriever's queries are paid for."""
         raise NotImplementedError
 
     def lost_step(self) -> None:
@@ -74,6 +70,7 @@ class Retriever:
 
 class Function(Retriever):
     timed = "the call, and reading a lazy reply up to the depth"
+    fix = "mend the retriever, which is called as search(query, depth)"
 
     def __init__(self, search: Callable[[str, int], Any], code: str | None = None) -> None:
         self.search, self.code = search, code
@@ -91,6 +88,16 @@ class Function(Retriever):
             reply = list(islice(reply, depth))
             seconds += time.perf_counter() - start
         return reply, seconds
+
+    def needs_trial(self) -> bool:
+        """Only if it seems not to take our arguments, for then the trial costs nothing."""
+        try:
+            inspect.signature(self.search, follow_wrapped=False).bind("query", 1)
+        except TypeError:
+            return True
+        except ValueError:  # it is written in C
+            pass
+        return False
 
 
 def _is_stream(reply: object) -> bool:
@@ -126,7 +133,7 @@ def load(spec: str, folder: Path) -> Function:
     if not place or not all(map(str.isidentifier, name.split("."))):
         raise Unusable(f"{spec}: not a retriever. Fix: write NAME=FILE.py:function or NAME=module:function.")
     try:
-        module = _load_file((folder / place).resolve()) if place.endswith(".py") else importlib.import_module(place)
+        module = _load_file((folder / place).resolve()) if place.endswith(".py") else _load_module(place, folder)
         search = operator.attrgetter(name)(module)
         if not callable(search):
             raise Failure(f"{name} is not a function")
@@ -137,6 +144,12 @@ def load(spec: str, folder: Path) -> Function:
         ) from None
     file = getattr(module, "__file__", None)
     return Function(search, digest(Path(file).read_bytes()) if file and os.path.isfile(file) else None)
+
+
+def _load_module(name: str, folder: Path) -> Any:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    return importlib.import_module(name)
 
 
 def _load_file(path: Path) -> Any:
@@ -163,161 +176,3 @@ def _where(error: BaseException) -> str:
     ours = (__file__, "<", os.path.dirname(importlib.__file__))
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
     return f" (at {frames[-1].filename}:{frames[-1].lineno})" if frames else ""
-
-
-# ---- Commands -----------------------------------------------------------------------------------
-
-# Waits for the end of its input, which comes however we exit, and then ends the command with its children.
-_WATCHDOG = """
-import os, signal, subprocess, sys
-sys.stdin.read()
-if os.name == "nt":
-    subprocess.run(["taskkill", "/T", "/F", "/PID", sys.argv[1]])
-else:
-    os.killpg(int(sys.argv[1]), signal.SIGKILL)
-"""
-
-
-class _Process:
-    """One life of a command. Threads work its pipes, since only that gives a timeout on every system."""
-
-    def __init__(self, command: str, folder: Path) -> None:
-        words = command if os.name == "nt" else shlex.split(command)
-        self.child = subprocess.Popen(
-            words, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-        )
-        self.watchdog = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(self.child.pid)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        self.sent = 0.0
-        self.requests: queue.Queue[bytes] = queue.Queue()
-        self.lines: queue.Queue[tuple[float, bytes]] = queue.Queue(maxsize=4)
-        self.threads = [
-            threading.Thread(target=work, args=(pipe,), daemon=True)
-            for work, pipe in ((self._write, self.child.stdin), (self._read, self.child.stdout))
-        ]
-        for thread in self.threads:
-            thread.start()
-
-    def _write(self, pipe: IO[bytes]) -> None:
-        with contextlib.suppress(OSError), pipe:
-            while request := self.requests.get():
-                self.sent = time.perf_counter()
-                pipe.write(request)
-                pipe.flush()
-
-    def _read(self, pipe: IO[bytes]) -> None:
-        with pipe:
-            while line := pipe.readline(_MAX_LINE + 1):
-                self.lines.put((time.perf_counter(), line))
-        self.lines.put((0.0, b""))
-
-    def stop(self, patience: float) -> None:
-        self.requests.put(b"")
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.child.wait(patience)
-        self.watchdog.communicate()
-        self.child.kill()
-        self.child.wait()
-        deadline = time.monotonic() + 1
-        while any(thread.is_alive() for thread in self.threads) and time.monotonic() < deadline:
-            with contextlib.suppress(queue.Empty):
-                self.lines.get(timeout=0.005)
-
-
-class Command(Retriever):
-    timed = "from writing the request to reading the answer"
-
-    def __init__(self, command: str, timeout: float, folder: Path) -> None:
-        self.command, self.timeout, self.folder = command, timeout, folder
-        self.process: _Process | None = None
-        self.echoes = False  # it names the query in its answers, so a bare list is not one
-        self.unnamed: dict[str, None] = {}  # the queries for which a bare list was taken as the answer
-        with self._starting():
-            self.code = _scripts_digest(command, folder)
-
-    @contextlib.contextmanager
-    def _starting(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, ValueError) as error:
-            fix = "check the program's path and the quotes; the command runs without a shell"
-            raise Unusable(f"{self.command}: cannot be started: {error}. Fix: {fix}.") from None
-
-    def ask(self, query_id: str, query: str, depth: int) -> tuple[Any, float]:
-        if not self.process:
-            with self._starting():
-                self.process = _Process(self.command, self.folder)
-        asked = time.perf_counter()
-        self.process.requests.put(json.dumps({"query_id": query_id, "query": query, "k": depth}).encode() + b"\n")
-        reply, arrived = self._answer(self.process, query_id, asked)
-        self.cold = False
-        return reply, max(0.0, arrived - self.process.sent)
-
-    def _answer(self, process: _Process, query_id: str, asked: float) -> tuple[Any, float]:
-        chatter = ""
-        while (left := asked + self.timeout - time.perf_counter()) > 0:
-            try:
-                arrived, line = process.lines.get(timeout=left)
-            except queue.Empty:
-                break
-            if not line:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.child.wait(1)
-                raise Failure(f"the command ended (exit code {process.child.returncode}) without answering{chatter}")
-            if len(line) > _MAX_LINE:
-                raise Failure(f"the answer is over the limit of {_MAX_LINE:,} bytes")
-            try:
-                reply = _DECODER.decode(line.decode("utf-8-sig"))
-            except (ValueError, RecursionError) as error:
-                if re.match(rb'\s*(\{|\[\s*["{\[])', line):
-                    why = "not UTF-8" if isinstance(error, UnicodeError) else f"not valid JSON ({error})"
-                    raise Failure(f"the answer is {line!r:.80}: {why}") from None
-                chatter = f"; its last line was not JSON: {line!r:.200}"  # a banner or a log line
-                continue
-            echoed = str(reply["query_id"]) if isinstance(reply, dict) and "query_id" in reply else None
-            if echoed in self.unnamed:
-                self.echoes, misread, self.unnamed = True, self.unnamed, {}
-                raise Misread(misread)
-            if echoed not in (None, query_id):
-                chatter = f"; it answered query {echoed!r:.80} instead"
-            elif self.echoes and not isinstance(reply, dict):
-                chatter = f"; its last line lacks the query_id that its other answers have: {line!r:.200}"
-            elif arrived >= asked:  # else it is a second answer to an earlier query
-                self.echoes = self.echoes or echoed is not None
-                if not isinstance(reply, dict):
-                    self.unnamed[query_id] = None
-                return reply, arrived
-        raise Failure(f"timeout: no answer within {self.timeout:g} s (see --timeout, and flush each line){chatter}")
-
-    def lost_step(self) -> None:
-        """New pipes are the one sure way to keep a late answer from the next query."""
-        self.close(patience=0)
-
-    def close(self, patience: float = 2) -> None:
-        process, self.process, self.cold = self.process, None, True
-        if process:
-            process.stop(patience)
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(record := dict(pairs)) < len(pairs):
-        raise ValueError("a key is repeated in one object")
-    return record
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
-
-
-def _scripts_digest(command: str, folder: Path) -> str | None:
-    """A hash of the programs and scripts that a command names. An index or a log that it names may well change."""
-    words = [word.strip('"') for word in shlex.split(command, posix=os.name != "nt")]
-    modules = [f"{word.replace('.', '/')}.py" for flag, word in zip(words, words[1:]) if flag == "-m"]
-    files = [folder / word for word in (*words, *modules) if os.path.isfile(folder / word)]
-    runnable = [file for file in files if not file.suffix and os.access(file, os.X_OK) or file.suffix.lower() in _CODE]
-    hashes = [digest(file.read_bytes()) for file in runnable if os.access(file, os.R_OK)]
-    return digest("".join(hashes).encode()) if hashes else None

@@ -1,0 +1,92 @@
+"""The runner from Python: one search function, evaluated in memory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from .. import core
+from ..core import MAX_K, MAX_RESULTS, Evaluation, InputError, Json, Options, Report, warn
+from ..match.reader import FullReader
+from .asking import Settings, collect, query_texts, require_an_answer
+from .retrievers import Function
+
+
+class EvalCase(NamedTuple):
+    """A question and the ids of the documents that answer it. Keywords are not scored."""
+
+    id: str
+    category: str
+    query: str
+    expected_paths: Sequence[str]
+    keywords: Sequence[str] = ()
+
+
+class EvalSummary:
+    """The means at the first k, which are None if no case has an expected document, and the full report."""
+
+    def __init__(self, _evaluation: Evaluation) -> None:
+        self._evaluation = _evaluation
+        self.report: Json = _evaluation.as_json()
+        self.k: int = _evaluation.options.k[0]
+        (run,) = self.report["runs"].values()
+        self.total_cases: int = self.report["qrels"]["queries"]
+        self.avg_hit: float | None = run["mean"][f"hit@{self.k}"]
+        self.avg_mrr: float | None = run["mean"][f"mrr@{self.k}"]
+        self.avg_precision: float | None = run["mean"][f"precision@{self.k}"]
+        self.avg_recall: float | None = run["mean"][f"recall@{self.k}"]
+        self.avg_ndcg: float | None = run["mean"][f"ndcg@{self.k}"]
+        self.category_scores: dict[str, Json] = {name: entry["mean"] for name, entry in run["categories"].items()}
+
+
+class EvalRunner:
+    """Evaluate one search function, in memory. `cases` is a labels file, or a list of dicts or of EvalCase.
+
+    With match="passages", the cases' keywords or passages are scored, and not their expected documents.
+    """
+
+    def __init__(
+        self,
+        cases: str | os.PathLike[str] | Iterable[EvalCase | Json],
+        search_fn: Callable[[str, int], Any],
+        *,
+        match: str | None = None,
+    ) -> None:
+        self._search = search_fn
+        given = os.fspath(cases) if isinstance(cases, (str, os.PathLike)) else list(cases)
+        reader = FullReader(core.settings({"match": match}, []), questions_will_do=True)
+        records: dict[str, Json] = {}
+        self._labels = reader.labels(given, records, "cases")
+        reader.finish()
+        self._queries = query_texts(self._labels, self._labels.origin.path or "cases", records)
+
+    def run(
+        self,
+        k: int = 5,
+        *,
+        depth: int | None = None,
+        warmup: int = 0,
+        id_field: str | None = None,
+        text_field: str | None = None,
+    ) -> EvalSummary:
+        """Call `search_fn(query, depth)` once for each case. There is no warm-up by default, as mocks count calls."""
+        depth = k if depth is None else depth
+        if not (type(k) is type(depth) is int and 0 < k <= MAX_K and 0 < depth <= MAX_RESULTS):
+            raise InputError(f"k is {k!r} and depth {depth!r}. Fix: use whole numbers from 1 to {MAX_K:,}.")
+        settings = Settings(depth, warmup, id_field, bool(self._labels.targets), text_field)
+        records = list(collect(Function(self._search), self._queries, settings))
+        reader = FullReader(Options(k=(k,)))
+        labels, (run,) = reader.runs(self._labels, {"search": records})
+        require_an_answer(run)
+        if failed := [record for record in records if "error" in record]:
+            first = f"The first is {failed[0]['query_id']}: {failed[0]['error']}"
+            warn(f"{len(failed)} of {len(records)} queries failed, and a failed query scores 0. {first}")
+        return EvalSummary(Evaluation(reader, labels, [run]))
+
+    @staticmethod
+    def print_report(summary: EvalSummary, k: int | None = None) -> None:
+        """Print the scorecard, and any warnings to stderr. The figures are at the k that `run` was given."""
+        if k not in (None, summary.k):
+            warn(f"these figures are at k = {summary.k}; for k = {k}, call run(k={k}).")
+        core.announce(Report(summary._evaluation))

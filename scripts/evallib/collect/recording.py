@@ -1,0 +1,114 @@
+"""One retriever's NAME.jsonl and NAME.meta.json: written as the answers arrive, and taken up again by --resume."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import time
+from collections.abc import Iterable, Iterator, Set
+from pathlib import Path
+
+from ..core import InputError, Json, parse_json, warn, write_files
+from ..read.progress import Progress
+from .flags import Spec
+
+_START_AGAIN = "Fix: give the same arguments as before, or leave out --resume to start again"
+
+
+def line_of(record: object) -> bytes:
+    return json.dumps(record, ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n"
+
+
+class Recording:
+    def __init__(self, folder: Path, spec: Spec) -> None:
+        self.spec = spec
+        self.name = spec.name
+        self.path = folder / f"{spec.name}.jsonl"
+        self.meta_path = folder / f"{spec.name}.meta.json"
+        self.outdated = folder / f".{spec.name}.outdated"  # exists while the saved run awaits a new one's answers
+        self.meta: Json = {}
+        self.done: set[str] = set()
+        self.failed: set[str] = set()
+        self._whole_bytes = 0
+
+    def reopen(self) -> None:
+        """Take up the saved answers."""
+        if not self.path.exists() or self.outdated.exists():
+            return
+        try:
+            self.meta = dict(parse_json(self.meta_path.read_text(encoding="utf-8")))
+            with self.path.open("rb") as file:
+                for line in file:
+                    if line.endswith(b"\n"):  # a kill may have cut the last one short
+                        record = parse_json(line.decode())
+                        self.done.add(record["query_id"])
+                        self._whole_bytes += len(line)
+                        if "error" in record:
+                            self.failed.add(record["query_id"])
+        except (OSError, TypeError, ValueError, KeyError, RecursionError) as error:
+            cause = f"it or its meta file is damaged ({error!r:.200})"
+            raise InputError(f"{self.path}: cannot resume: {cause}. {_START_AGAIN}.") from None
+        if self.done == self.failed:  # it never worked; there is nothing to keep
+            self.done.clear()
+            self.failed.clear()
+            self._whole_bytes = 0
+
+    def require(self, wanted: Json) -> None:
+        """Refuse saved answers that were collected in another way."""
+        changed = [key for key, value in wanted.items() if self.meta.get(key) != value]
+        if self.done and changed:
+            cause = f"it was collected with other {', '.join(changed)}"
+            raise InputError(f"{self.path}: cannot resume: {cause}. {_START_AGAIN}.")
+
+    def set_aside(self) -> None:
+        """Move an earlier collection to previous/. One that was never finished displaces nothing there."""
+        folder = self.path.parent / "previous"
+        with contextlib.suppress(FileNotFoundError, TypeError, ValueError):
+            if "unfinished" in json.loads(self.meta_path.read_bytes()) and (folder / self.path.name).exists():
+                folder /= "unfinished"
+        for path in (self.path, self.meta_path):
+            if path.exists():
+                folder.mkdir(exist_ok=True)
+                path.replace(folder / path.name)
+        self.outdated.unlink()
+
+    def _forget(self, query_ids: Set[str]) -> None:
+        """Take these queries' records out of the file, to make way for new ones."""
+
+        def others() -> Iterator[str]:
+            with self.path.open(encoding="utf-8", newline="\n") as file:
+                yield from (line for line in file if json.loads(line)["query_id"] not in query_ids)
+
+        write_files({str(self.path): others()})
+        self.done -= query_ids
+
+    def save_meta(self) -> None:
+        write_files({str(self.meta_path): [json.dumps(self.meta, ensure_ascii=False, indent=2), "\n"]})
+
+    def record(self, records: Iterable[Json], pending: Set[str]) -> None:
+        """Save each record as it arrives."""
+        self.save_meta()
+        with self.path.open("ab") as file:
+            file.truncate(self._whole_bytes)
+        if self.done & pending:
+            self._forget(pending)
+        start = time.monotonic()
+        failed = 0
+        total = len(pending)
+        with contextlib.ExitStack() as opened, Progress() as progress:
+            file = opened.enter_context(self.path.open("ab"))
+            for count, record in enumerate(records, 1):
+                if record["query_id"] in self.done:  # its first answer was misread
+                    file.close()
+                    self._forget({record["query_id"]})
+                    file = opened.enter_context(self.path.open("ab"))
+                    total += 1
+                file.write(line_of(record))
+                file.flush()
+                self.done.add(record["query_id"])
+                failed += "error" in record
+                if failed == 1 and "error" in record:  # at once, so that a doomed collection can be stopped early
+                    warn(f"{self.name}: query {record['query_id']} failed, going on: {record['error']}")
+                if progress.due():
+                    minutes, seconds = divmod(round((time.monotonic() - start) / count * (total - count)), 60)
+                    progress.show(f"{self.name}: {count}/{total}, {failed} failed, about {minutes}:{seconds:02} left")
