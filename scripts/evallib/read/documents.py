@@ -18,8 +18,8 @@ class Document(NamedTuple):
     title: str
     text: str
     source: str
-    pages: object = None  # of a chunk, as its record has them
-    lines: object = None
+    pages: Any = None  # of a chunk, as its record has them
+    lines: Any = None
 
     def titled(self) -> str:
         return self.text if self.text.startswith(self.title) else f"{self.title}: {self.text}"
