@@ -3,7 +3,6 @@
 import random
 import unittest
 from fractions import Fraction
-from statistics import fmean
 
 import evaluate  # noqa: F401  (it makes evallib importable)
 from evallib.stats import fusion, threshold
@@ -190,8 +189,6 @@ class ThresholdTest(unittest.TestCase):
             hits, false = ([sign * score for score in scores] for scores in (good, bad))
             for cut in range(9):
                 self.assertEqual(threshold.Scores(hits, keep).lost(sign * cut), sum(score < cut for score in good))
-            gaps = [fmean(s >= cut for s in good) - fmean(s >= cut for s in bad) for cut in range(9)]
-            self.assertAlmostEqual(threshold.separation(hits, false, keep), max(gaps))
             self.assertEqual(threshold.cost_of_silence(hits, false, keep), sum(s < max(bad) + 1 for s in good))
 
     def test_spread(self):

@@ -16,6 +16,7 @@ _HIGHEST = 10**9  # grade
 _HIGHEST_EXPONENT = 1000
 _MOST_SIZES = 20
 _LARGEST_SIZE = 10**9  # characters
+_TELLING_DEPTH = 10  # results that show which way a list's scores run, however small k is
 _KEPT_DEPTH = 100  # results that are fused, and within which the page can tell where a result was
 
 
@@ -176,9 +177,7 @@ def _depth(given: Json) -> Json:
     """How much of each list must be kept beyond its top k."""
     cutoffs = given.get("k", (10,))
     wants_scores = "fuse" in given or "choose_threshold" in given
-    depth = max(cutoffs) if wants_scores else 0
-    if "fuse" in given:
-        depth = max(depth, _KEPT_DEPTH)
+    depth = max(*cutoffs, _KEPT_DEPTH if "fuse" in given else _TELLING_DEPTH) if wants_scores else 0
     if "output_html" in given or "lead" in given:
         depth = max(depth, _KEPT_DEPTH if "output_html" in given else min(max(cutoffs), _KEPT_DEPTH))
     return {"kept_depth": depth if wants_scores or depth > cutoffs[0] else 0, "wants_scores": wants_scores}

@@ -88,15 +88,6 @@ class Scores:
         return [self._sorted[step * last // (most - 1)] for step in range(most)]
 
 
-def separation(hits: Sequence[float], false_answers: Sequence[float], keep: str) -> float:
-    """The most that any cut's share of hits kept exceeds its share of false answers kept (Youden's J).
-
-    It is 1 if some cut keeps every hit and no false answer, and 0 if no cut beats dropping queries at random.
-    """
-    good, bad = Scores(hits, keep), Scores(false_answers, keep)
-    return max(0.0, *(good.kept(cut) / len(good) - bad.kept(cut) / len(bad) for cut in hits))
-
-
 def cost_of_silence(hits: Sequence[float], false_answers: Sequence[float], keep: str) -> int:
     """The hits that are lost by the mildest cut which leaves no false answer."""
     strongest = min(false_answers) if keep == AT_MOST else max(false_answers)

@@ -1,0 +1,331 @@
+"""--fuse: which weights should fuse these runs, and what will that gain on new queries?"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import combinations, takewhile
+from typing import NamedTuple
+
+from ..core import (
+    TIE,
+    Answer,
+    Block,
+    Evaluation,
+    Finding,
+    Heading,
+    Json,
+    Labels,
+    Message,
+    Options,
+    Table,
+    Voice,
+    far_less_judged,
+    unanswered,
+)
+from ..stats import fusion
+from ..stats.fusion import Gain, Ranked, Setting, Tuning
+from . import scores
+from .evidence import between, units
+from .figures import Curves, Line, Mark
+
+_PLATEAU = 0.005  # of the lead metric
+
+
+def refusals(options: Options, labels: Labels) -> Iterator[str]:
+    if not any(options.scale.scores(query.ideal) for query in labels.queries.values()):
+        yield "--fuse scores each setting, and no query has a relevant label. Fix: pass labels with --qrels."
+    if labels.targets:
+        yield "--fuse needs labels that are plain ids. Fix: give the labels ids, and pass --match ids."
+
+
+class _Lists:
+    """The runs to fuse, query by query."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        self.evaluation = evaluation
+        self.runs = [evaluation.runs[name] for name in evaluation.options.fuse]
+        self.window = max(fusion.WINDOW, *evaluation.options.k)
+
+    def of(self, query_id: str) -> list[Ranked]:
+        answers = (run.answer(query_id) for run in self.runs)
+        return [Ranked(answer.kept[: self.window], scores.first(answer, self.window)) for answer in answers]
+
+    def values(self, query_id: str, settings: Sequence[Setting]) -> list[float]:
+        """The query's lead metric under each setting."""
+        evaluation = self.evaluation
+        query, lead = evaluation.labels.queries[query_id], evaluation.columns[evaluation.lead]
+        grades = query.grades
+        wanted = grades.keys() if lead.metric.deep else set(filter(grades.get, grades))
+
+        @cache  # neighbouring settings mostly agree
+        def measure(*ranks: tuple[str, int]) -> float:
+            return evaluation.measure(query, Answer([], [(rank, grades[doc], doc) for doc, rank in ranks]), lead)
+
+        return [measure(*ranks.items()) for ranks in fusion.ranks(self.of(query_id), settings, wanted)]
+
+    def judging(self, setting: Setting) -> Json:
+        """The fused run's results in the top k and how many have no label, as its coverage would count them."""
+        k = self.evaluation.options.k[0]
+        returned = unjudged = 0
+        for query_id, query in self.evaluation.labels.queries.items():
+            top = fusion.fuse(self.of(query_id), setting).docs[:k]
+            returned += len(top)
+            unjudged += len(set(top).difference(query.grades))
+        return {"returned": returned, "unjudged": unjudged}
+
+
+class _Result(NamedTuple):
+    names: Sequence[str]
+    settings: Sequence[Setting]
+    tuning: Tuning
+    depth: int  # of the longest list that was fused
+
+    def row(self, place: int) -> Json:
+        return {**_spelled(self.settings[place]), "mean": self.tuning.means[place]}
+
+    @property
+    def single(self) -> str:
+        """The name of the best run."""
+        return self.names[self.settings[self.tuning.best_single].used[0]]
+
+
+def _spelled(setting: Setting) -> Json:
+    return {"method": setting.method, "weights": setting.weights, "constant": setting.constant}
+
+
+def _gain(gain: Gain) -> Json:
+    return {"delta": gain.delta, "ci95": gain.ci95}
+
+
+def _as_json(evaluation: Evaluation, result: _Result) -> Json:
+    tuning, held = result.tuning, result.tuning.held_out
+    return {
+        "runs": list(result.names),
+        "metric": evaluation.lead,
+        "depth": result.depth,
+        "advice": tuning.advice,
+        "advised": result.row(tuning.advised),
+        "best": result.row(tuning.best),
+        "best_single": {**result.row(tuning.best_single), "run": result.single},
+        "plain": {**result.row(tuning.plain), "over_best_single": held and _gain(held.plain_over_best_single)},
+        "held_out": held
+        and {
+            "mean": held.mean,
+            "over_best_single": _gain(held.over_best_single),
+            "over_chosen_single": _gain(held.over_chosen_single),
+            "over_plain": _gain(held.over_plain),
+        },
+        "settings": list(map(result.row, range(len(result.settings)))),
+    }
+
+
+# ---- What could make it wrong ----
+
+
+def _list_warnings(lists: _Lists) -> Iterator[Message]:
+    evaluation = lists.evaluation
+    for first, second in combinations(lists.runs, 2):
+        pairs = [(first.answer(query_id).kept, second.answer(query_id).kept) for query_id in evaluation.labels.queries]
+        example = next(filter(all, pairs), None)
+        if example and all(set(ours).isdisjoint(theirs) for ours, theirs in pairs):
+            template = (
+                "{names[0]} and {names[1]} share no result for any query, so fusion can only interleave them. "
+                "Check that they name documents alike: one has {ids[0]}, the other {ids[1]}"
+            )
+            values = {"names": [first.name, second.name], "ids": [docs[0] for docs in example]}
+            yield Message("no_shared_ids", template, values)
+    for run in lists.runs:
+        if gaps := len(set(unanswered(evaluation.coverage(run.name))).intersection(evaluation.scored)):
+            template = (
+                "{name}: its {n} failed or missing {n:query is|queries are} fused as empty, which flatters fusion "
+                "and lowers its weight. Collect the run again before you take the advice"
+            )
+            yield Message("fusion_gaps", template, {"name": run.name, "n": gaps})
+
+
+def _judging_warnings(lists: _Lists, result: _Result) -> Iterator[Message]:
+    single = lists.evaluation.coverage(result.single)
+    for setting in (result.settings[place] for place in (result.tuning.best, result.tuning.plain)):
+        if not setting.is_single and far_less_judged(fused := lists.judging(setting), single):
+            template = (
+                "The comparison favours {name} alone: {single:.0%} of its top results are judged, against {fused:.0%} "
+                "when fused. Label more of the other runs' results (label.py queue), and fuse again"
+            )
+            shares = (1 - counts["unjudged"] / counts["returned"] for counts in (single, fused))
+            yield Message("fused_less_judged", template, dict(zip(("single", "fused"), shares), name=result.single))
+            return
+
+
+def _score_warnings(lists: _Lists, surveys: Sequence[scores.Survey]) -> Iterator[Message]:
+    """Why minmax was not tried, unless no run has scores; or why to doubt it."""
+    for run, survey in zip(lists.runs, surveys):
+        if survey.fault or (not survey.present and any(other.present for other in surveys)):
+            cause = survey.fault or Message("", "it has no scores", {})
+            yield Message("rrf_only", "{name}: {cause}, so only RRF was tried", {"name": run.name, "cause": cause})
+        elif not lists.evaluation.options.choose_threshold:  # which gives this warning itself
+            yield from scores.flat_lists(run, lists.window)
+
+
+# ---- Saying it ----
+
+
+def _method(say: Voice, setting: Setting) -> str:
+    if setting.method == "minmax":
+        return say("min-max scores")
+    return say("RRF with constant {constant}", constant=setting.constant)
+
+
+def _weights(say: Voice, names: Sequence[str], setting: Setting) -> list[str]:
+    return [say("{name:60} {weight:.2g}", name=names[run], weight=setting.weights[run]) for run in setting.used]
+
+
+def _plateau(say: Voice, result: _Result) -> Iterator[str]:
+    """How far the first of two weights can move from the best, at next to no cost."""
+    means, best = result.tuning.means, result.tuning.best
+
+    def is_level(place: int) -> bool:
+        return (
+            result.settings[place].constant == result.settings[best].constant and means[best] - means[place] <= _PLATEAU
+        )
+
+    *_, low = takewhile(is_level, range(best, -1, -1))
+    *_, high = takewhile(is_level, range(best, len(means)))
+    if len(result.names) == 2 and low < high:
+        template = "Any weight from {low:g} to {high:g} for {name} scores within {margin} of the best."
+        ends = {"low": result.settings[low].weights[0], "high": result.settings[high].weights[0]}
+        yield say(template, **ends, name=result.names[0], margin=_PLATEAU)
+
+
+def _advice(say: Voice, evaluation: Evaluation, result: _Result) -> Iterator[str]:
+    tuning, held = result.tuning, result.tuning.held_out
+    best = result.settings[tuning.best]
+    shown = tuning.means[tuning.best] - tuning.means[tuning.best_single]
+    values = {"name": result.single, "metric": evaluation.columns[evaluation.lead].title, "shown": shown}
+
+    def told(gain: Gain) -> str:
+        return say("{delta:+.4f} (95% interval {ends})", delta=gain.delta, ends=between(say, gain.ci95))
+
+    if held is None:
+        yield say("**Too few queries to choose a fusion**: it takes at least six queries or groups.")
+        yield say("Until then, use {name} alone.", **values)
+    elif tuning.advice == "tuned":
+        template = "**Fuse by {method}, with the weights {weights}**."
+        yield say(template, method=_method(say, best), weights=_weights(say, result.names, best))
+        template = (
+            "On held-out queries, {metric} changes by {gain} against {name} alone, "
+            "and by {more:+.4f} against plain RRF."
+        )
+        yield say(template, **values, gain=told(held.over_best_single), more=held.over_plain.delta)
+        yield from _plateau(say, result)
+    elif tuning.advice == "plain":
+        yield say("**Fuse {names:60} by plain RRF**: equal weights, and constant 60.", names=list(result.names))
+        template = "That changes {metric} by {gain} against {name} alone."
+        yield say(template, **values, gain=told(held.plain_over_best_single))
+        yield say("Tuning it is no clear gain on held-out queries: {gain}.", gain=told(held.over_plain))
+    elif shown <= TIE:
+        yield say("**Do not fuse: use {name} alone**. No setting has a higher {metric}.", **values)
+    else:
+        template = (
+            "**Fusion is not shown to beat {name} alone**. The best setting adds {shown:.4f} to {metric} on the "
+            "queries that chose it, but on held-out queries the change is {gain}."
+        )
+        yield say(template, **values, gain=told(held.over_best_single))
+
+
+def _table(say: Voice, evaluation: Evaluation, result: _Result) -> Table:
+    """It has the best of each method, since an engine may offer only one."""
+    settings, tuning = result.settings, result.tuning
+    rows = [[say("Choice"), say("Setting"), evaluation.columns[evaluation.lead].title]]
+    rows.append([say("Best single run"), say.show(result.single, "60"), f"{tuning.means[tuning.best_single]:.4f}"])
+    choices = [(say("Plain RRF"), tuning.plain)]
+    for method, title in (("rrf", say("Best RRF")), ("minmax", say("Best min-max"))):
+        places = [place for place, setting in enumerate(settings) if setting.method == method and not setting.is_single]
+        if places:
+            choices.append((title, tuning.best if tuning.best in places else max(places, key=tuning.means.__getitem__)))
+    for title, place in choices:
+        weights = _weights(say, result.names, settings[place])
+        setting = say("{name}: {message}", name=_method(say, settings[place]), message=weights)
+        rows.append([title, setting, f"{tuning.means[place]:.4f}"])
+    if tuning.held_out:
+        rows.append([say("Held out"), say("chosen on the other queries"), f"{tuning.held_out.mean:.4f}"])
+    return Table(rows, (0, 1))
+
+
+def _curves(say: Voice, evaluation: Evaluation, result: _Result) -> Curves:
+    """Of two runs, a line for each method; of three, a line for each run, with the best mean at each of its weights."""
+    names, best = result.names, result.settings[result.tuning.best]
+    lines: dict[str, dict[float, float]] = {}
+    for setting, mean in zip(result.settings, result.tuning.means):
+        if len(names) == 2:
+            lines.setdefault(_method(say, setting), {})[setting.weights[0]] = mean
+        elif not setting.is_plain:  # its weights are no tenths
+            for name, weight in zip(names, setting.weights):
+                line = lines.setdefault(say.show(name, "40"), {})
+                line[weight] = max(mean, line.get(weight, mean))
+    if len(names) == 2:
+        note = say("On a plateau, the exact weight matters little. Each end is one run alone.")
+        across = say("Weight of {name:40}", name=names[0])
+    else:
+        note = say("For each run, the best setting that gives it that weight.")
+        across = say("Weight of the run")
+    return Curves(
+        say("Quality by weight"),
+        note,
+        across,
+        evaluation.columns[evaluation.lead].title,
+        [Line(name, sorted(points.items())) for name, points in lines.items()],
+        Mark(say("Best setting"), best.weights[0], result.tuning.means[result.tuning.best]),
+    )
+
+
+def _blocks(say: Voice, evaluation: Evaluation, result: _Result) -> Iterator[Block]:
+    yield Block("decision", say.paragraph(_advice(say, evaluation, result)))
+    if result.depth < fusion.WINDOW:
+        template = (
+            "The fused lists had at most {depth} {depth:result|results} each, so the advice holds for an engine that "
+            "fuses as many. Collect {window} to try the usual window."
+        )
+        yield Block("doubt", say(template, depth=result.depth, window=fusion.WINDOW))
+    yield Block("means", Heading(say("Fusion")))
+    yield Block("means", _table(say, evaluation, result))
+    yield Block("means", _curves(say, evaluation, result))
+    if not say.in_terminal:
+        template = (
+            "Fusion tried {n} settings on the first {depth} results of each run. RRF adds weight / (constant + rank), "
+            "with ranks from 1; min-max adds weight × score, scaled to 0..1 within each list. Held out, each query is "
+            "scored by the setting that was best without it ({folds} folds, {splits} splits)."
+        )
+        values = {"n": len(result.settings), "depth": result.depth, "folds": fusion.FOLDS, "splits": fusion.SPLITS}
+        yield Block("method", say(template, **values))
+
+
+def analyse(evaluation: Evaluation) -> Finding:
+    lists = _Lists(evaluation)
+    surveys = [scores.survey(run, lists.window) for run in lists.runs]
+    settings = fusion.grid(len(lists.runs), all(survey.present and not survey.fault for survey in surveys))
+    by_query = [lists.values(query_id, settings) for query_id in evaluation.scored]
+    tuning = fusion.tune(settings, list(zip(*by_query)), *units(evaluation, evaluation.scored))
+    depth = min(lists.window, max(evaluation.coverage(run.name)["depth"] for run in lists.runs))
+    result = _Result(evaluation.options.fuse, settings, tuning, depth)
+    warnings = [*_list_warnings(lists), *_score_warnings(lists, surveys), *_judging_warnings(lists, result)]
+    return Finding({"fusion": _as_json(evaluation, result)}, warnings, lambda say: _blocks(say, evaluation, result))
+
+
+def fused_lines(evaluation: Evaluation) -> Iterator[str]:
+    """--output-fused: the best setting's run, as native JSONL. A query that none of its runs answered stays so."""
+    lists, best = _Lists(evaluation), evaluation.data["fusion"]["best"]
+    setting = next(each for each in fusion.grid(len(lists.runs), True) if _spelled(each).items() <= best.items())
+    runs = [lists.runs[place] for place in setting.used]
+    weights = ", ".join(f"{run.name} {setting.weights[place]:.2g}" for place, run in zip(setting.used, runs))
+    label = f"{setting.method} {setting.constant}: {weights}" if setting.constant else f"{setting.method}: {weights}"
+    for query_id in evaluation.labels.queries:
+        errors = [run.answers[query_id].error for run in runs if query_id in run.answers]
+        if not errors:
+            continue
+        fused = fusion.fuse(lists.of(query_id), setting)
+        record = {"fused": label, "query_id": query_id, "doc_ids": fused.docs, "scores": fused.scores}
+        if all(errors):
+            record["error"] = errors[0]
+        yield json.dumps(record, ensure_ascii=False) + "\n"

@@ -1,0 +1,251 @@
+"""--choose-threshold: the minimum score to set, what it costs in hits, and what it saves in false answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import NamedTuple
+
+from ..core import (
+    Block,
+    Evaluation,
+    Finding,
+    Heading,
+    InputError,
+    Json,
+    Labels,
+    Message,
+    Options,
+    Own,
+    Run,
+    Table,
+    Voice,
+    in_english,
+)
+from ..stats.threshold import AT_MOST, Scores, choose, cost_of_silence, hits_needed
+from . import scores
+from .evidence import units
+from .figures import Curves, Line, Mark
+
+_CURVE = 40  # cuts among the hits, and as many among the false answers
+_NO_BETTER = 0.1  # a cut must stop this much more of the false answers than it loses of the hits
+
+
+def refusals(options: Options, labels: Labels) -> Iterator[str]:
+    if not any(options.scale.scores(query.ideal) for query in labels.queries.values()):
+        yield "--choose-threshold counts hits, and no query has a relevant label. Fix: pass labels with --qrels."
+
+
+class _Sample(NamedTuple):
+    """The scores in a run's top k that a cut would act on."""
+
+    keep: str
+    hits: Mapping[str, float]  # of each query's first relevant result
+    false_answers: Sequence[float]  # of the first result, for each query that has no relevant label
+    unanswerable: int  # such queries that the run answered, if only with an empty list
+    results: Sequence[float]
+    relevant: Sequence[float]
+
+
+def _sample(evaluation: Evaluation, run: Run, keep: str) -> _Sample:
+    k, scale = evaluation.options.k[0], evaluation.options.scale
+    tops = {query_id: scores.first(answer, k) for query_id, answer in run.answers.items() if not answer.error}
+    hits = {}
+    relevant = []
+    for query_id in evaluation.scored:
+        ranks = [rank for rank, grade, _ in run.answer(query_id).judged if rank <= k and scale.relevant(grade)]
+        relevant += [tops[query_id][rank - 1] for rank in ranks]
+        if ranks:
+            hits[query_id] = tops[query_id][ranks[0] - 1]
+    unanswerable = [tops[query_id] for query_id in evaluation.data["qrels"]["no_positive_queries"] if query_id in tops]
+    results = [score for top in tops.values() for score in top]
+    return _Sample(keep, hits, [top[0] for top in unanswerable if top], len(unanswerable), results, relevant)
+
+
+def _rounded(cut: float, results: Scores, keep: str) -> float:
+    """The cut in few digits, to type into a setting. It keeps the very same results."""
+    if type(cut) is int:
+        return cut
+    rounding = ROUND_CEILING if keep == AT_MOST else ROUND_FLOOR
+    shorter = (float(Context(digits, rounding).create_decimal(repr(cut))) for digits in range(4, 16))
+    return next((value for value in shorter if results.kept(value) == results.kept(cut)), cut)
+
+
+def _threshold(evaluation: Evaluation, sample: _Sample) -> Json:
+    share, keep = evaluation.options.choose_threshold, sample.keep
+    assert share is not None
+    hit_scores = list(sample.hits.values())
+    hits, false_answers, results, relevant = (
+        Scores(each, keep) for each in (hit_scores, sample.false_answers, sample.results, sample.relevant)
+    )
+
+    def effect(cut: float) -> Json:
+        return {
+            "value": cut,
+            "hits_lost": hits.lost(cut),
+            "false_answers": false_answers.kept(cut),
+            "results_kept": results.kept(cut),
+            "relevant_kept": relevant.kept(cut),
+        }
+
+    cut = choose(hit_scores, share, keep, *units(evaluation, list(sample.hits)))
+    cuts = {*hits.spread(_CURVE), *false_answers.spread(_CURVE)}
+    if cut is None:
+        chosen = dict.fromkeys([*effect(0), "rounded"])
+    else:
+        chosen = {**effect(cut), "rounded": _rounded(cut, results, keep)}
+        cuts.add(cut)
+    return {
+        **chosen,
+        "keep": keep,
+        "share": share,
+        "hits": len(hits),
+        "hits_needed": hits_needed(share),
+        "unanswerable": sample.unanswerable,
+        "false_answers_uncut": len(false_answers),
+        "hits_lost_to_stop_all": cost_of_silence(hit_scores, sample.false_answers, keep) if false_answers else 0,
+        "results": len(results),
+        "relevant": len(relevant),
+        "curve": [effect(each) for each in sorted(cuts, reverse=keep == AT_MOST)],
+    }
+
+
+def _direction(run: Run, options: Options) -> str:
+    """Which side of a cut stays; "" if the run has no scores."""
+    found = scores.survey(run, options.k[0])
+    start = f"{run.origin.file}: --choose-threshold cannot use these scores"
+    if found.fault:
+        fix = "give every result the score that its list is sorted by; after a reranker, that is the reranker's"
+        raise InputError(f"{start}: {in_english(found.fault)}. Fix: {fix}.")
+    keep = found.keep or scores.survey(run, options.kept_depth).keep
+    if found.present and not keep:
+        cause = "no list has two different ones, to show whether high or low is better"
+        raise InputError(f"{start}: {cause}. Fix: collect longer lists, with the engine's own scores.")
+    return keep
+
+
+# ---- Saying it ----
+
+
+def _percent(share: float) -> str:
+    return Own(f"{100 * share:g}%")
+
+
+def _rule(say: Voice, found: Json) -> str:
+    template = "at most {value}" if found["keep"] == AT_MOST else "at least {value}"
+    return say(template, value=found["rounded"])
+
+
+def _too_few(say: Voice, evaluation: Evaluation, name: str, found: Json) -> Iterator[str]:
+    template = "**{name} has too few hits to choose a score cut**: {hits} in its top {k}."
+    yield say(template, name=name, hits=found["hits"], k=evaluation.options.k[0])
+    values = {"share": _percent(found["share"]), "n": found["hits_needed"]}
+    if found["hits"] < found["hits_needed"]:
+        yield say("To lose at most {share} takes {n} {n:query|queries} with a hit.", **values)
+    else:
+        yield say("To lose at most {share} takes {n} groups of equal weight; here one outweighs that.", **values)
+    yield say("Label more queries, or allow a larger share.")
+
+
+def _answer(say: Voice, name: str, found: Json) -> Iterator[str]:
+    uncut, left = found["false_answers_uncut"], found["false_answers"]
+    if left and 1 - left / uncut < found["hits_lost"] / found["hits"] + _NO_BETTER:
+        template = (
+            "**No score cut for {name} separates the questions that have an answer from those that have none**, "
+            "within a loss of {share} of the hits. The strictest keeps scores of {rule}."
+        )
+    else:
+        template = (
+            "**For {name}, keep results with a score of {rule}**, to lose no more than {share} of the hits "
+            "on new queries, on average."
+        )
+    yield say(template, name=name, rule=_rule(say, found), share=_percent(found["share"]))
+    template = (
+        "Here that loses {hits_lost} of {hits} {hits:hit|hits}, and keeps {kept:.0%} of all results "
+        "and {useful:.0%} of the relevant ones."
+    )
+    kept, useful = found["results_kept"] / found["results"], found["relevant_kept"] / found["relevant"]
+    yield say(template, **found, kept=kept, useful=useful)
+    if found["unanswerable"]:
+        template = (
+            "Of {unanswerable} {unanswerable:question|questions} without an answer, {false_answers} would get "
+            "results, against {false_answers_uncut} with no cut."
+        )
+        yield say(template, **found)
+    if left:
+        yield say("A cut that stops them all would lose {hits_lost_to_stop_all} of the hits.", **found)
+
+
+def _table(say: Voice, thresholds: Mapping[str, Json]) -> Table:
+    rows = [[say("Run"), say("Scores to keep"), say("Hits lost"), say("False answers left"), say("Results kept")]]
+    pairs = (("hits_lost", "hits"), ("false_answers", "unanswerable"), ("results_kept", "results"))
+    for name, found in thresholds.items():
+        if found["value"] is None:
+            rows.append([say.show(name, "60"), say("too few hits"), *[""] * len(pairs)])
+        else:
+            counts = [f"{found[part]}/{found[whole]}" for part, whole in pairs]
+            rows.append([say.show(name, "60"), _rule(say, found), *counts])
+    return Table(rows, (0, 1))
+
+
+def _curves(say: Voice, name: str, found: Json) -> Curves:
+    def line(title: str, shares: Iterable[float]) -> Line:
+        return Line(title, sorted(zip((row["value"] for row in curve), shares)))
+
+    curve = found["curve"]
+    lines = [line(say("Hits"), (1 - row["hits_lost"] / found["hits"] for row in curve))]
+    if found["false_answers_uncut"]:
+        lines.append(line(say("False answers"), (row["false_answers"] / found["false_answers_uncut"] for row in curve)))
+    lines.append(line(say("All results"), (row["results_kept"] / found["results"] for row in curve)))
+    mark = None
+    if found["value"] is not None:
+        mark = Mark(_rule(say, found), found["value"], 1 - found["hits_lost"] / found["hits"])
+    title = say("What each cut keeps of {name:60}", name=name)
+    note = say("A good cut stands where the hits are still high and the other lines have fallen.")
+    return Curves(title, note, say("Score cut"), say("Share kept"), lines, mark, from_zero=True)
+
+
+def _blocks(say: Voice, evaluation: Evaluation, thresholds: Mapping[str, Json]) -> Iterator[Block]:
+    """The best run's answer, and a table if there are others."""
+    name, found = next(iter(thresholds.items()))
+    sentences = _too_few(say, evaluation, name, found) if found["value"] is None else _answer(say, name, found)
+    yield Block("decision", say.paragraph(sentences))
+    if not found["unanswerable"]:
+        template = (
+            "To see what a cut saves, questions without an answer are needed. Add 20 or more that the documents "
+            "do not answer to the labels, each with {empty}, and collect the run again."
+        )
+        yield Block(
+            "decision", say(template, empty='"relevance": {}' if not evaluation.labels.targets else '"targets": []')
+        )
+    if len(thresholds) > 1 or say.on_page:
+        shown = dict(list(thresholds.items())[: say.room])
+        yield Block("means", Heading(say("Score threshold")))
+        yield Block("means", _table(say, shown))
+        yield from say.hidden("means", len(thresholds), len(shown))
+    for name, found in thresholds.items():
+        if say.on_page and found["hits"] and (name in evaluation.shown or len(thresholds) == 1):
+            yield Block("means", _curves(say, name, found))
+    if not say.in_terminal:
+        template = (
+            "A hit is a query with a relevant result in its top {k}; a cut loses it if it drops all of those. "
+            "Choose the cut again after any change to the model, the index or the kind of score."
+        )
+        yield Block("method", say(template, k=evaluation.options.k[0]))
+
+
+def analyse(evaluation: Evaluation) -> Finding:
+    thresholds: dict[str, Json] = {}
+    warnings: list[Message] = []
+    for run in map(evaluation.runs.__getitem__, evaluation.ranked):
+        if keep := _direction(run, evaluation.options):
+            thresholds[run.name] = _threshold(evaluation, _sample(evaluation, run, keep))
+            warnings += scores.flat_lists(run, evaluation.options.k[0])
+        else:
+            warnings.append(Message("no_scores", "{name}: it has no scores, so it gets no cut", {"name": run.name}))
+    if not thresholds:
+        files = ", ".join(dict.fromkeys(run.origin.file for run in evaluation.runs.values()))
+        fix = 'give each record "scores", one for each result, or have the retriever return them (see --score-field)'
+        raise InputError(f"{files}: --choose-threshold needs scores, and there are none. Fix: {fix}.")
+    runs = {name: {"threshold": thresholds.get(name)} for name in evaluation.runs}
+    return Finding({"runs": runs}, warnings, lambda say: _blocks(say, evaluation, thresholds))

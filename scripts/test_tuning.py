@@ -1,0 +1,215 @@
+"""--fuse and --choose-threshold, from the commands and from Python."""
+
+import json
+import random
+import re
+
+import evaluate
+from test_support import Case, jsonl, random_case
+
+
+def scored(lists):
+    """{query: {doc: score}} as native records, in the order given."""
+    return [{"query_id": q, "doc_ids": list(found), "scores": list(found.values())} for q, found in lists.items()]
+
+
+def agreeing(queries):
+    """Each run has a miss of its own first and the answer second, so only a fusion puts the answer first."""
+    ids = [f"q{n}" for n in range(queries)]
+    runs = ({q: {miss: 3, "answer": 2, "z" + miss: 0} for q in ids} for miss in ("x", "y"))
+    return {q: {"answer": 1} for q in ids}, *map(scored, runs)
+
+
+class TuningCase(Case):
+    def first_screen(self):
+        return self.read("report.md").split("\n## ")[0]
+
+    def assertAllChinese(self):
+        words = set(re.findall("[A-Za-z]{2,}", re.sub(r"`[^`\n]+`", "", self.first_screen())))
+        self.assertLessEqual(words, {"nDCG", "RRF", "min", "max"})
+
+
+class FusionTest(TuningCase):
+    def fusion(self, *data, flags=""):
+        return self.report(*data, flags=f"--fuse a,b {flags}")["fusion"]
+
+    def test_plain_rrf_is_advised_when_tuning_adds_nothing(self):
+        result = self.evaluate(*agreeing(8), flags="--fuse a,b --lead mrr")
+        found = json.loads(self.read("report.json"))["fusion"]
+        self.assertEqual((found["advice"], found["best_single"]["mean"], found["held_out"]["mean"]), ("plain", 0.5, 1))
+        self.assertEqual(found["best"], {"method": "rrf", "weights": [0.5, 0.5], "constant": 60, "mean": 1})
+        self.assertEqual(found["held_out"]["over_best_single"]["delta"], 0.5)
+        self.assertEqual(len(found["settings"]), 55)
+        self.assertIn("**Fuse `a`, `b` by plain RRF**", self.first_screen())
+        self.assertIn("changes MRR@10 by +0.5000", result.out)
+
+    def test_minmax_fuses_a_similarity_with_a_distance(self):
+        # By ranks the miss ties at best, and a tie goes to the greater id. At equal weights, scores give 0.95 to 0.55.
+        labels = {f"q{n}": {"hit": 1} for n in range(8)}
+        similarity = scored({q: {"miss": 10, "hit": 9, "z": 0} for q in labels})
+        distance = scored({q: {"y": 0, "hit": 0.1, "miss": 0.9, "z": 1} for q in labels})
+        found = self.fusion(labels, similarity, distance, flags="--k 1")
+        by_weight = {row["weights"][0]: row["mean"] for row in found["settings"] if row["method"] == "minmax"}
+        # The hit has 0.9, the miss 0.1 + 0.9 w, and y has 1 - w and wins their tie.
+        self.assertEqual([weight for weight, mean in by_weight.items() if mean], [n / 10 for n in range(2, 9)])
+
+    def test_every_setting_against_a_direct_calculation(self):
+        generator = random.Random(1)
+        for lead in ("ndcg@3", "map@5", "bpref", "judged_ndcg@3"):
+            labels, *runs = random_case(generator)
+            found = self.fusion(labels, *runs, flags=f"--lead {lead}")
+            for row in found["settings"][1::4]:
+                fused = {}
+                for query in labels:
+                    points = {}
+                    for weight, run in zip(row["weights"], runs):
+                        for rank, doc in enumerate(run.get(query, []) if weight else [], 1):
+                            points[doc] = points.get(doc, 0) + weight / (row["constant"] + rank)
+                    fused[query] = sorted(points, key=lambda doc: (round(points[doc], 12), doc), reverse=True)
+                direct = evaluate.evaluate(labels, {"r": fused}, lead=lead).to_dict()["runs"]["r"]["mean"][lead]
+                self.assertAlmostEqual(row["mean"], direct, msg=(lead, row))
+
+    def test_the_written_run_scores_as_the_best_setting(self):
+        path = self.folder / "fused.jsonl"
+        for seed in range(4):  # each replaces the last
+            labels, *runs = random_case(random.Random(seed), queries=12)
+            best = self.report(labels, *runs, flags=["--fuse=a,b", "--output-fused", path])["fusion"]["best"]
+            again = self.report(labels, path)
+            self.assertAlmostEqual(again["runs"]["a"]["mean"]["ndcg@10"], best["mean"])
+            self.assertNotIn("unused_keys", self.codes(again))
+
+    def test_weights_decide_the_best_run(self):
+        labels = [{"query_id": n, "relevance": {"hit": 1}, "asked": 1 if n else 90} for n in range(11)]
+        first, second = ({n: ["hit" if (n > 0) == usual else "x"] for n in range(11)} for usual in (True, False))
+        self.assertEqual(self.fusion(labels, first, second)["best_single"]["run"], "a")
+        single = self.fusion(labels, first, second, flags="--weight asked")["best_single"]
+        self.assertEqual(single["run"], "b")
+        self.assertAlmostEqual(single["mean"], 0.9)
+
+    def test_five_groups_are_too_few(self):
+        labels, *runs = agreeing(20)
+        grouped = [{"query_id": q, "relevance": labels[q], "group": n % 5} for n, q in enumerate(labels)]
+        found = self.fusion(grouped, *runs)
+        self.assertEqual((found["advice"], found["held_out"]), ("single", None))
+        self.assertIn("Too few queries to choose a fusion", self.first_screen())
+
+    def test_three_runs_from_python(self):
+        labels, first, second = agreeing(8)
+        report = evaluate.evaluate(labels, {"a": first, "b": second, "c": first}, fuse=["a", "b", "c"])
+        found = report.to_dict()["fusion"]
+        self.assertEqual((found["plain"]["weights"], len(found["settings"])), ([1 / 3] * 3, 5 * 66 + 1))
+        self.assertIn("Weight of the run", report.to_html())
+
+    def test_unusable_scores_leave_rrf(self):
+        labels, first, second = agreeing(8)
+        for scores, cause in (([3, None, 0], "without a score"), ([3, 1, 2], "at rank 3"), ([1, 2, 3], "other way")):
+            second[4]["scores"] = scores
+            report = self.report(labels, first, second, flags="--fuse a,b")
+            self.assertEqual({row["method"] for row in report["fusion"]["settings"]}, {"rrf"})
+            self.assertRegex(report["warnings"][-1]["message"], f"^b: .*{cause}.*only RRF")
+
+    def test_warnings(self):
+        labels, first, second = agreeing(8)
+        self.assertNotIn("no_shared_ids", self.codes(self.report(labels, first, second, flags="--fuse a,b")))
+        self.assertIn("fusion_gaps", self.codes(self.report(labels, first, second[1:], flags="--fuse a,b")))
+        strangers = {q: ["zz1", "zz2", "zz3"] for q in labels}
+        judged = {q: {"answer": 1, "x": 0, "zx": 0} for q in labels}
+        codes = self.codes(self.report(judged, first, strangers, flags="--fuse a,b --k 3"))
+        self.assertLessEqual({"no_shared_ids", "fused_less_judged", "rrf_only"}, set(codes))
+
+    def test_it_needs_relevant_labels(self):
+        labels, first, second = agreeing(2)
+        self.assertError(self.evaluate(dict.fromkeys(labels, {}), first, second, flags="--fuse a,b"), "--qrels")
+        with self.assertRaisesRegex(evaluate.InputError, "--fuse .* --qrels"):
+            evaluate.evaluate(None, {"a": first, "b": second}, fuse="a,b")
+
+    def test_in_chinese(self):
+        self.fusion(*agreeing(8), flags="--lang zh")
+        self.assertIn("默认 RRF", self.first_screen())
+        self.assertAllChinese()
+
+
+def ladder(hits, false_answers=(), sign=1):
+    """Hits that score 1, 2, 3... below a miss at 100, and questions without an answer whose result scores as given."""
+    labels = {f"q{n}": {"hit": 1} for n in range(1, hits + 1)}
+    run = {f"q{n}": {f"miss{n}": sign * 100, "hit": sign * n, "tail": 0} for n in range(1, hits + 1)}
+    for n, score in enumerate(false_answers):
+        labels[f"u{n}"], run[f"u{n}"] = {}, {"x": sign * score}
+    return labels, scored(run)
+
+
+class ThresholdTest(TuningCase):
+    def threshold(self, *data, flags=""):
+        return self.report(*data, flags=f"--choose-threshold 0.1 {flags}")["runs"]["a"]["threshold"]
+
+    def test_the_cut_and_its_counts_in_both_directions(self):
+        for sign, keep in ((1, "at_least"), (-1, "at_most")):
+            found = self.threshold(*ladder(39, [1, 2, 3.5, 6.5], sign))  # m = 0.1 * 40
+            keys = ("value", "keep", "hits", "hits_lost", "unanswerable", "false_answers", "results_kept")
+            self.assertEqual([found[key] for key in keys], [4 * sign, keep, 39, 3, 4, 1, 39 + 36 + 1])
+            self.assertIn(f"keep results with a score of {keep.replace('_', ' ')} {4 * sign}**", self.first_screen())
+            self.assertIn("stops them all would lose 6 of the hits", self.first_screen())
+            self.assertEqual([row["false_answers"] for row in found["curve"][:9]], [4, 3, 2, 2, 1, 1, 1, 1, 0])
+
+    def test_the_printed_cut_keeps_the_same_results(self):
+        labels, run = ladder(9)
+        run[0]["scores"] = [100, 0.71234567, 0.71232]
+        self.assertEqual(self.threshold(labels, run)["value"], 0.71234567)
+        self.assertIn("at least 0.71234**", self.first_screen())
+
+    def test_too_few_hits(self):
+        for hits in (ladder(8), ({"q": {"a": 1}}, scored({"q": {"x": 2, "y": 1}}))):
+            self.assertIsNone(self.threshold(*hits, flags=f"--output-html {self.folder / 'page.html'}")["value"])
+            self.assertIn("takes 9 queries with a hit", self.first_screen())
+
+    def test_a_group_counts_once(self):
+        labels, run = ladder(16)
+        grouped = [{"query_id": q, "relevance": labels[q], "group": n // 2} for n, q in enumerate(labels)]
+        self.assertIsNone(self.threshold(grouped, run)["value"])
+        self.assertIn("9 groups", self.first_screen())
+
+    def test_it_says_when_nothing_separates_and_when_questions_are_lacking(self):
+        self.threshold(*ladder(39, [10, 20, 30]))
+        self.assertIn("No score cut for `a` separates", self.first_screen())
+        self.assertNotIn("are needed", self.first_screen())
+        self.threshold(*ladder(39))
+        self.assertIn('`"relevance": {}`', self.first_screen())
+
+    def test_a_failed_query_is_no_abstention(self):
+        labels, run = ladder(9, [5, 5])
+        run[-1] = {"query_id": "u1", "doc_ids": [], "error": "timeout"}
+        self.assertEqual(self.threshold(labels, run)["unanswerable"], 1)
+
+    def test_the_direction_shows_below_k(self):
+        labels = {n: {"hit": 1} for n in range(9)}
+        found = self.threshold(labels, scored({n: {"hit": n, "x": 50} for n in labels}), flags="--k 1")
+        self.assertEqual((found["keep"], found["value"]), ("at_most", 8))
+
+    def test_passages(self):
+        texts = ["Nothing of the kind.", "Rinse the kettle twice."]
+        labels = [{"query_id": n, "passages": texts[1:]} for n in range(19)]
+        run = [{"query_id": n, "texts": texts, "scores": [50, n]} for n in range(19)]
+        self.assertEqual(self.threshold(labels, run)["value"], 1)
+
+    def test_refusals(self):
+        labels, run = ladder(9)
+        flags = "--choose-threshold 5%"
+        for scores, cause in (([3, None, 0], "q5 has a result without"), ([3, 1, 2], "rank 3"), (None, "q5")):
+            faulty = [*run[:4], {**run[4], "scores": scores}]
+            self.assertRefused(labels, jsonl(faulty), "a.run", cause, flags=flags)
+        self.assertRefused(labels, {"q1": ["hit"]}, "needs scores", flags=flags)
+        self.assertRefused(labels, scored({"q1": {"hit": 1}}), "high or low", flags=flags)
+        self.assertRefused({"q1": {}}, run[:1], "--qrels", flags=flags)
+
+    def test_a_run_without_scores_beside_one_with_them(self):
+        labels, run = ladder(9)
+        run[0]["scores"] = [0, 0, 0]
+        report = self.report(labels, {q: ["hit"] for q in labels}, run, flags="--choose-threshold 0.1")
+        self.assertEqual((report["runs"]["a"]["threshold"], report["runs"]["b"]["threshold"]["value"]), (None, 0))
+        self.assertLessEqual({"no_scores", "flat_scores"}, set(self.codes(report)))
+
+    def test_in_chinese_and_on_the_page(self):
+        labels, run = ladder(39, [1, 2, 6.5])
+        self.threshold(labels, run, flags="--lang zh")
+        self.assertAllChinese()
+        self.assertIn("Share kept", evaluate.evaluate(labels, {"a": run}, choose_threshold=0.1).to_html())
