@@ -10,17 +10,29 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..core import Batch, Record, show
+from .names import polarity
 from .source import Input, pasted
 
 _MOST_WORDS = 12
 _REPORTED = 21  # enough to reach the limit on problems
 _NO = r"no?|f|false|bad|poor|wrong|incorrect|miss|down|fail(ed)?|reject(ed)?|irrelevant|not .*|neg(ative)?"
 _NO += "|[否错差坏✗×]|错误|无关|[不未].{1,3}"
-# Only the flag that a message offers rests on these. Any other word is offered as 1.
-_WORST = re.compile(_NO + r"|i|(ir|not?|non|un|neg|off).*|[不无非否差].*")
-_BEST = re.compile(r"e|(exact|perfect|excellent|high|very|fully|vital|完全|非常|强|高|精确).*")
-_MIDDLE = re.compile(r"s|good|relevant|substitute|相关")
-_PARTLY = re.compile(r"c|(partial|some|weak|low|fair|marginal|complement|部分|弱|一般).*")
+
+# Only the flag that a message offers rests on these. A word that none of them knows is offered no number.
+_FITS = (
+    r"(relevant|relevance|related|useful|helpful|correct|match(ed)?|good|on.?topic"
+    r"|相关性?|有关|有用|有帮助|正确|匹配|符合|好)"
+)
+_LEVELS = [
+    rf"i|bad|poor|wrong|miss|down|fail(ed)?|reject(ed)?|neg(ative)?|none|useless|off.?topic|[错差坏无]|错误|无关|[无没]用|负例"
+    rf"|((very|highly|totally|completely).?|完全)?(ir|un|in|mis|not?.?(a )?|non.?|不|没){_FITS}",
+    rf"(c|partial(ly)?|partly|somewhat|slightly|weak(ly)?|low|fair|marginal(ly)?|complement|部分|弱|低|一般).?{_FITS}?",
+    rf"(medium|moderate(ly)?|中等?|较).?{_FITS}?",
+    rf"s|substitute|up|pass(ed)?|accept(ed)?|pos(itive)?|hit|正例|{_FITS}",
+    rf"(e|exact|excellent|great|high(ly)?|very|fully|strong(ly)?|完全|非常|很|强|高度?|精确).?{_FITS}?",
+    rf"(perfect(ly)?|vital|完美).?{_FITS}?",
+]
+_BARE = {"no": r"no?|f|false|否|不是|[✗×]", "yes": r"y(es)?|t|true|是|对|[✓√]"}  # the key's name gives their meaning
 
 
 class Unlisted(str):
@@ -58,35 +70,61 @@ def parse_words(value: Any) -> dict[str, float]:
 
 
 def by_word(source: Input, value: Any) -> Any:
-    grade = source.options.grades.get(word_of(value))
-    return Unlisted(value if isinstance(value, str) else json.dumps(value)) if grade is None else grade
+    """The grade that --grades gives a value. If it lists only words, a number is a grade already, as merge writes."""
+    words = source.options.grades
+    if (word := word_of(value)) in words:
+        return words[word]
+    if source.options.scale.holds(as_number(value)) and all(type(as_number(each)) is str for each in words):
+        return as_number(value)
+    return Unlisted(value if isinstance(value, str) else json.dumps(value))
 
 
-def _offered_words(words: Iterable[str]) -> str:
-    def level(word: str) -> int:
-        kinds = ((0, _WORST), (4, _BEST), (3, _MIDDLE), (1, _PARTLY))
-        return next((level for level, kind in kinds if kind.fullmatch(word_of(word))), 2)
+def _level(word: str, key: str) -> int | None:
+    """How relevant a word says that a document is, under a key of that name; None if we cannot tell."""
+    word = word_of(word)
+    for answer, pattern in _BARE.items():
+        if re.fullmatch(pattern, word):
+            return None if polarity(key) == 0 else 3 * ((answer == "yes") == (polarity(key) > 0))
+    if polarity(key) < 0:
+        return None
+    return next((level for level, pattern in enumerate(_LEVELS) if re.fullmatch(pattern, word)), None)
 
-    levels = {word: level(word) for word in words}
+
+def is_verdict(value: Any) -> bool:
+    """Whether a word says how relevant something is. A lone letter could say anything."""
+    return says_no(value) or (len(str(value).encode()) > 1 and _level(value, "") is not None)
+
+
+def _offered_words(source: Input, new: Iterable[str]) -> str:
+    """A whole --grades with these words too; "" unless each is understood, and those that it has keep their grades."""
+    levels = {}
+    for word in [*source.options.grades, *new]:
+        level = _level(word, source.grade_key)
+        if level is None or re.search("[,，]", word):
+            return ""
+        levels[word] = level
     steps = sorted({0, *levels.values()})
-    return ",".join(f"{word}={steps.index(levels[word])}" for word in sorted(levels, key=lambda w: (-levels[w], w)))
+    grades = {word: steps.index(levels[word]) for word in sorted(levels, key=lambda word: (-levels[word], word))}
+    if any(grades[word] != grade for word, grade in source.options.grades.items()):
+        return ""
+    return pasted(",".join(f"{word}={grade}" for word, grade in grades.items()))
 
 
 def advice(source: Input, odd: Iterable[Any], highest: float) -> str:
     """A flag that reads all the odd grades. `highest` is the best of the sound ones."""
     values = list(odd)
-    if source.options.grades:
-        listed = [f"{word}={grade}" for word, grade in source.options.grades.items()]
-        more = _offered_words(values[:_MOST_WORDS])
-        return f"list it too, with the right number: --grades {pasted(','.join([*listed, more]))}"
-    if all(type(value) in (int, float) and 0 <= value <= 10**9 for value in values):
+    given = source.options.grades
+    if not given and all(type(value) in (int, float) and 0 <= value <= 10**9 for value in values):
         most = max(highest, *values)
         top = next((top for top in (1, 4, 5, 10, 100) if most <= top), math.ceil(most))
         return f"for a scale from 0 to {top}, pass --max-grade {top}"
-    words = {word_of(value): value if isinstance(value, str) else word_of(value) for value in values}
+    words = list({word_of(value): value if isinstance(value, str) else word_of(value) for value in values}.values())
     plain = all(type(v) is bool or (type(v) is str and v.strip() and type(as_number(v)) is str) for v in values)
-    if plain and len(words) <= _MOST_WORDS and highest < 0 and not re.search("[,，]", "".join(words)):
-        return f"give the words their numbers, after checking these: --grades {pasted(_offered_words(words.values()))}"
+    if given or (plain and len(words) <= _MOST_WORDS):
+        if flag := _offered_words(source, words) if given or highest < 0 else "":
+            return f"give the words their numbers, after checking these: --grades {flag}"
+        named = ", ".join(map(show, words[:_MOST_WORDS]))
+        return f"give each of {named} its number, 0 if it is not relevant, as WORD=N,WORD=N after the flag --grades"
     top = source.options.scale.max_grade
     return f"use a number from 0 to {top}" if top else "use a whole number from 0 to 4, without quotes"
 

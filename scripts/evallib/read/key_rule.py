@@ -16,7 +16,7 @@ from ..core import Json, show
 from .cells import is_coded, is_name, parsed, split_ids
 from .grades import as_number, says_no, word_of
 from .keys import PAIR_KEYS, candidates, fold, offers, with_samples
-from .source import Input, given_fields, named_fields
+from .source import Input, given_fields, named_fields, note_field
 
 _VOCABULARY = {
     "wanted": "expect expected relevant relevance gold golden truth gt positive pos target correct required ideal "
@@ -250,6 +250,9 @@ class _Planner:
 
     def labels(self) -> bool:
         match = self.source.options.match
+        if self.known("targets") and _are_native_targets(self.raw[self.known("targets")[0]]):
+            self.found["targets"] = self.known("targets")[0]
+            return False
         if self.named("passages"):
             return self.passages()
         if match != "passages":
@@ -319,7 +322,7 @@ class _Planner:
             return True
         self.take("relevance", keys)
         if self.named("doc_id"):
-            self.source.facts.fields_used.add("doc_id")
+            note_field(self.source, "doc_id")
         unexplained = [key for key, values in others.items() if _may_be_grades(key, values)]
         if unexplained and ("id" in kinds_of(keys[0]) or self.repeats("query_id") or self.repeats("query")):
             fix = f"pass {offers(('grade', key) for key in unexplained)}; if all rows are relevant, pass "
@@ -357,7 +360,7 @@ class _Planner:
             return False
         if not listed and doc and (ordered or self.source.options.order == "file"):
             return True
-        if listed and not by_text:
+        if (listed and not by_text) or (by_text and "sources" in self.keys and not listed):
             return False
         labels = self.source.facts.label_keys.get(self.source.path, ())  # one file may be both
         columns = {k: values for k, values in self.columns().items() if "wanted" not in kinds_of(k) and k not in labels}
@@ -382,6 +385,10 @@ class _Planner:
                 "the results may be texts without ids", f"pass {offers(('texts', key) for key in texts)}{match}"
             )
         return bool(doc or single or ordered or not (lists or self.known("error")))
+
+
+def _are_native_targets(values: Sequence[Any]) -> bool:
+    return any(type(item) is not str for value in values if type(value) is list for item in value)
 
 
 def _opened(columns: Columns) -> Iterator[tuple[str, Sequence[Any]]]:

@@ -36,8 +36,8 @@ DETAILS = {
 }
 # The keys of a record that stands for one query (or document), and of a row that stands for one pair.
 RECORD_KEYS = {
-    "labels": ("query_id", "relevance", "passages", *DETAILS["labels"]),
-    "run": ("query_id", "doc_ids", "texts", "sources", *DETAILS["run"]),
+    "labels": ("query_id", "relevance", "passages", "targets", "forbidden", *DETAILS["labels"]),
+    "run": ("query_id", "doc_ids", "texts", "sources", "pages", "lines", "scores", *DETAILS["run"]),
     "queries": ("query_id", *DETAILS["labels"]),
     "docs": ("doc_id", "title", "text", "source"),
 }
@@ -143,7 +143,7 @@ def match_keys(source: Input, line: int, keys: Sequence[str], pairs: bool) -> di
     if "query_id" not in matched and "query" in matched and "id" not in map(fold, {*keys} - {*matched.values()}):
         matched["query_id"] = matched["query"]
     needed = natives[: 3 if "grade" in natives else 2 if pairs else 1]
-    if source.kind == "run" and not pairs and not matched.keys() & {"texts", "error"}:
+    if source.kind == "run" and not pairs and not matched.keys() & {"texts", "sources", "error"}:
         needed += ("doc_ids",)
     for native in needed:
         if native not in matched:
@@ -154,6 +154,7 @@ def match_keys(source: Input, line: int, keys: Sequence[str], pairs: bool) -> di
     if "rank" in natives and not orders and source.options.order != "file":
         otherwise = ", or pass --order file if the best comes first"
         refuse("no rank, score or distance gives the order", "score", spare("score"), otherwise)
+    source.grade_key = matched.get("grade", source.grade_key)
     note_weight(source, list(map(fold, keys)))
     for native, key in matched.items():
         if key != native or named_fields(source).get(native) == key:

@@ -11,10 +11,12 @@ from .cells import parsed, split_ids, split_keywords
 from .grades import as_number, says_no
 from .key_rule import grade_keys, id_keys, is_plural, kinds_of, text_key
 from .keys import candidates, fold, offers
-from .rows import ranked, read_grades
+from .rows import from_mapping, read_grades
 from .source import Input, given_fields, use_field
 from .text import Passage, squeeze
 
+_PARALLEL = ("texts", "sources", "pages", "lines", "scores")
+_SCORES = ("score", "relevancescore", "similarity", "relevance", "searchscore", "rankingscore", "distance")
 _FLAG = r"(?i)(is|has)[_ ]|是否|.*(ed|correct|match|hit|useful|helpful)$"  # a name whose 0 is a no, and not an offset
 
 
@@ -52,6 +54,7 @@ def _grade_of(source: Input, line: int, item: Json) -> Any:
         if says_no(value) or (value == 0 and re.match(_FLAG, name)):
             cause = f"an object of this list has {show(name)}: {show(value)}, so it may not be relevant"
             source.refuse(line, cause, f"pass {offers([('grade', name)])}, or remove that key if it is no grade")
+    source.grade_key = key or source.grade_key
     return 1 if key is None else None if item[key] in (None, "") else read_grades(source, [""], [item[key]])[""]
 
 
@@ -140,6 +143,8 @@ def _from_objects(source: Input, line: int, items: list[Json]) -> Json:
     items = [{**item["metadata"], **item} if isinstance(item.get("metadata"), dict) else item for item in items]
     text, ids = text_key(items[0]), id_keys(items[0])
     keys = {"texts": text, "sources": "source" if "source" in items[0] else None}
+    if source.options.wants_scores:
+        keys["scores"] = next((key for name in _SCORES for key in items[0] if fold(key) == name), None)
     if not (text and source.labels.targets and len(ids) != 1):  # passages need no id
         keys["doc_ids"] = _inner_key(source, line, items[0], "doc_id", ids)
     return {native: [item.get(key) for item in items] for native, key in keys.items() if key}
@@ -149,7 +154,7 @@ def results(source: Input, line: int, row: Json) -> Json:
     """A run's record with its results as lists."""
     value, query = row.get("doc_ids"), str(row.get("query_id"))
     in_cell = source.format in ("CSV", "TSV")
-    found: Json = {key: parsed(row[key]) or [] for key in ("texts", "sources") if key in row and in_cell}
+    found: Json = {key: parsed(row[key]) or [] for key in _PARALLEL if key in row and in_cell}
     if (
         type(texts := found.get("texts", row.get("texts"))) is list
         and texts
@@ -163,9 +168,9 @@ def results(source: Input, line: int, row: Json) -> Json:
         and value
         and all(type(item) is list and [*map(type, item[1:])] == [float] for item in value)
     ):
-        value = [item[0] for item in value]  # each with its score
+        value, found["scores"] = map(list, zip(*value))
     if isinstance(value, dict):
-        value = ranked(source, (query, [line] * len(value), list(value), list(value.values()), []), "score")
-    elif type(value) is list and value and all(type(item) is dict for item in value):
+        return {**found, **from_mapping(source, line, query, value)}
+    if type(value) is list and value and all(type(item) is dict for item in value):
         return {"doc_ids": None, **_from_objects(source, line, value), **found}
     return {**found, "doc_ids": value} if "doc_ids" in row else found

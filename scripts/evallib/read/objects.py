@@ -206,14 +206,19 @@ def _records_at(source: Input, text: str, start: int, above: str = "") -> Iterat
         if len({key for _, key, _, _ in every}) < len(every):
             source.refuse(every[0][0], "a key is repeated in one JSON object", "keep one of them")
         return object_records(source, [(every[0][0], {key: value for _, key, value, _ in every})])
-    source.format = "nested JSON"
+    if source.format == "JSON":
+        source.format = "nested JSON"
     return keyed_records(source, _members(source, text, start))
+
+
+def records_in(source: Input, text: str) -> Iterator[Record]:
+    """The records of a text that is one JSON value."""
+    source.part = split_part(source.path)[1]  # as it was, if this is a second start
+    return _records_at(source, text, len(text) - len(text.lstrip()))
 
 
 def batches(source: Input) -> list[Batch]:
     if _is_json_lines(source):
         source.format = "JSONL"
         return plain_batch(object_records(source, source.json_lines()))
-    text = whole_text(source)
-    source.part = split_part(source.path)[1]  # as it was, if this is a second start
-    return plain_batch(_records_at(source, text, len(text) - len(text.lstrip())))
+    return plain_batch(records_in(source, whole_text(source)))

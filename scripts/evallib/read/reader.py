@@ -19,9 +19,13 @@ class FormatReader(Reader):
     def new_source(self, given: Any, kind: str, name: str) -> Input:
         return Input(self, self.facts, given, kind, name)
 
+    def native(self, source: Input) -> Iterable[Batch]:
+        """The input's records under native keys, before anything else is done with them."""
+        return formats.batches(source)
+
     def batches(self, source: Source) -> Iterable[Batch]:
         assert isinstance(source, Input)  # new_source made it
-        found = formats.batches(source)
+        found = self.native(source)
         if source.kind in ("labels", "queries") and self.options.weight:
             found = weights.collected(source, found)
         if source.kind in ("labels", "queries") and self.options.by:
@@ -58,7 +62,7 @@ class FormatReader(Reader):
         return labels, runs
 
     def unused_fields(self) -> list[str]:
-        return [str(field) for field in self.options.field if field.native not in self.facts.fields_used]
+        return [str(field) for field in self.options.field if field not in self.facts.fields_used]
 
     def leftovers(self) -> list[Message]:
         if unused := self.unused_fields():

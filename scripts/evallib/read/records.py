@@ -9,11 +9,10 @@ from typing import Any
 
 from ..core import Json, Record, is_error, show
 from .cells import is_coded, parsed
-from .columns import is_numeral
 from .key_rule import kinds_of, names_query, plan
 from .keys import DETAILS, PAIR_KEYS, candidates, fold, match_keys, names_of
 from .lists import expected, passages, results
-from .rows import number, pair_batches, stretches_of
+from .rows import number, pair_batches, stretches_of, witness
 from .source import Input, given_fields, hold, named_fields, pasted, split_part, start_over
 
 Numbered = Iterable[tuple[int, Any]]
@@ -40,15 +39,7 @@ def _pair_rows(
         elif value is None and (doc is None or doc in NULLS):
             source.tally("{n} {n:row names|rows name} no document, for a query without results")
         elif doc := source.identifier(line, "doc_id", doc):
-            yield query, line, doc, value, _witness(row) if by == "rank" else ""
-
-
-def _witness(row: Json) -> float | None:
-    """The score that stands beside a rank, higher being better, if there is one."""
-    for key, sign in (("witness_score", 1), ("witness_distance", -1)):
-        if is_numeral(cell := str(row.get(key))):
-            return sign * float(cell.replace(",", "."))
-    return None
+            yield query, line, doc, value, witness(row) if by == "rank" else ""
 
 
 def _note_details(source: Input, line: int, row: Json, known: Json, query: str) -> None:
@@ -229,7 +220,7 @@ def _renamed(source: Input, objects: Numbered, pairs: bool) -> Iterator[tuple[in
 def _check_unanswerable(source: Input, line: int, record: Json, matched: Json) -> None:
     """A record without the labels' key has no answer, unless it keeps its labels under another."""
     main = "passages" if source.quoted else "relevance"
-    if main in matched or source.log:
+    if main in matched or source.log or "targets" in source.found:
         return
     usual = {key for other in source.sample if candidates(source, list(other), main, False) for key in other}
     for key in sorted(record.keys() - usual):
@@ -243,7 +234,7 @@ def _check_unanswerable(source: Input, line: int, record: Json, matched: Json) -
 def _run_record(source: Input, line: int, row: Json) -> Json:
     if source.format in ("CSV", "TSV") and (cell := row.get("latency_ms")) is not None:
         row["latency_ms"] = None if parsed(cell) is None else number(source, line, "latency_ms", cell.replace(",", "."))
-    if "doc_ids" not in row and "texts" not in row and is_error(row.get("error")):
+    if not row.keys() & {"doc_ids", "texts", "sources"} and is_error(row.get("error")):
         return {**row, "doc_ids": []}
     record = {**row, **results(source, line, row)}
     if "doc_ids" not in record and not source.labels.targets:
@@ -260,6 +251,9 @@ def _label_records(source: Input, rows: Numbered) -> Iterator[Record]:
     key, records = named_fields(source).get(main, main), dict[object, tuple[int, Json, bool]]()
     native = any("query_id" in row and type(row.get("relevance")) is dict for row in source.sample)
     for line, row in rows:
+        if "targets" in source.found:
+            records[line, len(records)] = line, row, False
+            continue
         value = None if source.log else row.get(main)
         if value is None and native and key == main == "relevance":
             yield line, row, None  # to be refused, as in a file that is wholly native

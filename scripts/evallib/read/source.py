@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from ..core import MAX_LINE, Json, Origin, Reader, Source, from_argv, pairs_of
+from ..core import MAX_LINE, Json, Origin, Reader, Source, from_argv, same_file, texts_of
 from .progress import Progress
 from .text import Passage
 
@@ -18,29 +19,46 @@ _HEAD_WIDTH = 32 * 2**10
 _NATIVES = (
     "query_id", "query", "category", "group", "relevance", "doc_ids", "latency_ms", "filter", "error",
     "doc_id", "grade", "rank", "score", "distance", "title", "text", "passages", "texts", "sources", "source",
+    "targets", "forbidden", "pages", "lines", "scores", "ignore",
 )  # fmt: skip
+_FIELD = re.compile(rf"(?:(?P<scope>.+?):)??(?P<native>{'|'.join(_NATIVES)})=(?P<theirs>.+)", re.DOTALL)
 
 _T = TypeVar("_T")
 
 
 class Field(NamedTuple):
-    """One --field."""
+    """One --field. The native key `ignore` says that theirs means nothing."""
 
     native: str
     theirs: str
+    scope: str = ""  # the one input that it is for: a file, a run's name, or a kind such as labels
 
     def __str__(self) -> str:
-        return f"{self.native}={self.theirs}"
+        return f"{self.scope}:{self.native}={self.theirs}".removeprefix(":")
+
+
+def _field_texts(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        for native, theirs in value.items():
+            yield from (f"{native}={each}" for each in texts_of(theirs))
+    else:
+        yield from texts_of(value)
 
 
 def parse_fields(value: Any) -> list[Field]:
-    fields: dict[str, str] = {}
-    for native, theirs in pairs_of(value):
-        if native not in _NATIVES or not theirs:
-            raise ValueError(f"{native!r} is not NATIVE=THEIRS with NATIVE one of {', '.join(_NATIVES)}")
-        if fields.setdefault(native, from_argv(theirs)) != from_argv(theirs):
-            raise ValueError(f"{native} has two sources; keep one, and rename the key in the other file")
-    return [Field(*pair) for pair in fields.items()]
+    fields: list[Field] = []
+    for text in _field_texts(value):
+        match = _FIELD.fullmatch(text)
+        if not match:
+            raise ValueError(f"{text!r} is not [FILE:]NATIVE=THEIRS with NATIVE one of {', '.join(_NATIVES)}")
+        field = Field(match["native"], match["theirs"], match["scope"] or "")
+        for other in fields:
+            if field.native != "ignore" and other != field == other._replace(theirs=field.theirs):
+                own = pasted(str(field._replace(scope="FILE")))
+                raise ValueError(f"{field.native} has two sources; keep one, or give one to its file alone, as {own}")
+        if field not in fields:
+            fields.append(field)
+    return fields
 
 
 class Facts:
@@ -50,7 +68,8 @@ class Facts:
         self.questions_will_do = False  # the labels may be a mere list of questions
         self.unlabelled = False  # and they are
         self.as_they_are: Collection[str] = ()  # files of ours, to which --field does not apply
-        self.fields_used: set[str] = set()  # by native key
+        self.fields_used: set[Field] = set()
+        self.offered: dict[str, Input] = {}  # for a native key, the first input whose refusal offered a --field for it
         self.label_keys: dict[str, list[str]] = {}  # by file, since one file may hold both labels and results
         self.passages: dict[str, Passage] = {}  # by the name under which each is graded
         self.listed: tuple[dict[str, Json], Origin] | None = None  # what --queries says of each query
@@ -81,6 +100,20 @@ class Input(Source):
         self.chunk_rows = ""  # in a run with a row for each chunk, the key of the text
         self.joins_by_text = False  # a run's query may be found by its text
         self.kept = 0  # characters of its results' texts that are kept for showing
+        self.counting: Counter[str] = Counter()  # of its lists of unnamed values, how many count up, down or not at all
+        self.grade_key = ""  # the key that its grades are read from, if they have one
+
+        given_here = [field for field in self.options.field if self._is_named(field.scope)]
+        if self.path in facts.as_they_are:
+            given_here = []
+        self.fields = sorted(given_here, key=lambda field: bool(field.scope))  # of two, the later one holds
+        self.given = {field.native: field.theirs for field in self.fields if field.native != "ignore"}
+
+    def _is_named(self, scope: str) -> bool:
+        if scope in ("", self.name, self.kind, from_argv(self.path)) or (scope, self.kind) == ("qrels", "labels"):
+            return True
+        path = split_part(self.path)[0]
+        return self.is_file and (scope == from_argv(os.path.basename(path)) or same_file(scope, path))
 
     def attempt(self, stack: ExitStack, use: Callable[[Any], _T]) -> _T:
         """Open the input and use it, twice if it must start over."""
@@ -117,6 +150,7 @@ def hold(source: Input) -> None:
 def start_over(source: Input) -> NoReturn:
     source.problems.clear()
     source.messages.clear()
+    source.counting.clear()
     hold(source)
     raise _StartOver
 
@@ -153,7 +187,7 @@ def labelled(source: Input, query_id: str) -> Mapping[str, float] | None:
 
 def given_fields(source: Input) -> Mapping[str, str]:
     """For a native key, the key that --field names."""
-    return {} if source.path in source.facts.as_they_are else dict(source.options.field)
+    return source.given
 
 
 def named_fields(source: Input) -> Mapping[str, str]:
@@ -161,10 +195,15 @@ def named_fields(source: Input) -> Mapping[str, str]:
     return {**given_fields(source), **source.found}
 
 
+def note_field(source: Input, native: str) -> None:
+    """Remember that the --field for this native key has served."""
+    source.facts.fields_used.update([field for field in source.fields if field.native == native][-1:])
+
+
 def use_field(source: Input, native: str, theirs: str) -> None:
     """Tell the user that one of their keys was read as a native one."""
     if native not in source.found:
-        source.facts.fields_used.add(native)
+        note_field(source, native)
     pairs = source.tally("keys read as native ones: {example}", [])["example"]
     if f"{native}={theirs}" not in pairs:
         pairs.append(f"{native}={theirs}")
