@@ -1,4 +1,4 @@
-"""--fuse and --choose-threshold, from the commands and from Python."""
+"""--fuse and --choose-threshold, from the commands and from Python; false answers against hits; overlap."""
 
 import json
 import random
@@ -213,3 +213,55 @@ class ThresholdTest(TuningCase):
         self.threshold(labels, run, flags="--lang zh")
         self.assertAllChinese()
         self.assertIn("Share kept", evaluate.evaluate(labels, {"a": run}, choose_threshold=0.1).to_html())
+
+
+class TradeOffTest(TuningCase):
+    def setUp(self):
+        super().setUp()
+        self.labels = {**{f"q{n}": {"hit": 1} for n in range(20)}, **{f"u{n}": {} for n in range(30)}}
+        self.eager = {q: ["hit", q] for q in self.labels}
+        self.strict = {q: ["hit", q] if q[0] == "q" and int(q[1:]) >= 7 else [] for q in self.labels}
+
+    def test_worse_is_not_the_last_word(self):
+        comparison = self.report(self.labels, self.eager, self.strict, flags="--significance")["comparisons"]["b"]
+        expected = {"hits": [20, 13], "false_answers": [30, 0], "unanswerable": 30, "outnumbers_hits": True}
+        self.assertEqual(comparison["trade_off"], expected)
+        last = self.first_screen().strip().splitlines()[-1]
+        self.assertRegex(last, "fewer false answers.* from 30 to 0, while hits went from 20 to 13")
+
+    def test_nor_is_better(self):
+        self.assertIn("but gives more false answers", self.evaluate(self.labels, self.strict, self.eager).out)
+
+    def test_missing_queries_are_no_abstention(self):
+        lacking = {q: docs for q, docs in self.strict.items() if q[0] == "q"}
+        self.assertNotIn("trade_off", self.report(self.labels, self.eager, lacking)["comparisons"]["b"])
+
+
+class OverlapTest(Case):
+    def compare(self, old, new, **flags):
+        report = evaluate.evaluate(None, {"old": old, "new": new}, **flags).to_dict()
+        return report["comparisons"]["new"]["overlap"], "other_texts" in self.codes(report)
+
+    def test_recall_is_the_share_of_the_baseline(self):
+        exact = {"q": ["a", "b", "c", "d"], "r": ["a"], "nothing to find": [], "lost": ["a"]}
+        overlap, _ = self.compare(exact, {"q": ["b", "x", "a", "c"], "r": ["x", "a"], "nothing to find": ["a"]}, k=3)
+        self.assertAlmostEqual(overlap["recall"], (2 / 3 + 1 + 0) / 3)
+
+    def test_two_chunkings_go_by_text(self):
+        chunks = {"old": {"1": "one", "2": "two", "3": "three"}, "new": {"1": "one two", "2": "three"}}
+        lists = [{"q": list(texts)} for texts in chunks.values()]
+        docs = {name: [{"doc_id": doc, "text": text} for doc, text in own.items()] for name, own in chunks.items()}
+        inline = [[{"query_id": "q", "doc_ids": list(own), "texts": list(own.values())}] for own in chunks.values()]
+        for overlap, warned in (self.compare(*lists, docs=docs), self.compare(*inline)):
+            self.assertEqual(
+                (overlap["by"], overlap["jaccard"], overlap["recall"], warned), ("text", 1 / 4, 1 / 3, True)
+            )
+
+    def test_an_edited_document_and_snippets_go_by_id(self):
+        def run(*lists):
+            return [{"query_id": n, "doc_ids": ["a", "b", "c"], "texts": list(texts)} for n, texts in enumerate(lists)]
+
+        overlap, warned = self.compare(run("xyz"), run("xyw"))
+        self.assertEqual((overlap["jaccard"], warned), (1, True))
+        overlap, warned = self.compare(run("xyz", "uvw"), run("def", "def"))
+        self.assertEqual((overlap["jaccard"], warned), (1, False))

@@ -4,19 +4,55 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..core import Block, Evaluation, Finding, Voice
+from ..core import TIE, Block, Evaluation, Finding, Json, Voice, unanswered
 
 
-def _sentences(say: Voice, evaluation: Evaluation) -> Iterator[str]:
+def _trade_off(evaluation: Evaluation, name: str) -> Json | None:
+    """Both sides, if the lead metric favours one run and the false answers the other. A failure is no abstention."""
+    names = evaluation.baseline, name
+    counts = list(map(evaluation.coverage, names))
+    asked = set(evaluation.data["qrels"]["no_positive_queries"]).difference(*map(unanswered, counts))
+    false = [len(asked.intersection(coverage["false_answers"])) for coverage in counts]
+    delta = evaluation.lead_mean(name) - evaluation.lead_mean(evaluation.baseline)
+    if delta * (false[1] - false[0]) <= TIE:
+        return None
+    hits = [int(sum(evaluation.values(each, f"hit@{evaluation.options.k[0]}"))) for each in names]
+    outnumbers = abs(false[1] - false[0]) > abs(hits[1] - hits[0])
+    return {"hits": hits, "false_answers": false, "unanswerable": len(asked), "outnumbers_hits": outnumbers}
+
+
+def _both_sides(say: Voice, evaluation: Evaluation, trade: Json) -> Iterator[str]:
+    old, new = trade["false_answers"]
+    if new < old:
+        template = "**{name} scores lower, but gives fewer false answers**, which no mean counts."
+    else:
+        template = "**{name} scores higher, but gives more false answers**, which no mean counts."
+    yield say(template, name=evaluation.focus)
+    template = (
+        "Of {unanswerable} {unanswerable:query|queries} with no relevant label, so maybe no answer, those that got "
+        "results went from {false_answers[0]} to {false_answers[1]}, while hits went from {hits[0]} to {hits[1]}. "
+        "Decide by what a false answer costs you, against a missed one."
+    )
+    yield say(template, **trade)
+
+
+def _sentences(say: Voice, evaluation: Evaluation, trade: Json | None) -> Iterator[str]:
     counts = [evaluation.coverage(name) for name in (evaluation.baseline, evaluation.focus)]
     empty = [len(coverage["empty_queries"]) for coverage in counts]
     false = [len(coverage["false_answers"]) for coverage in counts]
     if empty[0] != empty[1]:
         yield say("Scored queries with no result went from {n[0]} to {n[1]}.", n=empty)
-    if false[0] != false[1]:
+    if trade:
+        yield from _both_sides(say, evaluation, trade)
+    elif false[0] != false[1]:
         template = "Queries with no relevant label, so maybe no answer, that got results went from {n[0]} to {n[1]}."
         yield say(template, n=false)
 
 
 def analyse(evaluation: Evaluation) -> Finding:
-    return Finding(blocks=lambda say: [Block("decision", say.paragraph(_sentences(say, evaluation)))])
+    trades = {name: trade for name in evaluation.data["comparisons"] if (trade := _trade_off(evaluation, name))}
+
+    def blocks(say: Voice) -> Iterator[Block]:
+        yield Block("decision", say.paragraph(_sentences(say, evaluation, trades.get(evaluation.focus))))
+
+    return Finding({"comparisons": {name: {"trade_off": trade} for name, trade in trades.items()}}, blocks=blocks)

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
-from ..core import DETAILED, Block, Evaluation, Finding, Heading, Json, Link, Table, Voice, Wording
+from ..core import DETAILED, Block, Evaluation, Finding, Heading, Json, Link, Message, Run, Table, Voice, Wording
+from ..read.documents import for_run, read
+from ..read.texts import LONG, SHORT, cut
 
 _PERSISTENCE = 0.9
+_MEASURES = ("jaccard", "rbo", "recall")
+
+Names = Sequence[Mapping[str, str]]  # for the baseline and the candidate: what stands for each id
 
 
 def jaccard(old: Sequence[str], new: Sequence[str]) -> float:
@@ -36,13 +41,65 @@ def rbo(old: Sequence[str], new: Sequence[str]) -> float:
     return total + _PERSISTENCE ** len(long) * agreement
 
 
-def _overlap(evaluation: Evaluation, name: str) -> Json:
-    queries, runs = list(evaluation.labels.queries), [evaluation.runs[each] for each in (evaluation.baseline, name)]
-    tops = ([run.answer(query_id).top for run in runs] for query_id in queries)
-    rows: list[Json] = [{"query_id": q, "jaccard": jaccard(*pair), "rbo": rbo(*pair)} for q, pair in zip(queries, tops)]
+def _texts(evaluation: Evaluation) -> dict[str, dict[str, str]]:
+    """By run and id, the texts of the top results. One --docs for all runs is not read: it gives an id one text."""
+    reader, runs = evaluation.reader, evaluation.runs
+    has_own_docs = len({id(for_run(reader, name)) for name in runs}) > 1
+    texts: dict[str, dict[str, str]] = {name: {} for name in runs}
+    for name, run in runs.items():
+        own = [(doc, text) for answer in run.answers.values() for doc, text in zip(answer.top, answer.texts) if text]
+        if len({(doc, cut(text, SHORT)) for doc, text in own}) == len(dict(own)):  # else they are snippets
+            texts[name].update(own)
+        if has_own_docs and (given := for_run(reader, name)) is not None:
+            wanted = {doc for answer in run.answers.values() for doc in answer.top}.difference(texts[name])
+            found = read(reader, given, wanted, limit=LONG)
+            texts[name].update((doc, cut(document.text, LONG)) for doc, document in found.items())
+    reader.finish()
+    return texts
+
+
+def _comparable(pair: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
+    """Two runs' texts, cut alike: of a large run, only the opening words are kept."""
+    is_large = any(len(text) <= SHORT and text.endswith("…") for texts in pair for text in texts.values())
+    limit = SHORT if is_large else LONG
+    return [{doc: " ".join(cut(text, limit).split()) for doc, text in texts.items()} for texts in pair]
+
+
+def _identities(runs: Sequence[Run], texts: Mapping[str, Mapping[str, str]]) -> tuple[Names, list[Message]]:
+    """What each of two runs' results is compared by, if not by its id. Two chunkings give one id to other texts."""
+    old, new = _comparable([texts[run.name] for run in runs])
+    shared = old.keys() & new.keys()
+    clashing = sorted(doc for doc in shared if old[doc] != new[doc])
+    by_text = bool(old and new) and 2 * len(clashing) >= len(shared)
+    if by_text:
+        template = (
+            "{names[0]} and {names[1]} have other texts under {n} of the same ids, such as {example}, as two chunkings "
+            "do. So results count as equal only if their texts are"
+        )
+    else:
+        template = (
+            "{names[0]} and {names[1]} have other texts under {n} of the same ids, such as {example}. "
+            "Those results still count as equal"
+        )
+    values = {"names": [run.name for run in runs], "n": len(clashing), "example": min(clashing, default="")}
+    return [old, new] if by_text else [], [Message("other_texts", template, values)] if clashing else []
+
+
+def _overlap(evaluation: Evaluation, runs: Sequence[Run], texts: Names) -> Json:
+    rows: list[Json] = []
+    recalls = {}
+    for query_id in evaluation.labels.queries:
+        old, new = tops = [run.answer(query_id).top for run in runs]
+        if texts:
+            old, new = (list(dict.fromkeys(map(known.get, top, top))) for known, top in zip(texts, tops))
+        rows.append({"query_id": query_id, "jaccard": jaccard(old, new), "rbo": rbo(old, new)})
+        if old:
+            recalls[query_id] = len({*old} & {*new}) / len(old)
     changed = sorted((row for row in rows if row["rbo"] < 1), key=lambda row: (row["rbo"], row["jaccard"]))
+    queries = list(evaluation.labels.queries)
     means = {key: evaluation.mean((row[key] for row in rows), queries) for key in ("jaccard", "rbo")}
-    return {**means, "most_changed": changed}
+    recall = evaluation.mean(recalls.values(), list(recalls))
+    return {**means, "recall": recall, "by": "text" if texts else "id", "most_changed": changed}
 
 
 def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
@@ -50,11 +107,11 @@ def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
     comparisons, k = evaluation.data["comparisons"], evaluation.options.k[0]
     names = list(comparisons)[: None if say.on_page else say.room]
     rows = [[say("Run"), say("Queries whose top {k} differs from {baseline:40}", k=k, baseline=evaluation.baseline)]]
-    rows[0] += ["Jaccard", "RBO"]
+    rows[0] += ["Jaccard", "RBO", say("Share of the baseline kept")]
     for name in names:
         overlap = comparisons[name]["overlap"]
         changed = f"{len(overlap['most_changed'])}/{len(evaluation.labels.queries)}"
-        rows.append([say.show(name, "60"), changed, *(say.show(overlap[key], ".4f") for key in ("jaccard", "rbo"))])
+        rows.append([say.show(name, "60"), changed, *(say.show(overlap[key], ".4f") for key in _MEASURES)])
     if names:
         yield Block("decision", Table(rows))
     yield from say.hidden("decision", len(comparisons), len(names))
@@ -66,6 +123,12 @@ def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
         "their order, the top most. Both are 1 for equal lists, and a failed or missing query is an empty list."
     )
     yield Block("method", say(template))
+    if any(comparisons[name]["overlap"]["by"] == "id" for name in names):
+        template = (
+            "Results are compared by id. Two chunkings give one id to different texts, so give each its own "
+            "--docs NAME=FILE, and they are compared by text."
+        )
+        yield Block("method", say(template))
 
 
 def most_changed(say: Voice, evaluation: Evaluation, wording: Wording) -> Iterator[Block]:
@@ -89,5 +152,11 @@ def most_changed(say: Voice, evaluation: Evaluation, wording: Wording) -> Iterat
 
 
 def analyse(evaluation: Evaluation) -> Finding:
-    comparisons = {name: {"overlap": _overlap(evaluation, name)} for name in evaluation.data["comparisons"]}
-    return Finding({"comparisons": comparisons}, blocks=lambda say: _blocks(say, evaluation))
+    baseline, *candidates = evaluation.runs.values()
+    texts = _texts(evaluation) if candidates else {}
+    comparisons, warnings = {}, []
+    for run in candidates:
+        identities, found = _identities([baseline, run], texts)
+        comparisons[run.name] = {"overlap": _overlap(evaluation, [baseline, run], identities)}
+        warnings += found
+    return Finding({"comparisons": comparisons}, warnings, lambda say: _blocks(say, evaluation))
