@@ -46,6 +46,7 @@ from types import ModuleType
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn, Optional, TextIO, TypeVar
 
 if TYPE_CHECKING:  # the types of the fields that only evallib fills
+    from evallib.analyses.rules.table import Gate
     from evallib.match.passages import Match, Matching, Targets
     from evallib.match.places import Place
     from evallib.read.source import Field
@@ -141,6 +142,7 @@ class Options(NamedTuple):
     choose_threshold: float | None = None
     history: str = ""
     since: str = ""
+    gate: Gate | None = None
 
     # What those flags need of each ranked list.
     kept_depth: int = 0
@@ -354,10 +356,10 @@ class Source:
     def __init__(self, reader: Reader, given: Any, kind: str, name: str) -> None:
         self.reader = reader
         self.options = reader.options
-        self.kind = kind  # labels, run, queries, docs or report
+        self.kind: str = kind  # labels, run, queries, docs or report
         self.name = name or kind
         self.data = given
-        self.is_file = isinstance(given, (str, os.PathLike))
+        self.is_file: bool = isinstance(given, (str, os.PathLike))
         self.path: str = os.fspath(given) if self.is_file else self.name
         self.format = "native JSONL"
         self.encoding = "utf-8"
@@ -876,7 +878,7 @@ class Column(NamedTuple):
         return Own(f"{self.metric.title}@{self.k}" if self.k else self.metric.title)
 
 
-def _columns(metrics: Sequence[Metric], options: Options) -> dict[str, Column]:
+def columns_of(metrics: Sequence[Metric], options: Options) -> dict[str, Column]:
     columns = [Column(metric, k) for k in options.k for metric in metrics if metric.cutoff == "k"]
     columns += [Column(metric, 0) for metric in metrics if not metric.cutoff]
     for size in options.context_chars:
@@ -908,6 +910,13 @@ def _latency(answers: Iterable[Answer]) -> Json:
     return summary
 
 
+def depth_of(answers: Iterable[Answer]) -> int:
+    """How deep a run was saved: the length that nine in ten of its lists share, or else the longest."""
+    lengths = Counter(filter(None, map(attrgetter("length"), answers)))
+    enough = 0.9 * sum(lengths.values())
+    return next((length for length, n in lengths.items() if n >= enough), max(lengths, default=0))
+
+
 def _count_answers(labels: Labels, run: Run, scored: Iterable[str], unscored: Iterable[str]) -> Json:
     answers = run.answers.values()
     missing = list(filterfalse(run.answers.__contains__, labels.queries))
@@ -924,7 +933,7 @@ def _count_answers(labels: Labels, run: Run, scored: Iterable[str], unscored: It
         "false_answers": false_answers if labels.labelled else None,
         "returned": sum(map(len, map(attrgetter("top"), answers))),
         "unjudged": sum(map(attrgetter("unjudged"), answers)),
-        "depth": max(map(attrgetter("length"), answers), default=0),
+        "depth": depth_of(answers),
         "ignored_queries": run.ignored,
         "repeats_removed": sum(map(attrgetter("repeats"), answers)),
     }
@@ -1130,7 +1139,7 @@ class Evaluation:
         self.weights = labels.weights
         self.runs = {run.name: run for run in runs}
         self.baseline = runs[0].name
-        self.columns = _columns(_features().metrics(self.options, labels), self.options)
+        self.columns = columns_of(_features().metrics(self.options, labels), self.options)
         self.lead = self.options.lead or f"ndcg@{self.options.k[0]}"
         self.scored = [q for q, query in labels.queries.items() if self.options.scale.scores(query.ideal)]
         self.score = _scorer(self.columns, self.options.scale)
@@ -2047,7 +2056,7 @@ def code_span(text: str, limit: int = 200) -> str:
     return f"{fence}{pad}{text}{pad}{fence}"
 
 
-def _as_markdown(text: str) -> str:
+def as_markdown(text: str) -> str:
     return re.sub("\x02(.*?)\x03", lambda match: code_span(match[1], len(text)), text)
 
 
@@ -2061,15 +2070,15 @@ def in_english(message: Message) -> str:
 
 def _markdown_block(content: object) -> str:
     if isinstance(content, str):
-        return _as_markdown(content)
+        return as_markdown(content)
     if isinstance(content, Heading):
-        return f"{'#' * content.level} {_as_markdown(content.text)}"
+        return f"{'#' * content.level} {as_markdown(content.text)}"
     if isinstance(content, Bullets):
-        return "\n".join(f"- {_as_markdown(line)}" for line in content.lines)
+        return "\n".join(f"- {as_markdown(line)}" for line in content.lines)
     if isinstance(content, Table):
         head, *body = content.rows
         rule = ["---" if column in content.text_columns else "---:" for column in range(len(head))]
-        rows = ([_as_markdown(cell).replace("|", "\\|") for cell in row] for row in [head, rule, *body])
+        rows = ([as_markdown(cell).replace("|", "\\|") for cell in row] for row in [head, rule, *body])
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return ""
 
@@ -2502,6 +2511,13 @@ def settings(flags: Json, inputs: Iterable[Any], outputs: Sequence[str] = (), ru
     return options
 
 
+class Judgement(NamedTuple):
+    """What a gate says: whether every rule passed, and a line of Markdown for each rule and run."""
+
+    passed: bool
+    lines: Sequence[str]
+
+
 class Report:
     """What `evaluate` returns. str() gives the scorecard, and a notebook shows the Markdown."""
 
@@ -2519,6 +2535,11 @@ class Report:
     def to_html(self) -> str:
         return "".join(_features().written("output_html", self._evaluation))
 
+    def judge(self) -> Judgement:
+        """Hold the report to the rules of `gate`. With none, it passes."""
+        options = self._evaluation.options
+        return options.gate.judge_fresh(self.to_dict(), options) if options.gate else Judgement(True, [])
+
     def __str__(self) -> str:
         return _scorecard(self._evaluation)
 
@@ -2534,8 +2555,8 @@ def save(evaluation: Evaluation) -> Report:
     return report
 
 
-def announce(report: Report) -> None:
-    """Print the warnings to stderr and the scorecard to stdout."""
+def announce(report: Report) -> int:
+    """Print the warnings to stderr, and the scorecard and the gate's lines to stdout. Return the exit code."""
     evaluation = report._evaluation
     say = Voice(evaluation.options.lang)
     for warning in _chosen_warnings(evaluation):
@@ -2543,6 +2564,10 @@ def announce(report: Report) -> None:
     for note in report._copies:
         warn(note)
     emit(_scorecard(evaluation, evaluation.options.outputs.values()), sys.stdout)
+    passed, lines = report.judge()
+    if lines:
+        emit("\n".join(["", *lines]), sys.stdout)
+    return 0 if passed else 1
 
 
 def _evaluate(qrels: Any, runs: Any, flags: Json) -> Report:
@@ -2613,8 +2638,7 @@ def _evaluate_files(args: argparse.Namespace) -> int:
         raise InputError("no run to score. Fix: pass --run NAME=FILE; see --help.")
     args.report = _evaluate(args.qrels, named_runs(args.run), flags_of(args))
     args.itself = args  # freeing it all takes a twentieth of the time; a cycle leaves that to the collector
-    announce(args.report)
-    return 0
+    return announce(args.report)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

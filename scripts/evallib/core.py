@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from evaluate import Heading as Heading
     from evaluate import InputError as InputError
     from evaluate import Json as Json
+    from evaluate import Judgement as Judgement
     from evaluate import Labels as Labels
     from evaluate import Link as Link
     from evaluate import Message as Message
@@ -67,6 +68,7 @@ if TYPE_CHECKING:
     from evaluate import all_flags as all_flags
     from evaluate import announce as announce
     from evaluate import answer_of as answer_of
+    from evaluate import as_markdown as as_markdown
     from evaluate import as_plain as as_plain
     from evaluate import as_text as as_text
     from evaluate import categories as categories
@@ -75,8 +77,10 @@ if TYPE_CHECKING:
     from evaluate import check_outputs as check_outputs
     from evaluate import checked as checked
     from evaluate import code_span as code_span
+    from evaluate import columns_of as columns_of
     from evaluate import coverage as coverage
     from evaluate import decision as decision
+    from evaluate import depth_of as depth_of
     from evaluate import discount as discount
     from evaluate import emit as emit
     from evaluate import evaluate as evaluate

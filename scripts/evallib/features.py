@@ -49,6 +49,7 @@ FLAGS = [
     Flag("history", "nightly", "FOLDER", "earlier runs, in FOLDER/NAME/: how far has quality drifted?", os.fspath,
          rebase=in_folder),
     Flag("since", "nightly", "TEXT", "start the history at the first file whose name is not before this", str),
+    Flag("gate", "", "RULES", "", values.gate),  # a section of --config, and a keyword in Python
 
     Flag("context_chars", "text", "N[,N]", "for passages: compare within the first N characters of each list",
          values.sizes),
@@ -163,6 +164,8 @@ class Skill(core.Features):
         for flag, module in PARTICULAR.items():
             if flag in options.given:
                 yield from _module(f"analyses.{module}").refusals(options, labels)
+        if options.gate:
+            yield from options.gate.refusals(labels, core.columns_of(self.metrics(options, labels), options))
 
     def reader(self, options: Options) -> Reader:
         return FullReader(options)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .core import MAX_K, InputError, Json, from_argv, show, texts_of
 from .match import measures
 from .read.grades import as_number
 from .read.source import split_part
+
+if TYPE_CHECKING:
+    from .analyses.rules.table import Gate
 
 _HIGHEST = 10**9  # grade
 _HIGHEST_EXPONENT = 1000
@@ -111,6 +114,17 @@ def docs(value: Any) -> dict[str, Any]:
     return by_run
 
 
+def gate(value: Any) -> Gate:
+    from .analyses.rules.table import FLAGS, Gate
+
+    if not isinstance(value, Mapping):
+        raise ValueError('give the rules in a --config file, or from Python as {"max_drop": "ndcg@10=0.01"}')
+    known = [flag.name for flag in FLAGS]
+    for name in value.keys() - known:
+        raise ValueError(f"{name!r} is not one of {', '.join(known)}")
+    return Gate(value)
+
+
 # ---- Together ----------------------------------------------------------------------------------
 
 
@@ -186,6 +200,9 @@ def _depth(given: Json) -> Json:
 def settled(given: Json, files: list[str], runs: Collection[str]) -> tuple[Json, list[str]]:
     """The flags with what they imply, and all the input files."""
     _refuse_clashes(given, runs)
+    if "gate" in given:
+        given["gate"].check_flags(given, runs)
+        files = [*files, given["gate"].previous_path]
     given = {**given, **_scale(given), **_lead(given), "docs": _docs_by_run(given.get("docs", {}), runs)}
     inputs = [*files, given.get("queries"), given.get("audit"), *given["docs"].values()]
     paths = [os.fspath(each) for each in inputs if isinstance(each, (str, os.PathLike))]

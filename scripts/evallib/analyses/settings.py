@@ -17,6 +17,7 @@ def analyse(evaluation: Evaluation) -> Finding:
         "weight": options.weight,
         "max_grade": options.scale.max_grade,
         "field": sorted(map(str, options.field)),
+        "match": options.match,
         "any_of": options.any_of,
         "page_offset": options.page_offset,
         "by": list(options.by),
