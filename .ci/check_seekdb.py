@@ -1,5 +1,7 @@
 """Run the recipe in references/seekdb.md against separate loads of Cranfield into a real, embedded seekdb.
 
+On the first load, it also holds what --fuse predicts against the engine's own fusion.
+
 usage: .ci/run seekdb
 """
 
@@ -11,10 +13,12 @@ import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from common import ROOT, call, require
+from common import ROOT, call, require, script
 from minilm import embed
 
 # nDCG@10 by analyzer. Without compaction, full-text under ik is 0.2821.
@@ -42,6 +46,20 @@ for start in range(0, len(rows), 100):
     ids, texts, vectors = map(list, zip(*rows[start : start + 100]))
     collection.add(ids=ids, documents=texts, embeddings=vectors)
 """
+CONSTANTS = (5, 60)
+# --fuse asks for 100 results, and the adapter's window follows the depth.
+AT_CONSTANTS = """
+import search
+from search import fulltext, vector
+
+def hybrid_at(constant):
+    def hybrid(query, depth):
+        search.CONSTANT = constant
+        return search.hybrid(query, depth)
+    return hybrid
+
+rrf5, rrf60 = hybrid_at(5), hybrid_at(60)
+"""
 
 Row = tuple[str, str, list[float]]  # a document's id, text and embedding
 
@@ -55,40 +73,68 @@ def records(path: Path) -> list[Any]:
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-def load_and_search(rows: list[Row], analyzer: str, cases: Path, vectors: dict[str, list[float]]) -> dict[str, Run]:
-    """Fill a new database, then run the manual's adapter and commands as they are printed."""
+def printed(language: str) -> str:
+    """The manual's code in that language."""
     page = (ROOT / "references" / "seekdb.md").read_text(encoding="utf-8")
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
-    search_path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = {**os.environ, "TELEMETRY_ENABLED": "false", "SKILL": str(ROOT), "PATH": search_path}
+    return str(dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))[language])
+
+
+@contextmanager
+def loaded(rows: list[Row], analyzer: str, cases: Path, vectors: dict[str, list[float]]) -> Iterator[Path]:
+    """A folder with a new database, the manual's adapter and the cases."""
     folder = Path(tempfile.mkdtemp())
     try:
-        (folder / "search.py").write_text(blocks["python"], encoding="utf-8")
+        (folder / "search.py").write_text(printed("python"), encoding="utf-8")
         (folder / "my_embedding.py").write_text(EMBEDDING)
         (folder / "vectors.json").write_text(json.dumps(vectors))
         shutil.copy(cases, folder / "eval_cases.json")
-        call([sys.executable, "-c", LOAD, analyzer], input=json.dumps(rows), cwd=folder, env=environment)
-        call(["sh", "-ec", blocks["sh"]], cwd=folder, env=environment)
-        report = json.loads((folder / "out" / "report.json").read_text(encoding="utf-8"))
-        runs = {}
-        for name, run in report["runs"].items():
-            rankings = {line["query_id"]: line["doc_ids"] for line in records(folder / "out" / f"{name}.jsonl")}
-            require(not run["coverage"]["failed_queries"], f"{name} has failed queries")
-            require(len(rankings) == len(records(cases)) and all(rankings.values()), f"{name} left queries unanswered")
-            runs[name] = Run(run["mean"]["ndcg@10"], rankings)
-        return runs
+        call([sys.executable, "-c", LOAD, analyzer], input=json.dumps(rows), cwd=folder)
+        yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)  # the engine may still be closing its files
 
 
+def search(folder: Path) -> dict[str, Run]:
+    """Run the manual's commands as they are printed."""
+    call(["sh", "-ec", printed("sh")], cwd=folder)
+    report = json.loads((folder / "out" / "report.json").read_text(encoding="utf-8"))
+    queries = len(records(folder / "eval_cases.json"))
+    runs = {}
+    for name, run in report["runs"].items():
+        rankings = {line["query_id"]: line["doc_ids"] for line in records(folder / "out" / f"{name}.jsonl")}
+        require(not run["coverage"]["failed_queries"], f"{name} has failed queries")
+        require(len(rankings) == queries and all(rankings.values()), f"{name} left queries unanswered")
+        runs[name] = Run(run["mean"]["ndcg@10"], rankings)
+    return runs
+
+
+def check_fusion(folder: Path) -> None:
+    (folder / "constants.py").write_text(AT_CONSTANTS)
+    names = ["fulltext", "vector", *(f"rrf{constant}" for constant in CONSTANTS)]
+    retrievers = [f"--retriever={name}=constants.py:{name}" for name in names]
+    flags = ["--cases", "eval_cases.json", "--k", "10", "--fuse", "fulltext,vector", "--output-dir", "fused"]
+    call(script("eval_runner.py", [*flags, *retrievers]), cwd=folder)
+    report = json.loads((folder / "fused" / "report.json").read_text(encoding="utf-8"))
+    predicted = {row["constant"]: row["mean"] for row in report["fusion"]["settings"] if row["weights"] == [0.5, 0.5]}
+    for constant in CONSTANTS:
+        real = report["runs"][f"rrf{constant}"]["mean"]["ndcg@10"]
+        print(f"rank constant {constant}: predicted nDCG@10 {predicted[constant]:.4f}, real {real:.4f}", flush=True)
+        require(abs(predicted[constant] - real) <= 0.005, "the prediction is off by more than 0.005")
+
+
 def main(cranfield: Path) -> None:
+    search_path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    os.environ.update(TELEMETRY_ENABLED="false", SKILL=str(ROOT), PATH=search_path)
     cases = cranfield / "qrels.jsonl"
     rows = [(doc["doc_id"], doc["text"], embed(doc["text"])) for doc in records(cranfield / "docs.jsonl")]
     vectors = {case["query"]: embed(case["query"]) for case in records(cases)}
     loads = [("first", "ik", rows), ("second", "ik", rows), ("reversed", "ik", rows[::-1]), ("space", "space", rows)]
     first: dict[str, Run] = {}
     for load, analyzer, ordered in loads:
-        runs = load_and_search(ordered, analyzer, cases, vectors)
+        with loaded(ordered, analyzer, cases, vectors) as folder:
+            runs = search(folder)
+            if not first:
+                check_fusion(folder)
         first = first or runs
         for name, expected in EXPECTED[analyzer].items():
             ndcg, rankings = runs[name]
