@@ -38,6 +38,7 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cache, lru_cache, partial
 from itertools import chain, compress, count, filterfalse, islice, repeat, starmap, zip_longest
 from json.encoder import encode_basestring
@@ -2351,7 +2352,7 @@ def named_runs(texts: Iterable[str]) -> dict[str, str]:
 
 
 def in_folder(path: str, folder: str) -> str:
-    return os.path.join(folder, path)
+    return os.path.join(folder, os.path.expanduser(path))
 
 
 def named_in_folder(text: str, folder: str) -> str:
@@ -2426,17 +2427,20 @@ class _Once(argparse.Action):
 
     def __call__(self, parser: argparse.ArgumentParser, args: argparse.Namespace, value: Any, flag: Any = None) -> None:
         earlier = getattr(args, self.dest)
-        if earlier is not self.default and earlier != value:
+        if earlier not in (None, value):
             parser.error(f"{flag} takes one file, but has {show(earlier)} and {show(value)}. Fix: join them into one.")
         setattr(args, self.dest, value)
 
 
 def add_flags(parser: argparse.ArgumentParser, flags: Sequence[Flag]) -> None:
-    """Teach the parser these flags. It collects their texts; `checked` and `settings` check them."""
+    """Teach the parser these flags. It collects their texts; `checked` and `settings` check them.
+
+    `run_command` fills in the defaults, once it has seen what --config gives.
+    """
     titles = dict.fromkeys([*_GROUPS[:2], *(flag.group for flag in flags if flag.group not in _GROUPS), *_GROUPS])
     groups = {title: parser.add_argument_group(title) for title in titles}
     for flag in flags:
-        how: Json = {"metavar": flag.form, "default": flag.default, "help": flag.help}
+        how: Json = {"metavar": flag.form, "help": flag.help.replace("%(default)s", str(flag.default))}
         if not flag.form:
             how = {"action": "store_true", "help": flag.help}
         elif flag.repeats:
@@ -2579,13 +2583,18 @@ def _evaluate(qrels: Any, runs: Any, flags: Json) -> Report:
     return save(Evaluation(reader, *reader.runs(reader.labels(qrels), runs, adopt=qrels is None)))
 
 
-def evaluate(qrels: Any, runs: Mapping[str, Any], **flags: Any) -> Report:
+def evaluate(qrels: Any = None, runs: Mapping[str, Any] | None = None, **flags: Any) -> Report:
     """Score the named runs against the labels, and compare each with the first. Each flag is a keyword.
 
     Labels and runs may each be a path, {query: {doc: number}}, {query: [doc]}, a list of records or rows,
     or a DataFrame. An unknown keyword is a TypeError, and bad data an InputError. Nothing is printed.
+    With `config`, that file gives what the arguments leave out.
     """
-    report = _evaluate(qrels, runs, flags)
+    given = {**flags, "qrels": qrels}
+    with _features().configured([*INPUT_FLAGS, *all_flags()], given, is_python=True):
+        if "run" not in flags and (listed := given.pop("run", None)) and runs is None:
+            runs = named_runs(listed)
+        report = _evaluate(given.pop("qrels"), runs, given)
     for note in report._copies:
         import warnings
 
@@ -2621,7 +2630,11 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None, job
     """Run a script's job, and turn every way that it can end into an exit code."""
     try:
         args = _parsed(parser, argv)
-        return args if isinstance(args, int) else job(args)
+        if isinstance(args, int):
+            return args
+        with _features().configured(args.flags, vars(args)):
+            vars(args).update({flag.name: flag.default for flag in args.flags if getattr(args, flag.name) is None})
+            return job(args)
     except InputError as error:
         problems = str(error).split("\n")
     except MemoryError:
@@ -2664,6 +2677,10 @@ class Features:
     flags: Sequence[Flag] = FLAGS
     # How each of our outputs begins.
     outputs: Sequence[str] = ("# Retrieval evaluation\r?\n", r'\{\s*"schema_version":\s*\d+,\s*"settings":\s*\{\s*"k"')
+
+    def configured(self, flags: Sequence[Flag], given: Json, is_python: bool = False) -> AbstractContextManager[None]:
+        """Add what --config gives for these flags. An error that is raised within gets the line of its key."""
+        return contextlib.nullcontext()
 
     def expanded(self, run: str) -> list[str]:
         """The values that one --run stands for."""

@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.usage = "%(prog)s REPORT.json RULE [RULE ...] [flags]"
     parser.add_argument("report", metavar="REPORT.json", nargs="?", help="with --config, the one that it writes")
     shared = {flag.name: flag for flag in evaluate.all_flags()}
-    evaluate.add_flags(parser, [*FLAGS, shared["lang"], shared["output_json"]._replace(group="")])
+    evaluate.add_flags(parser, [shared["config"], *FLAGS, shared["lang"], shared["output_json"]._replace(group="")])
     return evaluate.run_command(parser, argv, _judge)
 
 

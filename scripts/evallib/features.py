@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
@@ -21,6 +22,7 @@ _FURTHER = ", ".join(metric.name for metric in measures.METRICS if not metric.us
 
 # fmt: off
 FLAGS = [
+    Flag("config", "inputs", "FILE", "YAML or JSON that gives the flags left out here", os.fspath, rebase=in_folder),
     Flag("significance", "everyday", "[t|permutation|auto]",
          "could it be chance? By default a t-test, or permutation when queries have groups", values.test_method),
     Flag("output_html", "everyday", "FILE", "write one page with plots and a query explorer", os.fspath,
@@ -150,6 +152,13 @@ class Skill(core.Features):
         r"\\begin\{tabular\}\{lr+\}\s+\\hline\s+(Run|方案) & Precision@",
         r'\{"fused": ',
     ]
+
+    def configured(self, flags: Sequence[Flag], given: Json, is_python: bool = False) -> AbstractContextManager[None]:
+        if given.get("config") is None:
+            return super().configured(flags, given)
+        from .config import applied
+
+        return applied(flags, given, is_python)
 
     def expanded(self, run: str) -> list[str]:
         """Windows shells expand no pattern."""
