@@ -1,4 +1,4 @@
-"""--config: a YAML or JSON file that stands for flags. It follows the commands' tables, so a new flag needs no code here."""
+"""--config: a YAML or JSON file that stands for flags. It follows their tables, so a new flag needs no code here."""
 
 from __future__ import annotations
 
@@ -89,7 +89,8 @@ class _Section:
         if flag.rebase:
             texts = [(line, flag.rebase(text, os.path.dirname(self.source.path))) for line, text in texts]
         values = [text for _, text in texts]
-        if all([self._is_sound(flag, line, [text] if flag.repeats else text) for line, text in texts]) and texts[1:]:
+        sound = [self._is_sound(flag, line, [text] if flag.repeats else text) for line, text in texts]
+        if len(texts) > 1 and all(sound):  # together they may still clash, as two runs of one name do
             self._is_sound(flag, node.line, values)
         return values if flag.repeats else values[0]
 

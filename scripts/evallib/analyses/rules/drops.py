@@ -68,7 +68,9 @@ class Pair:
             metric = f"ndcg@{max(self.new.cutoffs)}"  # it stands in for the metrics that cannot be cut
             if metric not in self.old.part.at("mean").names():
                 metric = f"ndcg@{self.old.cutoffs[0]}"
-        deltas = self.on_ground(self._deltas(metric, self.new.values_to_depth(metric, self.old.depth)))
+        whole, cut = self.new.values(metric), self.new.values_to_depth(metric, self.old.depth)
+        cut.update((query_id, whole[query_id]) for query_id in self.old.at_their_best(metric) if query_id in whole)
+        deltas = self.on_ground(self._deltas(metric, cut))
         if not holds(deltas):
             cause = (
                 f"has a depth of only {self.old.depth:g}, which hides a drop: cut to that depth, "

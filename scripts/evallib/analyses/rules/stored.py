@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ...core import METRICS, NO_CATEGORY, Own, Ranking, Scale, Voice
+from ...core import METRICS, NO_CATEGORY, TIE, Own, Ranking, Scale, Voice
 from ...read.reports import Part
 
 _NAMED = 5  # queries or categories in a line
@@ -77,6 +77,14 @@ class Stored:
             return self.part.at("coverage", "depth").number()
         longest = max((len(row.at("top").of_type(list)) for row in self.rows.values()), default=0)
         return longest if longest < self.cutoffs[0] else math.inf
+
+    def at_their_best(self, metric: str) -> list[str]:
+        """The queries whose score no further result could raise."""
+        name, _, k = metric.partition("@")
+        if name in ("hit", "mrr"):
+            return [query_id for query_id, value in self.values(metric).items() if value]
+        is_graded_below = name == "ndcg" and self.report.at("settings", "min_grade").number() > 1
+        return [q for q, value in self.values(metric if is_graded_below else f"recall@{k}").items() if value > 1 - TIE]
 
     def values_to_depth(self, metric: str, depth: float) -> dict[str, float]:
         """What one of the core's metrics would be, if the lists ended at this depth.
