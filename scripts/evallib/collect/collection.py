@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from ..core import HERE, InputError, Json, emit, show, warn
+from ..core import HERE, InputError, Json, Labels, emit, show, warn
+from . import previous
 from .asking import Settings, working
 from .commands import Command
 from .flags import Request, Spec
@@ -119,7 +120,8 @@ class Collection:
                 recording.outdated.touch()
         self.begun = True
 
-    def complete(self) -> None:
+    def complete(self, labels: Labels) -> None:
+        """The labels serve only to tell which earlier runs are worth keeping."""
         with _guests():
             tasks = list(self._tasks())  # load them all first: a typing error must not cost a collection
             for recording, retriever, pending, control in tasks[1:]:
@@ -130,7 +132,8 @@ class Collection:
                 with working(recording.name, retriever, pending, self.settings, control) as records:
                     self._begin()
                     if recording.outdated.exists():
-                        recording.set_aside()
+                        previous.set_aside(recording.path.parent, recording.name, labels)
+                        recording.outdated.unlink()
                     recording.record(records, pending.keys())
         if not tasks:
             warn("--resume found every answer saved, so no retriever was asked.")

@@ -8,16 +8,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .. import core
-from ..core import Evaluation, InputError, Json, Message, Options, warn
+from ..core import Evaluation, InputError, Json, Labels, Message, Options, warn
 from ..match.reader import FullReader
 from ..write import lock
+from . import depth, history
 from .asking import Settings, query_texts, require_an_answer
 from .collection import Collection
 from .flags import Request
 from .recording import Recording
+from .rehearsal import rehearse
 from .retrievers import Unusable
-
-_SMALL_CHUNK, _MOST_CHUNKS = 50, 200  # the default depth fills --context-chars with chunks of that many characters
 
 
 @contextlib.contextmanager
@@ -57,9 +57,9 @@ def _warn_of_idle_flags(request: Request, settings: Settings) -> None:
         warn("--text-field does nothing here: these labels name documents by id.")
 
 
-def _complete(collection: Collection) -> None:
+def _complete(collection: Collection, labels: Labels) -> None:
     try:
-        collection.complete()
+        collection.complete(labels)
     except KeyboardInterrupt:
         if collection.begun:
             warn("interrupted. The answers so far are saved; add --resume to go on.")
@@ -75,6 +75,20 @@ def _mixed_collections(recordings: Sequence[Recording]) -> Iterator[Message]:
             yield Message("mixed_collection", template, {"name": recording.name})
 
 
+def _reopen(recordings: Sequence[Recording]) -> list[int]:
+    """Take up the saved answers, and return their depths."""
+    for recording in recordings:
+        recording.reopen()
+    depths = [recording.meta.get("depth") for recording in recordings if recording.done]
+    return [saved for saved in depths if isinstance(saved, int)]
+
+
+def _add_to_history(folder: str, recordings: Sequence[Recording]) -> None:
+    """A run that --resume found whole is there already, unless that very step failed."""
+    by_folder = {Path(folder, recording.name): recording for recording in recordings}
+    history.add({own: each.path for own, each in by_folder.items() if each.is_new or not history.holds(own, each.path)})
+
+
 def run(request: Request, flags: Json) -> int:
     """Do the job, and return the exit code. `flags` are those that the runner shares with evaluate.py."""
     recordings = [Recording(Path(request.output_dir).absolute(), spec) for spec in request.retrievers]
@@ -87,17 +101,18 @@ def run(request: Request, flags: Json) -> int:
     reader.finish()
     queries = query_texts(labels, request.qrels, records)
     texts = bool(labels.targets) and not options.docs
-    filling = min(max(options.context_chars, default=0) // _SMALL_CHUNK, _MOST_CHUNKS)
-    depth = request.depth or max(*options.k, filling, 10 * options.k[0] * options.headroom)
-    settings = Settings(depth, request.warmup, request.id_field, texts, request.text_field, len(recordings) > 1)
-    _warn_of_idle_flags(request, settings)
     with _output_folder(request.output_dir):
-        if request.resume:
-            for recording in recordings:
-                recording.reopen()
-        _complete(Collection(request, recordings, queries, settings))
+        rehearse(request, options, queries)
+        reach = depth.chosen(request.depth, _reopen(recordings) if request.resume else [], options, labels)
+        settings = Settings(reach.asked, request.warmup, request.id_field, texts, request.text_field, len(live) > 1)
+        _warn_of_idle_flags(request, settings)
+        _complete(Collection(request, recordings, queries, settings), labels)
         labels, runs = reader.runs(labels, {**request.run, **live})
-        for collected in runs[len(request.run) :]:
-            require_an_answer(collected)
-        core.announce(core.save(Evaluation(reader, labels, runs, _mixed_collections(recordings))))
+        collected = runs[len(request.run) :]
+        for each in collected:
+            require_an_answer(each)
+        warnings = [*_mixed_collections(recordings), *reach.warnings(collected)]
+        core.announce(core.save(Evaluation(reader, labels, runs, warnings)))
+        if options.history:
+            _add_to_history(options.history, recordings)
     return 0

@@ -29,6 +29,7 @@ class Recording:
         self.meta: Json = {}
         self.done: set[str] = set()
         self.failed: set[str] = set()
+        self.is_new = False  # whether this call has added answers
         self._whole_bytes = 0
 
     def reopen(self) -> None:
@@ -60,18 +61,6 @@ class Recording:
             cause = f"it was collected with other {', '.join(changed)}"
             raise InputError(f"{self.path}: cannot resume: {cause}. {_START_AGAIN}.")
 
-    def set_aside(self) -> None:
-        """Move an earlier collection to previous/. One that was never finished displaces nothing there."""
-        folder = self.path.parent / "previous"
-        with contextlib.suppress(FileNotFoundError, TypeError, ValueError):
-            if "unfinished" in json.loads(self.meta_path.read_bytes()) and (folder / self.path.name).exists():
-                folder /= "unfinished"
-        for path in (self.path, self.meta_path):
-            if path.exists():
-                folder.mkdir(exist_ok=True)
-                path.replace(folder / path.name)
-        self.outdated.unlink()
-
     def _forget(self, query_ids: Set[str]) -> None:
         """Take these queries' records out of the file, to make way for new ones."""
 
@@ -87,6 +76,7 @@ class Recording:
 
     def record(self, records: Iterable[Json], pending: Set[str]) -> None:
         """Save each record as it arrives."""
+        self.is_new = True
         self.save_meta()
         with self.path.open("ab") as file:
             file.truncate(self._whole_bytes)

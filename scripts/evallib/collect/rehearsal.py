@@ -1,0 +1,69 @@
+"""Find all that can be found wrong before the first query is paid for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from ..core import Evaluation, InputError, Options, same_file
+from ..match.reader import FullReader
+from ..read import documents, sheets
+from ..read.source import split_part
+from . import previous
+from .flags import Request
+
+_NEED_RESULTS = frozenset({"audit", "fuse", "choose_threshold"})  # these flags' analyses would refuse empty lists
+
+
+def _try_folder(folder: str, flag: str) -> None:
+    trial = Path(folder, f".{os.urandom(8).hex()}.tmp")
+    try:
+        trial.parent.mkdir(parents=True, exist_ok=True)
+        trial.touch()
+        trial.unlink()
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written: {error.strerror}. Fix: give {flag} another path.") from None
+
+
+def _inputs(request: Request, options: Options) -> Iterator[str]:
+    for given in (request.qrels, *request.run.values(), options.queries, options.audit, *options.docs.values()):
+        if given and isinstance(given, str):
+            yield split_part(given)[0]
+
+
+def _check_places(request: Request, options: Options) -> None:
+    names = [spec.name for spec in request.retrievers]
+    for path in _inputs(request, options):
+        if any(same_file(path, os.path.join(request.output_dir, previous.FOLDER, f"{name}.jsonl")) for name in names):
+            raise InputError(f"{path}: the runner replaces this input. Fix: copy it elsewhere, or use --history.")
+    for flag, path in options.outputs.items():
+        if os.path.isfile(path) or not os.path.exists(path):  # a device is only written to
+            _try_folder(os.path.dirname(os.path.realpath(path)), f"--{flag.replace('_', '-')}")
+    for name in names if options.history else ():
+        if not name.strip(". "):
+            raise InputError(f"--history keeps a folder for each run, and {name!r} cannot name one. Fix: rename it.")
+        _try_folder(os.path.join(options.history, name), "--history")
+
+
+def _evaluate_empty_lists(request: Request, options: Options, query_ids: Iterable[str]) -> None:
+    """The whole job on a reader of its own, as if no retriever found anything. So no check needs a copy here."""
+    reader = FullReader(options._replace(given=options.given - _NEED_RESULTS), questions_will_do=True)
+    labels = reader.labels(request.qrels)
+    nothing = [{"query_id": query_id, "doc_ids": []} for query_id in query_ids]
+    runs: Mapping[str, object] = {**request.run, **{spec.name: nothing for spec in request.retrievers}}
+    Evaluation(reader, *reader.runs(labels, runs))
+    if labels.targets:  # then documents are read only if a result needs them
+        for given in options.docs.values():
+            documents.read(reader, given, ())
+    if options.audit:
+        reader.read(options.audit, "labels", lambda source: list(sheets.rows_of(source)))
+    reader.finish()
+
+
+def rehearse(request: Request, options: Options, query_ids: Iterable[str]) -> None:
+    """Raise the InputError that would come after collecting."""
+    _check_places(request, options)
+    paths = map(Path, _inputs(request, options))
+    if not any(path.is_fifo() or path.is_char_device() for path in paths):  # a pipe can be read only once
+        _evaluate_empty_lists(request, options, query_ids)
