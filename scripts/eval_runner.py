@@ -26,7 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = evaluate.new_parser(
         "Ask live retrievers every query, save their runs, and evaluate them. The first run is the baseline.",
         "eval_runner.py --qrels eval_cases.json --retriever old=search.py:old --retriever new=search.py:new",
-        "0 done, even if some queries failed; 2 bad input or a retriever that never works; 130 interrupted",
+        "0 done, even if some queries failed; 1 a rule of the config's gate failed;\n"
+        "  2 bad input or a retriever that never works; 130 interrupted",
     )
     parser.usage = "%(prog)s --qrels FILE --retriever NAME=FILE.py:FUNCTION [--retriever ...] [flags]"
     flags.add_to(parser)

@@ -121,10 +121,10 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     core.add_flags(parser, [*FLAGS, *(flag._replace(default=5) if flag.name == "k" else flag for flag in shared)])
 
 
-def _in_turn(given: Json, turns: Sequence[str]) -> list[Spec]:
-    """As they stand on the command line, after any from elsewhere."""
-    specs = [*given.pop("retriever", ()), *given.pop("command", ())]
-    return sorted(specs, key=lambda spec: turns.index(spec.name) if spec.name in turns else -1)
+def _in_turn(given: Json, args: argparse.Namespace) -> list[Spec]:
+    """As they stand in --config, which fills `args` in its own order, and then on the command line."""
+    specs = [spec for kind in vars(args) if kind in ("retriever", "command") for spec in given.pop(kind, ())]
+    return sorted(specs, key=lambda spec: args.turns.index(spec.name) if spec.name in args.turns else -1)
 
 
 def request_of(args: argparse.Namespace) -> Request:
@@ -132,7 +132,7 @@ def request_of(args: argparse.Namespace) -> Request:
     cases = given.pop("cases", None)
     if cases is not None and given.setdefault("qrels", cases) != cases:
         raise InputError("--qrels and --cases are one flag, and name two files. Fix: keep one, or join the files.")
-    request = Request(_in_turn(given, args.turns), **given)
+    request = Request(_in_turn(given, args), **given)
     if not request.retrievers:
         fix = "pass --retriever NAME=FILE.py:function or --command NAME='PROGRAM ...'"
         raise InputError(f"no retriever. Fix: {fix}; evaluate.py compares saved runs alone.")

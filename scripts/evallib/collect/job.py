@@ -112,7 +112,7 @@ def run(request: Request, flags: Json) -> int:
         for each in collected:
             require_an_answer(each)
         warnings = [*_mixed_collections(recordings), *reach.warnings(collected)]
-        core.announce(core.save(Evaluation(reader, labels, runs, warnings)))
+        report = core.save(Evaluation(reader, labels, runs, warnings))
         if options.history:
             _add_to_history(options.history, recordings)
-    return 0
+    return core.announce(report)
