@@ -15,7 +15,7 @@ CATALOGUE = {english: chinese for part in PARTS for english, chinese in part.ite
 TERMS = set(
     "Precision Recall MRR nDCG Hit MAP JSON JSONL CSV TSV TREC MS MARCO Holm CR ms id text "
     "DCG queue Jaccard RBO bpref ERR RBP Judged Text IoU Context chars context "
-    "report json eval runner label py merge depth order file field significance group".split()
+    "report json eval runner label py merge depth order file field significance group since".split()
 )
 
 

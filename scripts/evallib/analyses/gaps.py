@@ -2,10 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..core import TIE, Answer, Block, Evaluation, Finding, Voice
+from ..core import TIE, Block, Evaluation, Finding, Run, Voice
+
+
+def to_depth(evaluation: Evaluation, run: Run, query_ids: Sequence[str], key: str, depth: int | None) -> list[float]:
+    """One column for these queries, as if the lists ended at this depth, if there is one."""
+    column, queries = evaluation.columns[key], evaluation.labels.queries
+    pairs = [(queries[query_id], run.answer(query_id)) for query_id in query_ids]
+    if depth is None or 0 < column.k <= depth or column.metric.cutoff == "characters":
+        return [evaluation.score(query, answer)[key] or 0.0 for query, answer in pairs]
+    column = column._replace(k=min(column.k, depth))
+    values = []
+    for query, answer in pairs:
+        cut = answer._replace(judged=[found for found in answer.judged if found[0] <= depth])
+        values.append(evaluation.measure(query, cut, column))
+    return values
 
 
 class Ground(NamedTuple):
@@ -16,17 +30,8 @@ class Ground(NamedTuple):
     query_ids: list[str]
     depth: int | None
 
-    def _cut(self, answer: Answer) -> Answer:
-        return answer._replace(judged=[found for found in answer.judged if found[0] <= (self.depth or 0)])
-
     def values(self, name: str, key: str) -> list[float]:
-        evaluation = self.evaluation
-        column = evaluation.columns[key]
-        if self.depth is None or 0 < column.k <= self.depth or column.metric.cutoff == "characters":
-            return evaluation.values(name, key, self.query_ids)
-        column = column._replace(k=min(column.k, self.depth))
-        queries, run = evaluation.labels.queries, evaluation.runs[name]
-        return [evaluation.measure(queries[q], self._cut(run.answer(q)), column) for q in self.query_ids]
+        return to_depth(self.evaluation, self.evaluation.runs[name], self.query_ids, key, self.depth)
 
     def deltas(self, key: str) -> list[float]:
         pairs = zip(self.values(self.evaluation.baseline, key), self.values(self.name, key))

@@ -225,6 +225,8 @@ def drift(say: Voice, run: Stored, metric: str, limit: float) -> Outcome:
         run.report.refuse("has no history", "write the report with --history FOLDER")
     history = run.report.at("history", run.name)
     if history.at("drift").value is None:
+        if files := history.at("unreadable").texts():
+            history.refuse(f"has no earlier run that can be read, only such as {show(files[0])}", "mend or remove it")
         return Outcome(True, [say("there is no earlier run, so this one is the start")])
     found = history.at("drift")
     delta = found.at("by_metric", metric).number()

@@ -1,0 +1,16 @@
+# A starter, on synthetic data: python3 scripts/eval_runner.py --config assets/example/eval.yaml
+# Every flag is a key. Paths start at this file's folder.
+qrels: eval_cases.json
+k: 5
+retriever:                     # the first is the baseline
+  lexical: search.py:lexical
+  ngram: search.py:ngram
+significance: true
+note: Synthetic example data
+output_dir: out                # the runs, report.md and report.json
+output_html: out/report.html
+history: history               # keep this folder from night to night
+# since: 2027-01-15            # after a change that you accept, its date
+gate:                          # a failed rule gives exit 1
+  max_drift: ndcg@5=0.02
+  max_unanswered: 0
