@@ -110,7 +110,7 @@ class MergeTest(LabelCase):
 
     def test_keeps_what_the_labels_had_and_invents_nothing(self):
         labels = [{"query_id": "q", "query": "old", "owner": {"team": 1}, "relevance": {"a": 1}}]
-        self.merge("query_id,doc_id,grade,query\nq,b,0,new\nq,c,,new\nq,a,1.0,\nr,a,,'=why\n", labels)
+        self.merge("query_id,doc_id,grade,query\nq,b,0,Old\nq,c,,old\nq,a,1.0,\nr,a,,'=why\n", labels)
         expected = [{**labels[0], "relevance": {"a": 1, "b": 0}}, {"query_id": "r", "query": "=why", "relevance": {}}]
         self.assertEqual((self.merged(), self.read("labels")), (expected, jsonl(labels)))
 

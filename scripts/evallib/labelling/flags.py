@@ -3,11 +3,24 @@
 from __future__ import annotations
 
 import argparse
+import glob
 import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..core import INPUT_FLAGS, Flag, InputError, all_flags, checked, flags_of, in_folder, option, whole_number
+from ..core import (
+    INPUT_FLAGS,
+    Flag,
+    InputError,
+    all_flags,
+    checked,
+    flags_of,
+    in_folder,
+    option,
+    same_file,
+    texts_of,
+    whole_number,
+)
 from ..stats.audit import FEWEST
 
 _MOST_ROWS = 10**9
@@ -18,7 +31,18 @@ def _shared(*names: str) -> list[Flag]:
     return [flag for flag in [*INPUT_FLAGS, *all_flags()] if flag.name in names]
 
 
-_READING = _shared("qrels", "queries", "field", "encoding", "grades", "max_grade", "lang")
+def _sheets(given: Sequence[str]) -> list[str]:
+    """Windows shells expand no pattern. A file that is named twice is one grader, and is read once."""
+    paths: list[str] = []
+    for text in given:
+        matches = sorted(glob.glob(text)) if not os.path.exists(text) else []
+        for path in matches or [text]:
+            if not any(same_file(path, other) for other in paths):
+                paths.append(path)
+    return paths
+
+
+_READING = _shared("config", "qrels", "queries", "field", "encoding", "grades", "max_grade", "lang")
 _RANKING = _shared(
     "run", "docs", "k", "gain", "min_grade", "ignore_unknown_queries", "dedupe", "order", "ignore_identical_ids"
 )
@@ -26,20 +50,26 @@ _RANKING = _shared(
 # fmt: off
 _SHEET_OUT = Flag("output", "everyday", "FILE", "the sheet: CSV, or a page to grade in if FILE ends in .html",
                   os.fspath, rebase=in_folder)
+_NOTE = Flag("note", "everyday", "TEXT", "your own guidance for the graders, shown on the page", texts_of, repeats=True)
 _QUEUE = [
     _SHEET_OUT,
+    _NOTE,
     Flag("budget", "everyday", "N", "at most N rows", whole_number(1, _MOST_ROWS)),
 ]
 _AUDIT = [
     _SHEET_OUT,
+    _NOTE,
     Flag("budget", "everyday", "N", f"rows: {FEWEST} or more, and fixed beforehand", whole_number(FEWEST, _MOST_ROWS)),
 ]
 _MERGE = [
-    Flag("sheet", "inputs", "FILE", "the CSV that a spreadsheet or the page saved", os.fspath, rebase=in_folder),
-    Flag("output", "everyday", "FILE", "native JSONL labels; if the file exists, the sheet is added to it", os.fspath,
+    Flag("sheet", "inputs", "FILE", "a graded CSV, from a spreadsheet or the page", _sheets, True, in_folder),
+    Flag("output", "everyday", "FILE", "native JSONL labels; if the file exists, the sheets are added to it", os.fspath,
          rebase=in_folder),
+    Flag("conflicts", "everyday", "FILE", "merge what agrees, and write the rest as a sheet or page to grade again",
+         os.fspath, rebase=in_folder),
     Flag("on_conflict", "everyday", "stop|keep|replace",
-         "when the sheet differs from a label: stop (default), keep the label, or replace it", str, default="stop"),
+         "when the sheets differ from a label: stop (default), keep the label, or replace it", str, default="stop"),
+    _NOTE,
 ]
 # fmt: on
 
@@ -65,9 +95,9 @@ COMMANDS = {
         ("run", "qrels", "budget", "output"),
     ),
     "merge": Command(
-        "add a sheet's grades to the labels",
-        "--sheet sheet.csv --output labels.jsonl",
-        [*_MERGE, *_READING],
+        "add graded sheets to the labels, and say how far their graders agree",
+        "--sheet ann.csv --sheet bo.csv --output labels.jsonl --conflicts again.html",
+        [*_MERGE, *_shared("docs"), *_READING],
         ("sheet", "output"),
     ),
 }

@@ -4,141 +4,174 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import json
 import os
 import sys
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from ..core import (
     InputError,
-    Json,
-    Labels,
-    Options,
     Query,
+    Voice,
+    all_flags,
+    as_plain,
     check_outputs,
+    checked,
     emit,
-    fingerprint,
     flags_of,
-    plain,
+    from_argv,
     settings,
-    show,
+    warn,
     write_files,
 )
 from ..match.reader import FullReader
-from ..read import queries, sheets
-from ..read.source import Input
+from ..read import documents
+from ..read.documents import Document
+from ..read.source import split_part
 from ..write import lock
-from ..write.catalogue import in_language
-from .inputs import pass_on, read_labels
+from . import accord, handout
+from .ballots import Ballots, Vote
+from .inputs import pass_on
+from .queue import blind
+from .rubric import rubric_of
+from .store import Store
+from .task import Item, Pair, Task, columns_for, spelled
 
 
-def _merge_sheet(source: Input, labels: Labels, on_conflict: str, counts: Counter[str]) -> None:
-    graded: dict[tuple[str, str], tuple[int, float]] = {}
-    for line, row in sheets.rows_of(source):
-        query_id = sheets.id_of(source, line, row, "query_id", labels.queries)
-        doc = sheets.id_of(
-            source, line, row, "doc_id", labels.queries[query_id].grades if query_id in labels.queries else ()
-        )
-        if not (query_id and doc):
-            continue
-        text = sheets.unguard_text(row.get("query") or "")
-        details = queries.details_of(source, line, {**row, "query": text})
-        query = labels.queries[query_id] = queries.filled(labels.queries.get(query_id, Query({})), details)
-        if row["grade"] is None:
-            counts["empty"] += 1
-            continue
-        if (grade := sheets.grade_of(source, line, row["grade"])) is not None:
-            pair = f"query {show(query_id)}, document {show(doc)} has the grade {grade} here"
-            first_line, first = graded.setdefault((query_id, doc), (line, grade))
-            old = query.grades.get(doc)
-            if first != grade:
-                source.problem(line, f"conflict: {pair} and {first} on line {first_line}", "keep one of the rows")
-            elif old is None or old == grade:
-                counts["new" if old is None else "same"] += 1
-                query.grades[doc] = grade
-            elif on_conflict == "stop":
-                fix = "correct the sheet, or pass --on-conflict keep or --on-conflict replace"
-                source.problem(line, f"conflict: {pair} and {old} in the labels", fix)
-            else:
-                counts["conflict"] += 1
-                query.grades[doc] = grade if on_conflict == "replace" else old
-                source.tally(f"conflict: {{example}} and {old} in the labels", f"line {line}: {pair}", "conflict")
+class Outcome(NamedTuple):
+    """What becomes of each pair of the sheets."""
+
+    new: list[Pair]
+    same: list[Pair]  # as the label that it has
+    settled: list[Pair]  # by --on-conflict
+    open: list[Pair]
+    ungraded: list[Pair]
+    grades: dict[Pair, float]  # to store
 
 
-def _merged_lines(labels: Labels, records: dict[str, Json]) -> Iterator[str]:
-    """The labels' records in their own order and with all their keys, and then the new queries."""
-    for query_id in {**records, **labels.queries}:
-        query, record = labels.queries[query_id], {**records.get(query_id, {}), "query_id": query_id}
-        record.update(
-            {
-                key: getattr(query, key)
-                for key in ("query", "category", "group")
-                if getattr(query, key) and record.get(key) in (None, "")
-            }
-        )
-        yield json.dumps({**record, "relevance": query.grades}, ensure_ascii=False) + "\n"
+def _decide(votes: Mapping[Pair, Sequence[Vote]], known: Mapping[str, Query], on_conflict: str) -> Outcome:
+    """--on-conflict chooses between a label and the graders. It never chooses between two graders."""
+    outcome = Outcome([], [], [], [], [], {})
+    for pair, cast in votes.items():
+        given = {vote.grade for vote in cast}
+        label = known[pair[0]].grades.get(pair[1])
+        if not given:
+            outcome.ungraded.append(pair)
+        elif given == {label}:
+            outcome.same.append(pair)
+        elif label is not None and on_conflict == "keep":
+            outcome.settled.append(pair)
+        elif len(given) > 1 or (label is not None and on_conflict == "stop"):
+            outcome.open.append(pair)
+        else:
+            (outcome.new if label is None else outcome.settled).append(pair)
+            outcome.grades[pair] = cast[0].grade
+    return outcome
 
 
-def _add_stored(reader: FullReader, args: argparse.Namespace, labels: Labels, records: Json) -> None:
-    """Take in what the output already holds, so that writing it again loses nothing."""
-    own, stored_records = FullReader(Options(scale=reader.options.scale)), dict[str, Json]()
-    stored = own.labels(args.output, keep=stored_records)
-    with open(args.output, "rb") as file:
-        if stored.origin.format == "native JSONL" and file.peek(1)[:1] == b"{":
-            own.finish()
-        if own.problems or stored.origin.format != "native JSONL" or file.read(2) == b"\x1f\x8b":
-            fix = "to add to it, give it as --qrels and choose a new --output"
-            raise InputError(f"{args.output} is not overwritten: it is not plain native labels. Fix: {fix}.")
-    for query_id, query in stored.queries.items():
-        given = labels.queries.get(query_id, query).grades
-        for doc in given.keys() & query.grades.keys() if args.on_conflict == "stop" else ():
-            if given[doc] != query.grades[doc]:
-                raise InputError(
-                    f"{args.output}: conflict: query {show(query_id)}, document {show(doc)} has the grade "
-                    f"{query.grades[doc]} here and {given[doc]} in {args.qrels}. Fix: leave out --qrels, or pass "
-                    "--on-conflict keep (the output's grade) or --on-conflict replace."
-                )
-        grades = {**query.grades, **given} if args.on_conflict == "replace" else {**given, **query.grades}
-        details = labels.queries.get(query_id, query)._asdict()
-        labels.queries[query_id] = queries.filled(query._replace(grades=grades), details)
-    for query_id, record in stored_records.items():
-        records[query_id] = {**records.get(query_id, {}), **record}
+def _conflict(pair: Pair, cast: Sequence[Vote], known: Mapping[str, Query]) -> str:
+    first = cast[0]
+    start = f"{first.place}: conflict: {spelled(pair)} has the grade {first.grade} here"
+    for vote in cast:
+        if vote.grade != first.grade:
+            return f"{start} and {vote.grade} at {vote.place}"
+    return f"{start} and {known[pair[0]].grades[pair[1]]} in the labels"
 
 
-def merge(args: argparse.Namespace) -> int:
-    check_outputs([args.output], [args.sheet, *filter(None, [args.queries])])
+def _refusals(outcome: Outcome, ballots: Ballots) -> Iterator[str]:
+    for pair in outcome.open:
+        cast = ballots.votes[pair]
+        fix = "pass --conflicts FILE, to merge what agrees and grade the rest again"
+        if len({vote.grade for vote in cast}) == 1:
+            fix = "correct the sheet, or pass --on-conflict keep, --on-conflict replace or --conflicts FILE"
+        yield f"{_conflict(pair, cast, ballots.known)}. Fix: {fix}."
+
+
+def _to_grade_again(args: argparse.Namespace, reader: FullReader, ballots: Ballots, pairs: Iterable[Pair]) -> Task:
+    pairs = sorted(pairs, key=blind)
+    found: dict[str, Document] = {}
+    if docs := documents.for_run(reader, ""):
+        found = documents.read(reader, docs, {doc for _, doc in pairs})
+        reader.finish()
+    items = []
+    for query_id, doc in pairs:
+        document = found.get(doc) or Document("", ballots.texts.get((query_id, doc), ""), "")
+        items.append(Item(query_id, doc, ballots.known[query_id].query, document))
+    columns = columns_for(any(item.question for item in items), found or ballots.texts)
+    return Task("conflicts", items, rubric_of(reader.options), columns, args.note or ())
+
+
+def _summary(say: Voice, args: argparse.Namespace, outcome: Outcome, store: Store, version: str) -> Iterator[str]:
+    template = "Grades: {new} new, {same} already there, {conflict} in conflict; {empty} rows left unjudged."
+    conflicts = len(outcome.settled) + len(outcome.open)
+    yield say(template, new=len(outcome.new), same=len(outcome.same), conflict=conflicts, empty=len(outcome.ungraded))
+    yield say("Label version {version}, written to {path:4096}", version=version, path=from_argv(args.output))
+    if outcome.open:
+        template = "{n} {n:pair is|pairs are} still open, to grade again and merge: {path:4096}"
+        yield say(template, n=len(outcome.open), path=from_argv(args.conflicts))
+    if any(doc in store.queries[query_id].grades for query_id, doc in outcome.open):
+        yield say("Some have a label, which stays until you merge that with --on-conflict replace.")
+
+
+def _merge_alone(args: argparse.Namespace, reader: FullReader) -> int:
+    store = Store(reader, args.qrels, args.output, args.on_conflict)
+    ballots = Ballots(store.queries)
+    ballots.read(reader, args.sheet)
+    origin = store.complete()
+    if not store.queries:
+        raise InputError(f"{args.sheet[0]}: the sheet has no rows. Fix: make one with label.py queue.")
+
+    say = Voice(reader.options.lang, "terminal")
+    for line in accord.lines(say, ballots.votes):
+        emit(as_plain(line), sys.stdout)
+    outcome = _decide(ballots.votes, store.queries, args.on_conflict)
+    if not args.conflicts:
+        reader.problems += _refusals(outcome, ballots)
+        reader.finish()
+    settled = [_conflict(pair, ballots.votes[pair], store.queries) for pair in outcome.settled]
+
+    store.add(outcome.grades)
+    files: dict[str, Iterable[str]] = {args.output: store.lines()}
+    if args.conflicts:
+        task = _to_grade_again(args, reader, ballots, outcome.open)
+        files[args.conflicts] = handout.text_of(args.conflicts, task, reader.options.lang)
+    version = store.version()
+    write_files(files)
+
+    pass_on(reader, [origin, *ballots.origins])
+    for doubt in [*store.doubts, *ballots.doubts.values()]:
+        warn(doubt)
+    if settled:
+        warn(f"--on-conflict {args.on_conflict} settled {len(settled)} of the pairs, such as {settled[0]}")
+    if args.conflicts:
+        handout.warn_of_gaps(args.conflicts, task)
+    emit(as_plain("\n".join(_summary(say, args, outcome, store, version))), sys.stdout)
+    return 0
+
+
+@contextlib.contextmanager
+def _locked(path: str) -> Iterator[None]:
+    """Two merges at once would each write the labels without the other's grades."""
     with contextlib.ExitStack() as stack:
-        if os.path.isfile(args.output) or not os.path.exists(args.output):
-            folder, name = os.path.split(os.path.realpath(args.output))
+        if os.path.isfile(path) or not os.path.exists(path):
+            folder, name = os.path.split(os.path.realpath(path))
             try:
                 os.makedirs(folder, exist_ok=True)
                 stack.enter_context(lock.alone(os.path.join(folder, f".{name}.lock")))
             except BlockingIOError:
-                raise InputError(f"{args.output}: another merge is writing it. Fix: run this again.") from None
+                raise InputError(f"{path}: another merge is writing it. Fix: run this again.") from None
             except OSError as error:
-                raise InputError(
-                    f"{args.output}: cannot be written: {error.strerror}. Fix: choose another path."
-                ) from None
-        return _merge_alone(args)
+                raise InputError(f"{path}: cannot be written: {error.strerror}. Fix: choose another path.") from None
+        yield
 
 
-def _merge_alone(args: argparse.Namespace) -> int:
-    reader = FullReader(settings(flags_of(args), [args.sheet, args.qrels]))
-    records, counts = dict[str, Json](), Counter[str]()
-    labels = read_labels(reader, args.qrels, records)
-    if os.path.isfile(args.output) and os.path.getsize(args.output):
-        _add_stored(reader, args, labels, records)
-    _, sheet = reader.read(args.sheet, "labels", lambda source: _merge_sheet(source, labels, args.on_conflict, counts))
-    labels, _ = reader.runs(labels, {})
-    if not labels.queries:
-        raise InputError(f"{args.sheet}: the sheet has no rows. Fix: make one with label.py queue.")
-    write_files({args.output: _merged_lines(labels, records)})
-    pass_on(reader, [labels.origin, sheet])
-    template = (
-        "Grades: {n[new]} new, {n[same]} already there, {n[conflict]} in conflict; {n[empty]} rows left unjudged.\n"
-        "Label version {version}, written to {path}"
-    )
-    say, path = in_language(reader.options.lang), plain(args.output, 4096)
-    emit(say(template, n=counts, version=fingerprint(labels), path=path), sys.stdout)
-    return 0
+def merge(args: argparse.Namespace) -> int:
+    docs = checked(all_flags(), {"docs": args.docs}).get("docs", {})  # by run, since a config may give them so
+    inputs = [*args.sheet, *filter(None, [args.queries, *docs.values()])]
+    conflicts = [args.conflicts] if args.conflicts else []
+    check_outputs([args.output, *conflicts], [split_part(path)[0] for path in inputs])  # it may be --qrels itself
+    reader = FullReader(settings(flags_of(args), [*inputs, args.qrels], conflicts, docs))
+    if args.conflicts:
+        handout.refuse_filled(args.conflicts, "--conflicts")
+    with _locked(args.output):
+        return _merge_alone(args, reader)

@@ -6,11 +6,15 @@ import codecs
 import contextlib
 import json
 import re
+import unicodedata
 from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import Any
 
-from ..core import Json, shorten, show
+from ..core import Json, Options, shorten, show
 from . import grades, tables
 from .source import Input, head_of, hold
+
+MAX_QUESTION = 30_000  # characters; a spreadsheet's cell ends at 32,767
 
 # A spreadsheet keeps a whole number of up to 11 digits, and a word unless it reads as a date or a truth value.
 _SAFE = re.compile(r"0|[1-9][0-9]{0,10}|[^\W\d].*", re.DOTALL)
@@ -44,13 +48,15 @@ def guard_text(text: str, limit: int) -> str:
     return text if text[:1] in ("", '"') else _guard(text)
 
 
-def as_csv(rows: Iterable[Sequence[str]]) -> Iterator[str]:
+def joined(cells: Iterable[str]) -> str:
     """Unlike the csv module, this also quotes a cell for the separators of other countries."""
+    return ",".join('"' + cell.replace('"', '""') + '"' if re.search('[",;]', cell) else cell for cell in cells)
+
+
+def as_csv(rows: Iterable[Sequence[str]]) -> Iterator[str]:
     yield "\ufeff"
     for row in rows:
-        yield (
-            ",".join('"' + cell.replace('"', '""') + '"' if re.search('[",;]', cell) else cell for cell in row) + "\r\n"
-        )
+        yield joined(row) + "\r\n"
 
 
 def _unguard(cell: str) -> str:
@@ -62,6 +68,20 @@ def _unguard(cell: str) -> str:
 
 def unguard_text(cell: str) -> str:
     return re.sub(";'" + _SPLIT_FORMULA, ";", _unguard(cell))
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def could_be(cell: str, question: str) -> bool:
+    """Whether a cell is this question, but for case, spacing, punctuation and letters that a code page has lost."""
+    found = _letters(cell)
+    if found == _letters(question):
+        return True
+    written, saved = _letters(shorten(question, MAX_QUESTION)), set(found)
+    kept = "".join(letter for letter in written if letter.isascii() or letter in saved)
+    return found == kept and len(written) - len(kept) <= cell.count("?") + cell.count("\ufffd")
 
 
 def rows_of(source: Input) -> Iterator[tuple[int, Json]]:
@@ -91,16 +111,27 @@ def id_of(source: Input, line: int, row: Json, key: str, known: Container[str]) 
     return source.identifier(line, key, _unguard(cell))
 
 
+def listed_grades(options: Options) -> list[float]:
+    """The scale that --grades states. It always lets a grader say "not relevant"."""
+    return sorted({0, *options.grades.values()})
+
+
 def grade_of(source: Input, line: int, cell: str) -> float | None:
     """A sheet is graded on our scale, though it may use the words of --grades."""
-    scale, grade = source.options.scale, grades.as_number(cell)
-    grade = grades.by_word(source, cell) if type(grade) is str and source.options.grades else grade
-    if scale.holds(grade):
+    options = source.options
+    grade: Any = grades.as_number(cell)
+    if type(grade) is str and options.grades:
+        grade = grades.by_word(source, cell)
+    if options.grades and type(grade) in (int, float):
+        if grade in listed_grades(options):
+            return grade  # type: ignore[no-any-return]
+        allowed = f"one of {', '.join(map(str, listed_grades(options)))}, the scale of --grades"
+        source.problem(line, f"the grade is {show(grade)}, not {allowed}", "grade this pair again")
+    elif options.scale.holds(grade):
         return grade  # type: ignore[no-any-return]
-    allowed = f"a number from 0 to {scale.max_grade}" if scale.max_grade else "a whole number from 0 to 4"
-    source.problem(
-        line,
-        f"the grade is {show(grade)}, not {allowed}",
-        f"correct it, or {grades.advice(source, [grade], 0)}",
-    )
+    else:
+        top = options.scale.max_grade
+        allowed = f"a number from 0 to {top}" if top else "a whole number from 0 to 4"
+        fix = f"correct it, or {grades.advice(source, [grade], 0)}"
+        source.problem(line, f"the grade is {show(grade)}, not {allowed}", fix)
     return None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -31,9 +30,3 @@ def language(value: Any) -> Any:
     if value == "zh":
         templates(value)
     return value
-
-
-def in_language(lang: str) -> Callable[..., str]:
-    """Fills the templates of a command whose values are already safe to print."""
-    known = {} if lang == "en" else templates(lang)
-    return lambda template, **values: known.get(template, template).format(**values)
