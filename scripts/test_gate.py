@@ -1,9 +1,13 @@
 """gate.py: 0 passes, 1 fails, and 2 is for what cannot be judged."""
 
 import json
+import random
 
+import evaluate
 import gate
-from test_support import Case
+from evallib.analyses.rules.stored import Stored
+from evallib.read.reports import Part
+from test_support import Case, random_case
 
 LABELS = [{"query_id": q, "category": c, "relevance": {"a": 1, "z": 0}} for q, c in zip("qrst", "xxyy")]
 LABELS.append({"query_id": "u", "category": "unanswerable", "relevance": {}})
@@ -112,3 +116,71 @@ class GateTest(Case):
         labels = {f"q{n}": {"1": 1} for n in range(20)}
         self.report(labels, dict.fromkeys(labels, ["d1"]), dict.fromkeys(labels, ["2", "1"]))
         self.assertError(self.call(gate, self.folder / "report.json", "--max-drop=ndcg@10=0.01"), "ids match")
+
+
+def ranked(*ranks, depth=5):
+    """Query n has "a" at the n-th of these ranks, or nowhere for 0."""
+    places = range(1, depth + 1)
+    return {f"q{n}": ["a" if place == rank else f"x{place}" for place in places] for n, rank in enumerate(ranks)}
+
+
+class GapTest(Case):
+    """A gap in the baseline must never hide a drop."""
+
+    labels = [{"query_id": f"q{n}", "category": "c", "relevance": {"a": 1, "x1": 0}} for n in range(12)]
+    rules = ["--max-drop", "--max-category-drop", "--max-query-drop", "--non-inferior"]
+
+    def codes_of(self, old, new, rule="mrr@5=0.01"):
+        self.report(self.labels, old, new, flags="--k 5 --significance")
+        return [self.call(gate, self.folder / "report.json", name, rule).code for name in self.rules]
+
+    def test_a_worse_candidate_fails_though_its_mean_is_higher(self):
+        whole, worse = ranked(*[1] * 12), ranked(*[2] * 5, *[1] * 7)
+        first = dict(list(whole.items())[:5])
+        failed = [{"query_id": q, "doc_ids": first.get(q, []), "error": q not in first} for q in whole]
+        for old in (first, failed, {q: first.get(q, []) for q in whole}, ranked(*[1] * 5, *[0] * 7, depth=1)):
+            new = worse if len(old) < 12 or isinstance(old, list) or not old["q9"] else ranked(*[2] * 12)
+            self.assertNotIn(0, self.codes_of(old, new))
+            comparison = json.loads(self.read("report.json"))["comparisons"]["b"]
+            self.assertGreater(comparison["delta"]["mrr@5"], 0)
+            self.assertNotEqual(comparison["evidence"]["verdict"], "better")
+
+    def test_a_candidate_that_is_no_worse_passes(self):
+        whole = ranked(*[1] * 12)
+        for old in (dict(list(whole.items())[:8]), ranked(*[1] * 8, *[0] * 4, depth=1)):
+            self.assertEqual(self.codes_of(old, whole), [0, 0, 0, 0])
+
+    def test_depth_hides_nothing_where_the_baseline_found_all(self):
+        self.report(self.labels, ranked(*[1] * 12, depth=1), ranked(2, *[1] * 11), flags="--k 5")
+        self.assertEqual(self.call(gate, self.folder / "report.json", "--max-drop=mrr@5=0.042").code, 0)  # 0.5 / 12
+
+    def test_a_report_gives_the_scores_of_shorter_lists(self):
+        generator = random.Random(2)
+        for _ in range(30):
+            labels, run, _ = random_case(generator)
+            depth, flags = generator.randint(1, 6), {"k": 8, "min_grade": generator.randint(1, 2)}
+            whole = Stored(Part("", (), evaluate.evaluate(labels, {"a": run}, **flags).to_dict()), "a")
+            short = evaluate.evaluate(labels, {"a": {q: docs[:depth] for q, docs in run.items()}}, **flags).to_dict()
+            for key in short["runs"]["a"]["mean"]:
+                for query, value in whole.values_to_depth(key, depth).items():
+                    self.assertAlmostEqual(value, short["runs"]["a"]["per_query"][query][key])
+
+    def test_previous_judges_the_first_run_and_every_setting(self):
+        good, bad = ranked(*[1] * 12), ranked(*[2] * 12)
+        old = self.write("old.json", json.dumps(self.report(self.labels, good, good)))
+        judge = ["--previous", old, "--min=mrr@10=0.9"]
+        self.report(self.labels, bad, good)
+        self.assertIn("FAIL `a`", self.call(gate, self.folder / "report.json", *judge).out)
+        for flag in ("--ignore-identical-ids", "--order=file", "--field=doc_ids=other"):
+            self.report(self.labels, good, good, flags=[flag])
+            self.assertError(self.call(gate, self.folder / "report.json", *judge), "the reports differ")
+
+    def test_a_query_without_a_latency_counts_as_slow(self):
+        for timed, code in ((12, 0), (11, 1), (1, 1)):
+            run = [{"query_id": f"q{n}", "doc_ids": ["a"], "latency_ms": 5 if n < timed else None} for n in range(12)]
+            self.report(self.labels, run)
+            self.assertEqual(self.call(gate, self.folder / "report.json", "--max-p95=10").code, code)
+
+    def test_a_rule_repeats_the_warnings_that_bear_on_it(self):
+        self.report(self.labels, ranked(*[1] * 12), ranked(*[1] * 12))
+        self.assertIn("identical_runs", self.call(gate, self.folder / "report.json", "--max-drop=mrr@10=0").out)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from ..core import (
@@ -195,9 +196,11 @@ class _Past:
         flapping = []
         for place in self.nights[0].places() if self.nights else ():
             start, now = (night.values[place] or 0 for night in (self.nights[0], self.today))
-            line = [(night.file, value) for night in self.nights if (value := night.values[place]) is not None]
-            line.append((self.today.file, now))
-            stretches = [(is_worse, next(each)[0]) for is_worse, each in groupby(line, lambda at: at[1] < start - TIE)]
+            line = [(night.values[place], night.file) for night in self.nights]
+            states = [
+                (value < start - TIE, file) for value, file in [*line, (now, self.today.file)] if value is not None
+            ]
+            stretches = [next(stretch) for _, stretch in groupby(states, itemgetter(0))]
             is_worse, since = stretches[-1]
             if is_worse:
                 broken.append({"query_id": self.query_ids[place], "since": since, "delta": now - start})
