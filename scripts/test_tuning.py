@@ -117,6 +117,24 @@ class FusionTest(TuningCase):
         codes = self.codes(self.report(judged, first, strangers, flags="--fuse a,b --k 3"))
         self.assertLessEqual({"no_shared_ids", "fused_less_judged", "rrf_only"}, set(codes))
 
+    def test_chunks_that_became_documents(self):
+        labels, first, second = agreeing(8)
+        flags = "--fuse a,b --dedupe"
+        self.assertNotIn("fused_documents", self.codes(self.report(labels, first, second, flags=flags)))
+        second[0]["doc_ids"][2] = "answer"
+        self.assertIn("fused_documents", self.codes(self.report(labels, first, second, flags=flags)))
+
+    def test_the_table_serves_an_engine_without_weights(self):
+        # In half of the queries, only a weight over 0.5 for `a` puts the hit first. In the others, with equal weights,
+        # the hit has 1 / (c + 1) against the miss's 2 / (c + 4), and so wins at constant 1 alone.
+        labels = {n: {"hit": 1} for n in range(8)}
+        first = {n: ["hit"] if n % 2 else ["hit", "p", "q", "miss"] for n in labels}
+        second = {n: ["miss"] if n % 2 else ["a", "b", "c", "miss"] for n in labels}
+        self.fusion(labels, first, second, flags="--k 1")
+        self.assertIn(
+            "| Best unweighted RRF | RRF with constant 1: `a` 0.5, `b` 0.5 | 0.5000 |", self.read("report.md")
+        )
+
     def test_it_needs_relevant_labels(self):
         labels, first, second = agreeing(2)
         self.assertError(self.evaluate(dict.fromkeys(labels, {}), first, second, flags="--fuse a,b"), "--qrels")
@@ -175,6 +193,15 @@ class ThresholdTest(TuningCase):
         self.threshold(*ladder(39))
         self.assertIn('`"relevance": {}`', self.first_screen())
 
+    def test_a_cut_must_stop_most_false_answers(self):
+        for false_answers, separates in (([1, 20, 30], False), ([1, 2, 30], True), ([], None)):
+            self.assertIs(self.threshold(*ladder(39, false_answers))["separates"], separates)
+
+    def test_a_run_that_separates_is_named_when_the_best_does_not(self):
+        (labels, blind), (_, telling) = ladder(39, [10, 20, 30]), ladder(39, [1, 2, 3])
+        self.threshold(labels, blind, telling)
+        self.assertRegex(self.first_screen(), "(?s)No score cut for `a` separates.*For `b`, keep results")
+
     def test_a_failed_query_is_no_abstention(self):
         labels, run = ladder(9, [5, 5])
         run[-1] = {"query_id": "u1", "doc_ids": [], "error": "timeout"}
@@ -190,6 +217,8 @@ class ThresholdTest(TuningCase):
         labels = [{"query_id": n, "passages": texts[1:]} for n in range(19)]
         run = [{"query_id": n, "texts": texts, "scores": [50, n]} for n in range(19)]
         self.assertEqual(self.threshold(labels, run)["value"], 1)
+        halves = [{"query_id": n, "passages": ["Rinse the kettle", "the kettle twice."]} for n in range(19)]
+        self.assertEqual(self.threshold(halves, run)["relevant"], 19)
 
     def test_refusals(self):
         labels, run = ladder(9)

@@ -143,6 +143,12 @@ def _list_warnings(lists: _Lists) -> Iterator[Message]:
                 "and lowers its weight. Collect the run again before you take the advice"
             )
             yield Message("fusion_gaps", template, {"name": run.name, "n": gaps})
+    if chunked := [run.name for run in lists.runs if evaluation.coverage(run.name)["repeats_removed"]]:
+        template = (
+            "{name}: repeated ids were removed, so whole documents were fused. An engine that fuses chunks will "
+            "rank them otherwise: collect a run with the advised setting, and compare"
+        )
+        yield Message("fused_documents", template, {"name": chunked[0]})
 
 
 def _judging_warnings(lists: _Lists, result: _Result) -> Iterator[Message]:
@@ -234,17 +240,28 @@ def _advice(say: Voice, evaluation: Evaluation, result: _Result) -> Iterator[str
         yield say(template, **values, gain=told(held.over_best_single))
 
 
+def _choices(say: Voice, result: _Result) -> dict[int, str]:
+    """The best setting of each kind, by its place, since an engine may offer only that kind."""
+    tuning = result.tuning
+    mixed = {place: setting for place, setting in enumerate(result.settings) if not setting.is_single}
+    by_rank = [place for place, setting in mixed.items() if setting.method == "rrf"]
+    kinds = {
+        say("Best RRF"): by_rank,
+        say("Best unweighted RRF"): [place for place in by_rank if mixed[place].is_even],
+        say("Best min-max"): [place for place, setting in mixed.items() if setting.method == "minmax"],
+    }
+    choices = {tuning.plain: say("Plain RRF")}
+    for title, places in kinds.items():
+        if places:
+            choices.setdefault(fusion.best_of(result.settings, tuning.means, places), title)
+    return choices
+
+
 def _table(say: Voice, evaluation: Evaluation, result: _Result) -> Table:
-    """It has the best of each method, since an engine may offer only one."""
     settings, tuning = result.settings, result.tuning
     rows = [[say("Choice"), say("Setting"), evaluation.columns[evaluation.lead].title]]
     rows.append([say("Best single run"), say.show(result.single, "60"), f"{tuning.means[tuning.best_single]:.4f}"])
-    choices = [(say("Plain RRF"), tuning.plain)]
-    for method, title in (("rrf", say("Best RRF")), ("minmax", say("Best min-max"))):
-        places = [place for place, setting in enumerate(settings) if setting.method == method and not setting.is_single]
-        if places:
-            choices.append((title, tuning.best if tuning.best in places else max(places, key=tuning.means.__getitem__)))
-    for title, place in choices:
+    for place, title in _choices(say, result).items():
         weights = _weights(say, result.names, settings[place])
         setting = say("{name}: {message}", name=_method(say, settings[place]), message=weights)
         rows.append([title, setting, f"{tuning.means[place]:.4f}"])

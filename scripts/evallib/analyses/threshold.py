@@ -28,7 +28,7 @@ from .evidence import units
 from .figures import Curves, Line, Mark
 
 _CURVE = 40  # cuts among the hits, and as many among the false answers
-_NO_BETTER = 0.1  # a cut must stop this much more of the false answers than it loses of the hits
+_MARGIN = 0.1  # by which the share of false answers that a cut stops must exceed the share of hits that it loses
 
 
 def refusals(options: Options, labels: Labels) -> Iterator[str]:
@@ -53,7 +53,8 @@ def _sample(evaluation: Evaluation, run: Run, keep: str) -> _Sample:
     hits = {}
     relevant = []
     for query_id in evaluation.scored:
-        ranks = [rank for rank, grade, _ in run.answer(query_id).judged if rank <= k and scale.relevant(grade)]
+        judged = run.answer(query_id).judged  # one result may meet several targets
+        ranks = sorted({rank for rank, grade, _ in judged if rank <= k and scale.relevant(grade)})
         relevant += [tops[query_id][rank - 1] for rank in ranks]
         if ranks:
             hits[query_id] = tops[query_id][ranks[0] - 1]
@@ -69,6 +70,14 @@ def _rounded(cut: float, results: Scores, keep: str) -> float:
     rounding = ROUND_CEILING if keep == AT_MOST else ROUND_FLOOR
     shorter = (float(Context(digits, rounding).create_decimal(repr(cut))) for digits in range(4, 16))
     return next((value for value in shorter if results.kept(value) == results.kept(cut)), cut)
+
+
+def _separates(found: Json) -> bool | None:
+    """Whether the cut stops most false answers, and more of them than of the hits. None if nothing shows that."""
+    if found["value"] is None or not found["false_answers_uncut"]:
+        return None
+    stopped = 1 - found["false_answers"] / found["false_answers_uncut"]
+    return bool(stopped >= 0.5 and stopped >= found["hits_lost"] / found["hits"] + _MARGIN)
 
 
 def _threshold(evaluation: Evaluation, sample: _Sample) -> Json:
@@ -95,7 +104,7 @@ def _threshold(evaluation: Evaluation, sample: _Sample) -> Json:
     else:
         chosen = {**effect(cut), "rounded": _rounded(cut, results, keep)}
         cuts.add(cut)
-    return {
+    found = {
         **chosen,
         "keep": keep,
         "share": share,
@@ -108,6 +117,7 @@ def _threshold(evaluation: Evaluation, sample: _Sample) -> Json:
         "relevant": len(relevant),
         "curve": [effect(each) for each in sorted(cuts, reverse=keep == AT_MOST)],
     }
+    return {**found, "separates": _separates(found)}
 
 
 def _direction(run: Run, options: Options) -> str:
@@ -148,8 +158,7 @@ def _too_few(say: Voice, evaluation: Evaluation, name: str, found: Json) -> Iter
 
 
 def _answer(say: Voice, name: str, found: Json) -> Iterator[str]:
-    uncut, left = found["false_answers_uncut"], found["false_answers"]
-    if left and 1 - left / uncut < found["hits_lost"] / found["hits"] + _NO_BETTER:
+    if found["separates"] is False:
         template = (
             "**No score cut for {name} separates the questions that have an answer from those that have none**, "
             "within a loss of {share} of the hits. The strictest keeps scores of {rule}."
@@ -172,18 +181,20 @@ def _answer(say: Voice, name: str, found: Json) -> Iterator[str]:
             "results, against {false_answers_uncut} with no cut."
         )
         yield say(template, **found)
-    if left:
+    if found["false_answers"]:
         yield say("A cut that stops them all would lose {hits_lost_to_stop_all} of the hits.", **found)
 
 
 def _table(say: Voice, thresholds: Mapping[str, Json]) -> Table:
-    rows = [[say("Run"), say("Scores to keep"), say("Hits lost"), say("False answers left"), say("Results kept")]]
-    pairs = (("hits_lost", "hits"), ("false_answers", "unanswerable"), ("results_kept", "results"))
+    columns = [(say("Hits lost"), "hits_lost", "hits"), (say("Results kept"), "results_kept", "results")]
+    if any(found["unanswerable"] for found in thresholds.values()):
+        columns.insert(1, (say("False answers left"), "false_answers", "unanswerable"))
+    rows = [[say("Run"), say("Scores to keep"), *(title for title, _, _ in columns)]]
     for name, found in thresholds.items():
         if found["value"] is None:
-            rows.append([say.show(name, "60"), say("too few hits"), *[""] * len(pairs)])
+            rows.append([say.show(name, "60"), say("too few hits"), *[""] * len(columns)])
         else:
-            counts = [f"{found[part]}/{found[whole]}" for part, whole in pairs]
+            counts = [f"{found[part]}/{found[whole]}" for _, part, whole in columns]
             rows.append([say.show(name, "60"), _rule(say, found), *counts])
     return Table(rows, (0, 1))
 
@@ -193,10 +204,12 @@ def _curves(say: Voice, name: str, found: Json) -> Curves:
         return Line(title, sorted(zip((row["value"] for row in curve), shares)))
 
     curve = found["curve"]
-    lines = [line(say("Hits"), (1 - row["hits_lost"] / found["hits"] for row in curve))]
+    lines = [
+        line(say("All results"), (row["results_kept"] / found["results"] for row in curve)),
+        line(say("Hits"), (1 - row["hits_lost"] / found["hits"] for row in curve)),
+    ]
     if found["false_answers_uncut"]:
         lines.append(line(say("False answers"), (row["false_answers"] / found["false_answers_uncut"] for row in curve)))
-    lines.append(line(say("All results"), (row["results_kept"] / found["results"] for row in curve)))
     mark = None
     if found["value"] is not None:
         mark = Mark(_rule(say, found), found["value"], 1 - found["hits_lost"] / found["hits"])
@@ -206,18 +219,20 @@ def _curves(say: Voice, name: str, found: Json) -> Curves:
 
 
 def _blocks(say: Voice, evaluation: Evaluation, thresholds: Mapping[str, Json]) -> Iterator[Block]:
-    """The best run's answer, and a table if there are others."""
+    """The best run's answer, and a table if there are others. A fused run is often the best, and the worst to cut."""
     name, found = next(iter(thresholds.items()))
     sentences = _too_few(say, evaluation, name, found) if found["value"] is None else _answer(say, name, found)
     yield Block("decision", say.paragraph(sentences))
+    better = next((other for other in thresholds if thresholds[other]["separates"]), None)
+    if better and not found["separates"]:
+        yield Block("decision", say.paragraph(_answer(say, better, thresholds[better])))
     if not found["unanswerable"]:
         template = (
             "To see what a cut saves, questions without an answer are needed. Add 20 or more that the documents "
             "do not answer to the labels, each with {empty}, and collect the run again."
         )
-        yield Block(
-            "decision", say(template, empty='"relevance": {}' if not evaluation.labels.targets else '"targets": []')
-        )
+        empty = '"targets": []' if evaluation.labels.targets else '"relevance": {}'
+        yield Block("decision", say(template, empty=empty))
     if len(thresholds) > 1 or say.on_page:
         shown = dict(list(thresholds.items())[: say.room])
         yield Block("means", Heading(say("Score threshold")))
@@ -245,7 +260,10 @@ def analyse(evaluation: Evaluation) -> Finding:
             warnings.append(Message("no_scores", "{name}: it has no scores, so it gets no cut", {"name": run.name}))
     if not thresholds:
         files = ", ".join(dict.fromkeys(run.origin.file for run in evaluation.runs.values()))
-        fix = 'give each record "scores", one for each result, or have the retriever return them (see --score-field)'
+        fix = (
+            'give each record "scores", one for each result; if they have another key, name it with '
+            "--field scores=KEY, or in a retriever's replies with --score-field KEY"
+        )
         raise InputError(f"{files}: --choose-threshold needs scores, and there are none. Fix: {fix}.")
     runs = {name: {"threshold": thresholds.get(name)} for name in evaluation.runs}
     return Finding({"runs": runs}, warnings, lambda say: _blocks(say, evaluation, thresholds))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress, product
 from operator import add, sub
@@ -57,9 +57,13 @@ class Setting(NamedTuple):
         return len(self.used) == 1
 
     @property
+    def is_even(self) -> bool:
+        return len(set(self.shares)) == 1
+
+    @property
     def is_plain(self) -> bool:
         """Whether it is what engines do by default."""
-        return self.constant == USUAL_CONSTANT and len(set(self.shares)) == 1
+        return self.constant == USUAL_CONSTANT and self.is_even
 
 
 def grid(runs: int, with_scores: bool) -> list[Setting]:
@@ -217,6 +221,15 @@ def _first_best(sums: Mapping[int, float], places: Sequence[int]) -> int:
     return next(place for place in places if sums[place] >= bar)
 
 
+def _by_preference(settings: Sequence[Setting], places: Iterable[int]) -> list[int]:
+    return sorted(places, key=lambda place: _complexity(settings[place]))
+
+
+def best_of(settings: Sequence[Setting], means: Sequence[float], places: Iterable[int]) -> int:
+    """The place, among these, of the setting with the highest mean; of several, the simplest."""
+    return _first_best(dict(enumerate(means)), _by_preference(settings, places))
+
+
 def _folds(units: int, generator: random.Random) -> list[list[int]]:
     keys = [generator.random() for _ in range(units)]  # unlike shuffle, the same on every Python
     shuffled = sorted(range(units), key=keys.__getitem__)
@@ -270,13 +283,12 @@ def tune(
         weights = list(compress(weights, counted))
     sample = Sample(groups, weights, cautious=True)
     totals = [sample.totals(row) for row in values]
-    sums = dict(enumerate(map(math.fsum, totals)))
-    means = [total / sample.queries for total in sums.values()]
+    means = [math.fsum(row) / sample.queries for row in totals]
 
-    preferred = sorted(range(len(settings)), key=lambda place: _complexity(settings[place]))
-    best = _first_best(sums, preferred)
+    preferred = _by_preference(settings, range(len(settings)))
     singles = [place for place in preferred if settings[place].is_single]
-    single = _first_best(sums, singles)
+    best = best_of(settings, means, preferred)
+    single = best_of(settings, means, singles)
     plain = next(place for place in preferred if settings[place].is_plain)
     if sample.units < MIN_UNITS:
         return Tuning(means, best, single, plain, None)
