@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from ..core import TIE, Block, Evaluation, Finding, Json, Voice, unanswered
 
+_OTHERS = 2  # trades that are told beside the best candidate's
+
 
 def _trade_off(evaluation: Evaluation, name: str) -> Json | None:
     """Both sides, if the lead metric favours one run and the false answers the other. A failure is no abstention."""
@@ -21,13 +23,13 @@ def _trade_off(evaluation: Evaluation, name: str) -> Json | None:
     return {"hits": hits, "false_answers": false, "unanswerable": len(asked), "outnumbers_hits": outnumbers}
 
 
-def _both_sides(say: Voice, evaluation: Evaluation, trade: Json) -> Iterator[str]:
+def _both_sides(say: Voice, name: str, trade: Json) -> Iterator[str]:
     old, new = trade["false_answers"]
     if new < old:
         template = "**{name} scores lower, but gives fewer false answers**, which no mean counts."
     else:
         template = "**{name} scores higher, but gives more false answers**, which no mean counts."
-    yield say(template, name=evaluation.focus)
+    yield say(template, name=name)
     template = (
         "Of {unanswerable} {unanswerable:query|queries} with no relevant label, so maybe no answer, those that got "
         "results went from {false_answers[0]} to {false_answers[1]}, while hits went from {hits[0]} to {hits[1]}. "
@@ -43,7 +45,7 @@ def _sentences(say: Voice, evaluation: Evaluation, trade: Json | None) -> Iterat
     if empty[0] != empty[1]:
         yield say("Scored queries with no result went from {n[0]} to {n[1]}.", n=empty)
     if trade:
-        yield from _both_sides(say, evaluation, trade)
+        yield from _both_sides(say, evaluation.focus, trade)
     elif false[0] != false[1]:
         template = "Queries with no relevant label, so maybe no answer, that got results went from {n[0]} to {n[1]}."
         yield say(template, n=false)
@@ -54,5 +56,9 @@ def analyse(evaluation: Evaluation) -> Finding:
 
     def blocks(say: Voice) -> Iterator[Block]:
         yield Block("decision", say.paragraph(_sentences(say, evaluation, trades.get(evaluation.focus))))
+        others = [name for name in evaluation.ranked if name in trades and name != evaluation.focus]
+        for name in others[:_OTHERS]:
+            yield Block("decision", say.paragraph(_both_sides(say, name, trades[name])))
+        yield from say.hidden("decision", len(others), _OTHERS)
 
     return Finding({"comparisons": {name: {"trade_off": trade} for name, trade in trades.items()}}, blocks=blocks)
