@@ -26,6 +26,14 @@ class Frame:
         return {"records": [dict(zip(self.columns, row)) for row in self.rows]}[orient]
 
 
+class Series:
+    """What we use of a Series."""
+
+    def __init__(self, items):
+        self.index = [key for key, _ in items]
+        self.items = lambda: iter(items)
+
+
 class Scalar:
     """What we use of a NumPy number."""
 
@@ -55,6 +63,7 @@ class ApiTest(Case):
             LABELS,
             {"q1": LABELS["q1"], 2: {7}},
             GRADES,
+            Series([((q, doc), grade) for q, doc, grade in GRADES]),
             (qrel(*row, "0") for row in GRADES),
             [{"qid": q, "relevance": grades} for q, grades in LABELS.items()],
             Frame("qid docno label", [(q, doc, Scalar(float(grade))) for q, doc, grade in GRADES]),
@@ -64,6 +73,8 @@ class ApiTest(Case):
             {"q1": ("c", pathlib.PurePath("a"), "b"), 2: iter(["x", Scalar(7)])},
             {q: {doc: score for each, doc, score in SCORES if each == q} for q in RUN},
             SCORES,
+            Series(list(RUN.items())),
+            Series([(q, doc) for q, docs in RUN.items() for doc in docs]),
             [{"query_id": q, "doc_ids": docs} for q, docs in RUN.items()],
             Frame("qid docno score latency_ms error", [(*row, float("nan"), float("nan")) for row in SCORES]),
         ):
@@ -75,6 +86,7 @@ class ApiTest(Case):
             ({"r": [("q1", "a", 1), ("q1", "b", 2)]}, "like ranks"),
             ({"r": [{"query_id": "q1", "doc_ids": []}, {"query_id": "2", "doc_ids": ["a", "a"]}]}, "r:2: "),
             ({"r": {"q1": {1: 0.5, "1": 0.2}}}, "repeated"),
+            ({"r": Series([("q1", ["a"]), ("q1", ["b"])])}, "repeated"),
             ({"r": 5}, "type int"),
             ({"r": None}, "type NoneType"),
             ({"r": {}}, "no queries"),

@@ -307,3 +307,136 @@ class MisreadTest(Case):
     def test_line_order_changes_nothing(self):
         records = [{"query_id": "q", "relevance": {"a": 2, "b": -1}}, {"query_id": "r", "relevance": ["a"]}]
         self.assertEqual(self.report(records, {"q": ["a"]}), self.report(records[::-1], {"q": ["a"]}))
+
+
+class CommentTest(Case):
+    def test_comments_and_fences_are_skipped_and_counted(self):
+        native = [{"query_id": query, "relevance": grades} for query, grades in LABELS.items()]
+        expected = self.report(LABELS, RUN)["qrels"]["fingerprint"]
+        for text in (jsonl(native), jsonl(native).replace("query_id", "id"), json.dumps(LABELS, indent=1) + "\n"):
+            for form, count in [
+                (f"```json\n{text}```\n", 2),
+                ("# rule\n" * 40 + text, 40),
+                (text.replace("\n", '\n  // {"id": "q3"}\n', 1), 1),
+            ]:
+                labels = self.report(form, RUN)["qrels"]
+                self.assertEqual(labels["fingerprint"], expected, form)
+                self.assertIn(f"skipped {count} comment line", " ".join(labels["input"]["notes"]))
+
+    def test_lines_keep_their_numbers(self):
+        self.assertRefused('// a\n{"q": ["a"],\n# b\n"q": ["b"]}', {"q": []}, ":4: ", "first on line 2")
+        self.assertRefused('/* a\nb */\n{"q": ["a"]}', {"q": []}, ":1: ", "//")
+
+
+class MarkdownTest(Case):
+    TABLE = "| id | question | expected_docs |\n| --- | :-- | --: |\n"
+
+    def fingerprint(self, labels):
+        return self.report(labels, {"q1": []})["qrels"]["fingerprint"]
+
+    def test_cells(self):
+        expected = self.fingerprint({"q1": {"a_1.md": 1, "b.md": 1}})
+        for cell in (
+            "`a_1.md`, `b.md`",
+            "a\\_1.md<br>b.md",
+            "a_1.md \\| b.md",
+            "[a_1.md](docs/a_1.md); [the lamp](./b.md)",
+        ):
+            self.assertEqual(self.fingerprint(f'{self.TABLE}| **q1** | "Why" `so`? | {cell} |\n'), expected, cell)
+        self.assertEqual(
+            self.fingerprint(f"{self.TABLE}| q1 | why | `a, b`, `c` |"), self.fingerprint('{"q1": ["a, b", "c"]}')
+        )
+
+    def test_tables_among_prose(self):
+        text = (
+            "---\ntitle: Set\n---\n# Set\n\n| Version | Date |\n|-|-|\n| 1 | May |\n\n"
+            + "Each row has an id, question, and so on.\n" * 40
+            + f"\n{self.TABLE}| q1 | why | a.md |\n<!--\n| q9 | old | z.md |\n-->\n\n| q2 | how | b.md |\n\n## More\n\n"
+            "Question | ID | Expected docs\n--- | --- | ---\nwhen | q3 | c.md\n\nAdd more | later.\n"
+        )
+        report = self.report(text, {"q1": ["a.md"]})
+        self.assertEqual(
+            report["qrels"]["fingerprint"], self.fingerprint('{"q1": ["a.md"], "q2": ["b.md"], "q3": ["c.md"]}')
+        )
+        self.assertNotIn("skipped_table", self.codes(report))
+
+    def test_a_table_of_other_questions_is_not_dropped_in_silence(self):
+        text = f"{self.TABLE}| q1 | why | a.md |\n\n| id | question |\n|-|-|\n| q2 | how |\n"
+        warnings = {each["code"]: each["message"] for each in self.report(text, {"q1": ["a.md"]})["warnings"]}
+        self.assertIn("line 5", warnings["skipped_table"])
+
+    def test_a_bar_in_a_cell(self):
+        self.assertRefused(f"{self.TABLE}| q1 | a | b | a.md |\n", {"q1": []}, ":3: ", "\\|")
+
+    def test_a_table_inside_a_cell_of_a_csv_file(self):
+        text = f'id,expected_docs,answer\nq1,a.md,"See:\n{self.TABLE}| q2 | why | b.md |"\n'
+        self.assertEqual(self.fingerprint(text), self.fingerprint({"q1": {"a.md": 1}}))
+
+
+class DirectionTest(Case):
+    def test_ranks_in_the_place_of_scores(self):
+        run = '{"q": {"a": 1, "x": 2, "y": 3}}'
+        self.assertRefused(ONE, run, "like ranks", "--order file")
+        self.assertEqual(self.mean(ONE, run, "--order file")["mrr@10"], 1)
+
+    def test_lists_that_may_be_upside_down_warn(self):
+        rising = [("q", doc, place / 9) for place, doc in enumerate("abcde")]
+        for run, codes in [
+            ('{"q": {"a": 1.0, "x": 2.0}}', ["worst_first"]),
+            (table("query_id doc_id score", rising), ["worst_first"]),
+            (table("query_id doc_id distance", rising[::-1]), ["worst_first"]),
+            ('{"q": {"a": 2, "x": 1, "y": 3}}', ["scores_like_ranks"]),
+            ('{"q": {"a": 3, "x": 2, "y": 1}}', []),
+            ('{"q": {"a": 0.2, "x": 0.7}}', []),
+            (table("query_id doc_id distance", rising), []),
+        ]:
+            found = self.codes(self.report(ONE, run, flags="--k 2"))
+            self.assertEqual([code for code in found if code in ("worst_first", "scores_like_ranks")], codes, run)
+
+
+class QuestionTest(Case):
+    LABELS = [{"query_id": f"q{n}", "query": text, "relevance": {text: 1}} for n, text in enumerate(["why", "如何"])]
+
+    def run_of(self, *texts, key="query"):
+        return [{"query_id": f"q{n}", key: text, "doc_ids": [text]} for n, text in enumerate(texts)]
+
+    def test_ids_that_were_numbered_anew(self):
+        self.assertRefused(self.LABELS, self.run_of("如何", "why"), '"q0" is "如何" here and "why"', "a:query_id=query")
+        self.assertEqual(self.mean(self.LABELS, self.run_of("如何", "why"), "--field a:query_id=query")["hit@10"], 1)
+        self.assertRefused(
+            self.LABELS, jsonl(self.run_of("如何", key="question")).replace("doc_ids", "results"), "=question"
+        )
+
+    def test_a_rewritten_question_only_warns(self):
+        for texts, warned in ((["Why?", "如何？"], False), (["why so", "如何"], True), (["如何", "如何"], True)):
+            self.assertEqual("other_question" in self.codes(self.report(self.LABELS, self.run_of(*texts))), warned)
+
+    def test_other_questions_in_the_queries_file(self):
+        self.report(self.LABELS, {"q0": []}, flags=["--queries", self.write("topics", "q0\twhen\n")])
+        self.assertIn("`q0` is `when` here, and `why`", self.read("report.md"))
+
+
+class ColumnTest(Case):
+    def test_a_field_with_a_path_in_native_labels(self):
+        labels = [{"query_id": "q", "relevance": {"a": 1}, "meta": {"kind": "how"}, "Team": "t"}]
+        for field, name in (("meta.kind", "how"), ("team", "t")):
+            report = self.report(labels, {"q": ["a"]}, flags=f"--k 1 --field category={field}")
+            self.assertEqual((list(report["runs"]["a"]["categories"]), self.codes(report)), ([name], []))
+
+    def weighed(self, header, separator, *weights):
+        rows = [(query, "a", *[1] * header.endswith("grade"), weight) for query, weight in zip("qr", weights)]
+        return table(header + " traffic", rows, separator), {"q": ["a"], "r": []}
+
+    def test_weights_with_marks(self):
+        for header in ("query_id doc_id grade", "query_id expected_doc"):
+            for separator, weight in ((";", "1,200"), (";", "1.234"), (",", '"1,234"'), ("\t", "1.200")):
+                self.assertRefused(*self.weighed(header, separator, weight, 300), "thousands", flags="--weight traffic")
+            for separator, *weights in ((";", "1,500", "0,5"), (",", "1.125", "0.375"), (";", 1200, 400)):
+                self.assertEqual(
+                    self.mean(*self.weighed(header, separator, *weights), "--weight traffic")["hit@10"], 0.75
+                )
+
+    def test_two_columns_of_one_name(self):
+        header = "id,expected_doc,note,note,expected_doc\n"
+        self.assertEqual(self.mean(header + "q,a.md,x,y,a.md\n", {"q": ["a.md"]})["recall@10"], 1)
+        self.assertRefused(header + "q,a.md,x,y,b.md\n", {"q": []}, ":2: ", '2 columns are named "expected_doc"')

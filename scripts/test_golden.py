@@ -99,11 +99,6 @@ class ShapeTest(GoldenCase):
         self.assertEqual(self.call(label, "merge", "--sheet", sheet, "--output", self.folder / "out").code, 0)
         self.assertEqual(json.loads(self.read("out"))["relevance"], {"a": 1})
 
-    def test_json_as_pasted_from_a_chat(self):
-        for above in ("```json", "// exported", "# my labels"):
-            for text in (jsonl([{"query_id": "k1", "relevance": {"a": 1}}]), json.dumps(BY_ID, indent=1)):
-                self.assertRefused(f"{above}\n{text}", BY_ID, "labels:1: a comment or a Markdown fence")
-
     def test_labels(self):
         for shape in [
             lambda i, q, d: {"id": i, "question": q, "source_file": d},
@@ -257,7 +252,6 @@ class KeyTest(GoldenCase):
         self.assertRefused(jsonl([{"id": "q", "files": ["a"]}]), {"q": []}, '"files"', flags="--field relevance=fils")
 
     def test_causes_with_a_way_on(self):
-        self.assertRefused("- id: q\n  question: why\n  sources:\n    - a.md\n", {"q": []}, "YAML", "yaml.safe_load")
         self.assertRefused(jsonl([{"qid": "q", "retrieval_gt": [["a", "b"], ["c"]]}]), {"q": []}, "groups", "flatten")
         labels = jsonl([{"id": "q", "expected_page": "bikes", "expected_sections": ["prices", "sizes"]}])
         self.assertRefused(labels, {"q": []}, "two parts of one document id")

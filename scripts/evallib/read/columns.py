@@ -15,11 +15,11 @@ from typing import NamedTuple, cast
 
 from ..core import Batch, Record, plain_batch, show
 from . import outline
+from .comments import COMMENT_NOTE
 from .rows import Group, Outline, Rows, pair_batches, stretches_of
 from .source import Input, head_of
 
 TITLE_NOTE = "skipped {n} title {n:line|lines}: {example}"
-COMMENT_NOTE = "skipped {n} comment {n:line|lines}"
 
 
 class _Layout(NamedTuple):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
-from ..core import JSON_ERRORS, Batch, Record, plain_batch, scan_json
-from .source import Input, head_of, hold, named_fields, note_weight, pasted, start_over, use_field
+from ..core import JSON_ERRORS, Batch, Json, Record, plain_batch, scan_json
+from . import comments
+from .keys import RECORD_KEYS, fold
+from .source import Input, head_of, hold, named_fields, note_weight, start_over, use_field
 
 _NATIVE: dict[str, tuple[str, type, tuple[str, ...]]] = {  # for each kind: its main key, that key's type, the others
     "labels": ("relevance", dict, ("query", "category", "group")),
@@ -19,7 +20,7 @@ _NATIVE: dict[str, tuple[str, type, tuple[str, ...]]] = {  # for each kind: its 
 
 
 def _is_native(source: Input) -> bool:
-    text = head_of(source)[0][1].strip()
+    text = comments.opening(source)[0]
     options = source.options
     if source.kind == "labels":
         other = bool(options.grades) or options.match == "passages" or "passages" in named_fields(source)
@@ -33,52 +34,37 @@ def _is_native(source: Input) -> bool:
     return False
 
 
+def _read_as_foreign(source: Input) -> NoReturn:
+    source.foreign = True
+    start_over(source)
+
+
+def _apply_fields(source: Input, record: Json, fields: Mapping[str, str]) -> None:
+    """Fill in what --field names. A key that needs more than another name is left to the reader of any JSONL."""
+    key, _, others = _NATIVE[source.kind]
+    offered = _sibling(".records", "with_paths")(source, record)
+    values = {**{fold(name): value for name, value in offered.items()}, **offered}
+    for native, theirs in fields.items():
+        name = theirs if theirs in values else fold(theirs)
+        if name in values:
+            if native not in ("query_id", key, *others):
+                _read_as_foreign(source)
+            record[native] = values[name]
+            use_field(source, native, theirs)
+
+
 def _native_records(source: Input) -> Iterator[Record]:
     """A file is native only if all its records are, so that the order of its lines changes nothing."""
-    key, shape, others = _NATIVE[source.kind]
-    fields = [pair for pair in named_fields(source).items() if pair[0] in ("query_id", key, *others)]
-    for line, record in source.json_lines():
+    key, shape, _ = _NATIVE[source.kind]
+    fields = {native: theirs for native, theirs in named_fields(source).items() if native in RECORD_KEYS[source.kind]}
+    for line, record in comments.json_lines(source):
         if type(record) is dict:
             note_weight(source, record)
             if fields:
-                found = {native: theirs for native, theirs in fields if theirs in record}
-                record.update({native: record[theirs] for native, theirs in found.items()})
-                for pair in found.items():
-                    use_field(source, *pair)
+                _apply_fields(source, record, fields)
             if type(record.get(key)) is not shape and type(record.get(key)) in (dict, list):
-                source.foreign = True
-                start_over(source)
+                _read_as_foreign(source)
         yield line, record, None
-
-
-def _is_json(source: Input) -> bool:
-    return bool(re.match(r'\s*(\{|\[\s*($|[\[\]{"]))', head_of(source)[0][1]))
-
-
-def _is_wrapped_json(source: Input) -> bool:
-    lines = [line.strip() for _, line in head_of(source)]
-    below = next((line for line in lines if not line.startswith(("```", "//", "/*", "#"))), "")
-    return bool(re.match(r'[\[{]\s*($|[{"])', below))
-
-
-def _refuse_wrapped_json(source: Input) -> Iterable[Batch]:
-    cause = "a comment or a Markdown fence stands above the JSON"
-    source.refuse(head_of(source)[0][0], cause, "remove it, and any such line below")
-
-
-def _is_yaml(source: Input) -> bool:
-    lines = [line for _, line in head_of(source) if not re.match(r"\s*(#|---)", line)]
-    keyed = sum(bool(re.match(r"\s*(- +)?[\w-]+:( |$)", line)) for line in lines)
-    nested = sum(bool(re.match(r"\s+\S|- ", line)) for line in lines)
-    return keyed > 1 and 3 * keyed >= len(lines) and 2 * nested >= len(lines) and "\t" not in "".join(lines)
-
-
-def _refuse_yaml(source: Input) -> Iterable[Batch]:
-    script = (
-        'import json, sys, yaml; print(json.dumps(yaml.safe_load(open(sys.argv[1], encoding="utf-8")), default=str))'
-    )
-    fix = f"convert it to JSON, as with PyYAML: python3 -c {pasted(script)} {pasted(source.path)} > converted.json"
-    source.refuse(head_of(source)[0][0], "this is YAML, which Python's standard library cannot read", fix)
 
 
 def _sibling(module: str, function: str) -> Callable[..., Any]:
@@ -89,9 +75,9 @@ def _sibling(module: str, function: str) -> Callable[..., Any]:
 _FORMATS: list[tuple[str, Callable[[Input], object], Callable[[Input], Iterable[Batch]]]] = [
     ("Python data", lambda source: not source.is_file, _sibling(".memory", "batches")),
     ("native JSONL", _is_native, lambda source: plain_batch(_native_records(source))),
-    ("JSON", _is_json, _sibling(".objects", "batches")),
-    ("JSON", _is_wrapped_json, _refuse_wrapped_json),
-    ("YAML", _is_yaml, _refuse_yaml),
+    ("YAML", _sibling(".yaml_text", "is_yaml"), _sibling(".yaml_text", "batches")),
+    ("JSON", _sibling(".json_text", "is_json"), _sibling(".json_text", "batches")),
+    ("Markdown table", _sibling(".markdown", "find_table"), _sibling(".markdown", "batches")),
     ("CSV", _sibling(".tables", "find_header"), _sibling(".tables", "batches")),
     ("a list of questions", _sibling(".columns", "is_log"), _sibling(".tables", "log_batches")),
     ("TSV", lambda source: source.kind in ("queries", "docs"), _sibling(".columns", "text_batches")),
@@ -116,6 +102,6 @@ def batches(source: Input) -> Iterable[Batch]:
     if source.kind == "queries":
         hold(source)
     source.format, _, read = next(row for row in _FORMATS if row[1](source))
-    if source.part and source.format not in ("JSON", "CSV"):
-        source.refuse(0, "only JSON and tables have parts", "leave out what follows the #")
+    if source.part and source.format not in ("JSON", "YAML", "CSV", "Markdown table"):
+        source.refuse(0, "only JSON, YAML and tables have parts", "leave out what follows the #")
     return read(source)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Set
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from ..core import MAX_NESTING, Batch, json_trouble, plain_batch
+from ..core import MAX_NESTING, Batch, Record, json_trouble, plain_batch, show
 from .records import keyed_records, object_records
 from .source import Input, hold
+from .tables import matters
 
 _SCALARS = (str, int, bool, type(None))
 
@@ -75,14 +77,38 @@ def _named(source: Input, items: Iterable[tuple[int, Any]]) -> Iterator[tuple[in
         source.refuse(1, "the third values count up like ranks, but in a row without names they are scores", fix)
 
 
+def _refuse_shared_names(source: Input, frame: Any) -> None:
+    """pandas allows two columns of one name, and its records keep only the last."""
+    for name, times in Counter(frame.columns).items():
+        if times > 1 and matters(source, str(name)) and frame[name].astype(str).nunique(axis=1).max() > 1:
+            source.refuse(0, f"{times} columns are named {show(str(name))}, and they differ", "give each its own name")
+
+
+def _from_series(source: Input, series: Any) -> Iterable[Record]:
+    """A Series may repeat its index, or have two levels of it, and a dict could hold neither."""
+    items = list(_converted(source, series.items()))
+    if items and all(type(key) is list and len(key) == 2 for _, (key, _) in items):
+        return object_records(source, _named(source, ((place, [*key, value]) for place, (key, value) in items)))
+    are_ids = source.kind in ("labels", "run") and all(type(value) in (str, int) for _, (_, value) in items)
+    if are_ids and len({str(key) for _, (key, _) in items}) < len(items):
+        lists: dict[str, tuple[int, list[Any]]] = {}
+        for place, (key, value) in items:
+            lists.setdefault(str(key), (place, []))[1].append(value)
+        items = [(place, (key, values)) for key, (place, values) in lists.items()]
+    return keyed_records(source, ((place, str(key), value, 0) for place, (key, value) in items))
+
+
 def batches(source: Input) -> list[Batch]:
     data = source.data
     hold(source)
     if hasattr(data, "columns") and (hasattr(data, "to_dicts") or hasattr(data, "to_dict")):  # Polars, pandas
+        _refuse_shared_names(source, data)
         if hasattr(data, "reset_index") and any(data.index.names):
             data = data.reset_index(drop=set(data.index.names) <= set(data.columns))
         data = data.to_dicts() if hasattr(data, "to_dicts") else data.to_dict("records")
-    elif hasattr(data, "to_dict") and not isinstance(data, Mapping):  # a Series, or ranx's Qrels and Run
+    elif hasattr(data, "index") and hasattr(data, "items"):
+        return plain_batch(_from_series(source, data))
+    elif hasattr(data, "to_dict") and not isinstance(data, Mapping):  # ranx's Qrels and Run
         data = data.to_dict()
     if isinstance(data, Mapping):
         members = ((place, str(key), value, 0) for place, (key, value) in _converted(source, data.items()))

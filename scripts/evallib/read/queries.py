@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from ..core import Batch, Json, Labels, Query, Reader, Record, Run, show
-from .source import Facts, Input
+from ..core import Batch, Json, Labels, Message, Query, Reader, Record, Run, about, show
+from .keys import candidates
+from .source import Facts, Input, pasted
+from .text import squeeze
 from .texts import keep
 
 _DETAILS = ("query", "category", "group")
+_OTHER_QUESTION_NOTE = (
+    "{n} {n:id stands|ids stand} for two questions: {example[0]} is {example[1]:60} here, and {example[2]:60} "
+    "in an earlier input. Check that the ids were not numbered anew"
+)
 
 
 def details_of(source: Input, line: int, record: Json, keys: Sequence[str] = _DETAILS) -> Json:
@@ -60,6 +67,49 @@ class _Join:
         return found[0]
 
 
+def _gist(text: str) -> str:
+    """A question without what typing it again might change."""
+    return re.sub(r"[\W_]+", "", squeeze(text))
+
+
+class _Questions:
+    """Holds a run's questions against the labels' of the same ids, which may have been numbered anew."""
+
+    def __init__(self, source: Input) -> None:
+        self.source = source
+        self.agreeing: set[str] = set()
+        self.others: list[tuple[int, str, str]] = []  # the line, the id and the run's question
+
+    def add(self, line: int, query_id: str, text: str) -> None:
+        labelled = self.source.labels.queries[query_id].query
+        if text in (labelled, query_id) or labelled in ("", query_id) or _gist(text) == _gist(labelled):
+            self.agreeing.add(query_id)
+        elif text.strip():
+            self.others.append((line, query_id, text))
+
+    def finish(self) -> None:
+        """A run may hold its questions as it rewrote them, but not under each other's ids."""
+        queries = self.source.labels.queries if self.others else {}
+        owners = {_gist(query.query): query_id for query_id, query in queries.items() if query_id not in self.agreeing}
+        for line, query_id, text in self.others:
+            labelled = queries[query_id].query
+            if owner := _gist(text) and owners.get(_gist(text)):
+                cause = (
+                    f"query {show(query_id)} is {show(text)} here and {show(labelled)} in the labels, "
+                    f"which have this question as {show(owner)}"
+                )
+                by_text = pasted(f"{self.source.name}:query_id={self.key()}")
+                self.source.refuse(
+                    line, cause, f"give the run the labels' ids, or match by text with --field {by_text}"
+                )
+            self.source.tally(_OTHER_QUESTION_NOTE, [query_id, text, labelled], "other_question")
+
+    def key(self) -> str:
+        """The run's own name for its questions."""
+        keys = list(self.source.sample[0]) if self.source.sample else list(self.source.given.values())
+        return next(iter(candidates(self.source, keys, "query", False)), "query")
+
+
 def _without_itself(source: Input, query_id: str, record: Json) -> None:
     docs = record.get("doc_ids")
     if type(docs) is list and len(kept := [n for n, doc in enumerate(docs) if str(doc) != query_id]) < len(docs):
@@ -85,6 +135,7 @@ def joined(source: Input, batches: Iterable[Batch]) -> Iterator[Batch]:
     details = source.facts.details[source.name] = dict[str, Json]()
     has_text = any(query.query for query in islice(queries.values(), 1000))
     source.joins_by_text = has_text
+    questions = _Questions(source)
 
     def renamed(records: Iterable[Record]) -> Iterator[Record]:
         for line, record, rows in records:
@@ -92,7 +143,9 @@ def joined(source: Input, batches: Iterable[Batch]) -> Iterator[Batch]:
                 if drop_itself:
                     _without_itself(source, str(query_id), record)
                 known = (query_id := str(query_id)) in queries
-                if not known and query_id:
+                if known and type(record.get("query")) is str:
+                    questions.add(line, query_id, record["query"])
+                elif not known and query_id:
                     query_id = record["query_id"] = join.find(line, query_id, _squeezed(record.get("query")))
                 if "texts" in record and not source.labels.targets:
                     _keep_texts(source, query_id, record)
@@ -105,6 +158,11 @@ def joined(source: Input, batches: Iterable[Batch]) -> Iterator[Batch]:
     for query_ids, values, outlined, records in batches:
         singly = drop_itself or (adopt and has_text and not all(map(queries.__contains__, query_ids)))
         yield Batch(() if singly else query_ids, values, outlined, renamed(records))
+    questions.finish()
+    if source.counting:
+        from .rows import check_direction
+
+        check_direction(source)
 
 
 def _with(labels: Labels, details: Mapping[str, Json]) -> Labels:
@@ -144,15 +202,31 @@ def with_listed(reader: Reader, facts: Facts, labels: Labels) -> Labels:
     return _with(labels, _matched(labels, listed or {}))
 
 
+def _disagreement(name: str, labels: Labels, details: Mapping[str, Json]) -> list[Message]:
+    """A warning if an input has other questions under the same ids."""
+    others = [
+        [query_id, text, known]
+        for query_id, more in details.items()
+        if query_id in labels.queries and (text := more.get("query")) and (known := labels.queries[query_id].query)
+        if text != known and query_id not in (text, known) and _gist(text) != _gist(known)
+    ]
+    if not others:
+        return []
+    return about(name, [Message("other_question", _OTHER_QUESTION_NOTE, {"n": len(others), "example": others[0]})])
+
+
 def described(facts: Facts, labels: Labels, runs: Sequence[Run]) -> Labels:
     """The same once all queries are known, and then with what the runs say."""
+    messages = list(labels.origin.messages)
     if facts.listed:
         listed, origin = facts.listed
         matched, (*others, count) = _matched(labels, listed), origin.messages
         count = count._replace(code="" if matched else "queries_unmatched")
         count.values.update(n=len(matched), example=origin.file)
-        origin = labels.origin._replace(messages=[*labels.origin.messages, *others, count])
-        labels = _with(labels, matched)._replace(origin=origin)
+        messages += [*others, count, *_disagreement(origin.file, labels, matched)]
+        labels = _with(labels, matched)
     for run in runs:
+        if not any(message.code == "other_question" for message in run.origin.messages):
+            messages += _disagreement(run.name, labels, facts.details[run.name])
         labels = _with(labels, facts.details[run.name])
-    return labels
+    return labels._replace(origin=labels.origin._replace(messages=messages))

@@ -20,6 +20,8 @@ from .source import Input, labelled, start_over
 # is known to be sound and in order has an Outline in the place of its documents, and no values.
 Group = tuple[str, Sequence[int], Any, list[Any], list[Any]]
 
+_CHANCE_STEPS = 3  # so many values may each be above the last by chance
+
 
 class Outline(NamedTuple):
     """What matters of a list with distinct documents, ranks that count up and scores that never rise."""
@@ -257,6 +259,47 @@ def _check_scores(source: Input, query: str, ranks: list[float], scores: list[An
         source.tally(template, query, "rank_contradicts_score")
 
 
+def _note_direction(source: Input, values: list[float], by: str, descending: bool) -> None:
+    """Count the list for `check_direction`, by how its values run down the file."""
+    lowest = min(values)
+    if lowest == max(values):
+        return
+    counting = source.counting
+    counting["lists"] += 1
+    counting["best first"] += descending
+    if not descending and values == sorted(values, reverse=by == "distance"):
+        counting["worst first"] += 1
+        counting["steps"] += len(values) - 1
+    if by == "score" and lowest in (0, 1) and sorted(values) == [lowest + step for step in range(len(values))]:
+        counting["numbered"] += 1
+
+
+def check_direction(source: Input) -> None:
+    """Once a run is read. Lists are hardly ever stored worst first, so such values are ranks, or upside down."""
+    counting = source.counting
+    lists = counting["lists"]
+    if counting["best first"] == lists:
+        return
+    are_numbered = counting["numbered"] == lists
+    are_reversed = counting["worst first"] == lists
+    if are_numbered and are_reversed and counting["unnamed whole"] == lists:
+        cause = "the values count up like ranks in every list, but in {document: value} they are scores"
+        fix = (
+            "if they are ranks, write lists of ids, or pass --order file if every run is stored best first; "
+            "if they are scores, write them as 1.0, 2.0 and so on"
+        )
+        source.refuse(1, cause, fix)
+    if are_reversed and (are_numbered or counting["steps"] > _CHANCE_STEPS):
+        template = (
+            "every list is stored worst first, and was turned round. If its values are ranks, or mean the opposite "
+            "of their name, pass --order file"
+        )
+        source.tally(template, code="worst_first")
+    elif are_numbered:
+        template = "each list's scores are 1, 2, 3 and so on, with the highest put first; check that they are not ranks"
+        source.tally(template, code="scores_like_ranks")
+
+
 def ranked(source: Input, group: Group, by: str) -> Any:
     """A query's documents, best first. A query that will be skipped is left as it is."""
     query, lines, docs, values, ranks = group
@@ -270,6 +313,8 @@ def ranked(source: Input, group: Group, by: str) -> Any:
     descending = True
     if source.options.order == "score":
         docs, descending = _by_score(source, query, docs, values if by == "score" else list(map(neg, values)))
+        if by != "rank" and not ranks:
+            _note_direction(source, values, by, descending)
     if ranks and by == "score":
         _check_ranks(source, group, values, descending)
     return docs
@@ -293,7 +338,10 @@ def _scores(source: Input, group: Group, by: str) -> list[float | None]:
 def from_mapping(source: Input, line: int, query: str, scores: Json) -> Json:
     """The lists of a run's record, from {document: score}."""
     group: Group = (query, [line] * len(scores), list(scores), list(scores.values()), [])
+    before = source.counting["numbered"]
     record: Json = _record(source, group, "score")[1] if scores else {"doc_ids": []}
+    if source.counting["numbered"] > before and all(type(value) is int for value in scores.values()):
+        source.counting["unnamed whole"] += 1
     return record
 
 
