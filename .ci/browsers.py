@@ -68,6 +68,10 @@ class Tab(ABC):
     def click_at(self, x: float, y: float, times: int) -> None: ...
 
     @abstractmethod
+    def tap_at(self, x: float, y: float) -> None:
+        """A touch. Chromium needs `having(has_touch=True)`."""
+
+    @abstractmethod
     def press(self, key: str) -> None:
         """A character, or a name such as Enter or ArrowDown."""
 
@@ -178,6 +182,9 @@ class ChromiumTab(Tab):
     def click_at(self, x: float, y: float, times: int) -> None:
         self.page.mouse.click(x, y, click_count=times)
 
+    def tap_at(self, x: float, y: float) -> None:
+        self.page.touchscreen.tap(x, y)
+
     def press(self, key: str) -> None:
         self.page.keyboard.press(key)
 
@@ -253,14 +260,19 @@ class FirefoxTab(Tab):
         require(reply["type"] == "success", f"{expression} failed: {reply.get('exceptionDetails')}")
         return json.loads(reply["result"]["value"])
 
-    def _act(self, device: str, actions: list[dict[str, object]]) -> None:
-        source = {"type": device, "id": device, "actions": actions}
+    def _act(self, device: str, actions: list[dict[str, object]], **details: object) -> None:
+        source = {"type": device, "id": device, "actions": actions, **details}
         self._send("input.performActions", context=self._context, actions=[source])
 
     def click_at(self, x: float, y: float, times: int) -> None:
         click: list[dict[str, object]] = [{"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0}]
         self._act("pointer", [{"type": "pointerMove", "x": round(x), "y": round(y)}, *click * times])
         self._send("input.releaseActions", context=self._context)  # or the next click would count on from this one
+
+    def tap_at(self, x: float, y: float) -> None:
+        touch: list[dict[str, object]] = [{"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0}]
+        move = {"type": "pointerMove", "x": round(x), "y": round(y)}
+        self._act("pointer", [move, *touch], id="finger", parameters={"pointerType": "touch"})
 
     def press(self, key: str) -> None:
         value = firefox.KEYS.get(key, key)
