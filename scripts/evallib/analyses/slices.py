@@ -38,6 +38,8 @@ from .figures import Delta, Forest
 _MOST_NUMBERS = 8  # more of them fall into bands
 _BANDS = 4
 _ROWS = 10  # in report.md
+_PAGE_ROWS = 1000
+_PLOTTED = 16
 _NAMED = 3  # in a sentence
 _MANY_QUERIES = 5000  # for which flipping signs takes seconds, and is done only if --significance asks
 
@@ -47,10 +49,12 @@ class Slice(NamedTuple):
     value: str
     query_ids: Sequence[str]  # the scored ones
 
+    def value_name(self, say: Voice) -> str:
+        return say("(none)") if self.value == NO_CATEGORY else say.show(self.value, "" if say.on_page else "40")
+
     def name(self, say: Voice) -> str:
-        value = say("(none)") if self.value == NO_CATEGORY else say.show(self.value, "40")
         key = say("Category") if self.key == "category" else say.show(self.key, "40")
-        return say("{key} = {value}", key=key, value=value)
+        return say("{key} = {value}", key=key, value=self.value_name(say))
 
 
 class _Result(NamedTuple):
@@ -165,15 +169,13 @@ def _compared(evaluation: Evaluation, slices: Sequence[Slice], name: str) -> lis
         if verdict == "better" and not gaps.isdisjoint(part.query_ids):  # a gain must hold where the baseline answered
             rest = _part(evaluation, deltas, [query_id for query_id in part.query_ids if query_id not in gaps])
             again = stats.test(rest, flips)
-            verdict = (
-                verdict if again.ci95 and sum(again.ci95) > 0 and (again.p or 0) * family < level else "inconclusive"
-            )
+            if not (again.ci95 and sum(again.ci95) > 0 and (again.p or 0) * family < level):
+                verdict = "inconclusive"
         stands_out = False
         if delta and verdict in ("better", "worse") and (test.p_adjusted or 0) < level:
+            is_against = delta * overall < -TIE * abs(delta)
             is_further = abs(delta) > abs(overall) + TIE
-            stands_out = delta * overall < -TIE * abs(delta) or (
-                is_further and family * whole().p_apart(numbers) < level
-            )
+            stands_out = is_against or (is_further and family * whole().p_apart(numbers) < level)
         results.append(_Result(part, delta, test, verdict, stands_out))
     return results
 
@@ -216,6 +218,11 @@ def _heading(say: Voice, evaluation: Evaluation) -> str:
     return say("{metric} by slice" if evaluation.labels.tags else "{metric} by category", metric=metric)
 
 
+def _label(say: Voice, evaluation: Evaluation, part: Slice) -> str:
+    """Among categories alone, the value is enough."""
+    return part.name(say) if evaluation.labels.tags else part.value_name(say)
+
+
 def _table(say: Voice, evaluation: Evaluation, results: Sequence[_Result]) -> Table:
     """Each run in detail, with the intervals of the one in focus."""
     by_key = bool(evaluation.labels.tags)
@@ -225,9 +232,8 @@ def _table(say: Voice, evaluation: Evaluation, results: Sequence[_Result]) -> Ta
     if tested:
         rows[0].append(say("95% interval of {name:60}", name=evaluation.focus))
     for part, _, test, _, stands_out in results:
-        name = part.name(say) if by_key else say("(none)") if part.value == NO_CATEGORY else say.show(part.value, "40")
         old, *others = (_mean(evaluation, run, part.query_ids) for run in evaluation.shown)
-        row = [name, str(len(part.query_ids)), say.show(old, ".4f")]
+        row = [_label(say, evaluation, part), str(len(part.query_ids)), say.show(old, ".4f")]
         for new in others:
             delta = "" if new is None or old is None else f" ({say.show(new - old, '+.4f')})"
             row.append(say.show(new, ".4f") + delta)
@@ -241,21 +247,32 @@ def _table(say: Voice, evaluation: Evaluation, results: Sequence[_Result]) -> Ta
 
 
 def _forest(say: Voice, evaluation: Evaluation, name: str, results: Sequence[_Result]) -> Forest:
-    overall = evaluation.data["comparisons"][name]["delta"][evaluation.lead]
-    rows = [Delta(say("All queries ({n:,})", n=len(evaluation.scored)), overall, faint=True)]
-    for part, delta, test, _, stands_out in _chosen(results, say.room):
-        label = say("{name} ({n:,})", name=part.name(say), n=len(part.query_ids))
+    """Each slice's delta; with one run, how far it is from the mean."""
+    shown, rows = _chosen(results, _PLOTTED), []
+    if name == evaluation.baseline:
+        zero = evaluation.lead_mean(name)
+        title = say("Each slice against the mean of {mean:.4f}", mean=zero)
+        shown.sort(key=lambda result: result.value or 0)
+    else:
+        zero = 0
+        title = say("{name} against {baseline}", name=name, baseline=evaluation.baseline)
+        overall = evaluation.data["comparisons"][name]["delta"][evaluation.lead]
+        rows.append(Delta(say("All queries ({n:,})", n=len(evaluation.scored)), overall, faint=True))
+    for part, value, test, _, stands_out in shown:
+        label = say("{name} ({n:,})", name=_label(say, evaluation, part), n=len(part.query_ids))
         interval = test.ci95 if test and test.p_adjusted is not None and evaluation.options.significance else None
-        if delta is not None:
-            rows.append(Delta(label, delta, interval, faint=not stands_out))
+        if value is not None:
+            rows.append(Delta(label, value - zero, interval, faint=not stands_out))
     notes = [say("Only a slice that stands out from chance is in colour.")]
     if any(row.interval for row in rows):
         notes.append(say("Each 95% interval is for its slice alone."))
-    return Forest(say("{name} against {baseline}", name=name, baseline=evaluation.baseline), say.paragraph(notes), rows)
+    if len(shown) < len(results):
+        notes.append(say("This is {n} of the {total:,} slices.", n=len(shown), total=len(results)))
+    return Forest(title, say.paragraph(notes), rows)
 
 
 def _detail(say: Voice, evaluation: Evaluation, results: Sequence[_Result], notes: list[str]) -> Iterator[Block]:
-    shown = _chosen(results, say.room if say.on_page else _ROWS)
+    shown = _chosen(results, _PAGE_ROWS if say.on_page else _ROWS)
     if len(evaluation.runs) == 1:
         shown.sort(key=lambda result: (result.value is None, result.value))
     notes = [*notes, *(str(block.content) for block in say.hidden("detail", len(results), len(shown)))]
@@ -275,6 +292,8 @@ def _blocks_of_one(say: Voice, evaluation: Evaluation, results: Sequence[_Result
     else:
         notes.append(say("No slice is further below the mean than chance would explain."))
     yield from _detail(say, evaluation, results, notes)
+    if say.on_page:
+        yield Block("detail", _forest(say, evaluation, evaluation.baseline, results))
 
 
 def _fall(say: Voice, evaluation: Evaluation, name: str, fallen: Sequence[_Result]) -> str:
