@@ -1,12 +1,12 @@
 
-// ---- The query explorer. scripts/_explorer.py describes the data. ----
+// ---- The query explorer. scripts/evallib/write/standing.py describes the data. ----
 const ROW = 56; // pixels. Only the rows in view exist, so any number of queries is quick
 const TIE = 5e-10;
 const control = Object.fromEntries(["search", "first", "second", "category", "show", "sort"].map((id) => [id, byId(id)]));
 const compares = data.runs.length > 1;
-const queries = data.queries.map(([id, text, category, weight, docs, labels, unlisted, lists, texts]) => ({
-  id, text, category, weight, docs, labels, unlisted, texts,
-  lists: lists.map(([score, top, marks, more]) => ({ score, top, marks, ...more })),
+const queries = data.queries.map(([id, text, category, slices, weight, docs, twins, labels, unlisted, lists, texts]) => ({
+  id, text, category, slices, weight, docs, twins, labels, unlisted, texts,
+  lists: lists.map(([score, top, marks, found, more]) => ({ score, top, marks, found, ...more })),
   words: fold(`${id} ${text}`),
 }));
 let visible = [];
@@ -32,9 +32,11 @@ function theirs(tag, className, ...children) {
 
 const chosenRuns = () => (compares ? [control.first, control.second] : [control.first]).map((each) => +each.value);
 const listsOf = (query, runs = chosenRuns()) => runs.map((run) => query.lists[run]);
-/** Two chunkings reuse ids, so there a result is the same only if its text is too. */
-const identity = (query, doc) => (data.passages ? doc : query.docs[doc]);
+/** One result may stand in `docs` twice: with another text in each run, or in two chunkings under two ids. */
+const identity = (query, doc) => query.twins[doc] ?? doc;
 const textOf = (query, doc) => data.texts[query.texts[doc]] ?? "";
+/** The last rank that the lead metric counts. */
+const lastCounted = (list) => list.end?.[0] ?? data.cutoff ?? Infinity;
 
 function rankIn(query, list, doc) {
   const same = (other) => identity(query, other) === identity(query, doc);
@@ -44,7 +46,8 @@ function rankIn(query, list, doc) {
 /** What the list of queries shows, filters and sorts by. */
 function outcome(query, runs) {
   const [before, after = before] = listsOf(query, runs);
-  const found = { query, score: after.score, unanswered: [before, after].some((list) => list.error || list.missing) };
+  const unanswered = [before, after].some((list) => list.error || list.missing);
+  const found = { query, score: after.score, unanswered, forbidden: Boolean(before.forbidden || after.forbidden) };
   if (data.metric) {
     const delta = after.score === null ? null : after.score - before.score;
     // Causes are worked out against the baseline only.
@@ -74,6 +77,7 @@ const FILTERS = {
     same: (each) => each.delta === 0,
   }),
   ...(compares && !data.metric && { changed: (each) => each.moved > 0, same: (each) => !each.moved }),
+  hasForbidden: (each) => each.forbidden,
   unanswered: (each) => each.unanswered,
   ...(data.metric && { unscored: (each) => each.score === null }),
 };
@@ -86,33 +90,60 @@ const ORDERS = {
   byId: () => 0,
 };
 const categories = [...new Set(queries.map((query) => query.category))].sort();
+const SLICES = [
+  { label: say("all"), has: () => true },
+  ...(categories.length > 1 ? categories : []).map((name) => ({
+    label: name || say("none"),
+    has: (query) => query.category === name,
+  })),
+  ...data.slices.map((label, place) => ({ label, has: (query) => query.slices.includes(place) })),
+];
 
-function offer(select, options) {
-  const kept = select.value;
+/** How well a query answers what was typed: 0 is best, and null is not at all. */
+function searcher(typed, runs) {
+  const wanted = fold(typed);
+  const asId = wanted.replace(/^#\s*/, "");
+  const terms = wanted.split(/\s+/);
+  return (query) => {
+    if (!typed || query.id === typed) return 0;
+    if (fold(query.id) === asId) return 1;
+    query.foldedDocs ??= query.docs.map(fold);
+    const shown = [...listsOf(query, runs).flatMap((list) => list.top), ...query.labels.map(([doc]) => doc)];
+    const docs = shown.map((doc) => query.foldedDocs[doc]);
+    if (docs.includes(wanted)) return 2;
+    if (terms.every((term) => query.words.includes(term))) return 3;
+    return docs.some((doc) => doc.includes(wanted)) ? 4 : null;
+  };
+}
+
+function setIfOffered(select, wanted) {
+  if ([...select.options].some(({ value }) => value === String(wanted))) select.value = wanted;
+}
+
+function offer(select, options, wanted) {
   select.replaceChildren();
   for (const [value, label] of options) select.append(new Option(label, value));
-  if (options.some(([value]) => String(value) === kept)) select.value = kept;
+  setIfOffered(select, wanted);
   select.parentElement.hidden = options.length < 2;
 }
 
 /** Filter and sort anew. The chosen query stays if `keep` says so and it is still there. */
-function refresh(keep) {
+function refresh(keep, show = control.show.value) {
   const runs = chosenRuns();
-  const terms = fold(control.search.value).split(/\s+/).filter(Boolean);
-  const doc = control.search.value.trim();
-  const category = categories[control.category.value];
+  const fit = searcher(control.search.value.trim(), runs);
   const found = queries
-    .filter((query) => category === undefined || query.category === category)
-    .filter((query) => terms.every((term) => query.words.includes(term)) || query.docs.includes(doc))
-    .map((query) => outcome(query, runs));
+    .filter(SLICES[control.category.value].has)
+    .map((query) => ({ ...outcome(query, runs), fit: fit(query) }))
+    .filter((each) => each.fit !== null);
   const tests = [
     ...Object.entries(FILTERS).map(([key, test]) => [key, say(key), test]),
     ...data.causes.map((words, cause) => [`cause-${cause}`, words, (each) => each.causes.includes(cause)]),
   ].map(([key, label, test]) => ({ key, label, members: found.filter(test) }));
-  const offered = tests.filter(({ key, members }) => members.length || key === "all" || key === control.show.value);
-  offer(control.show, offered.map(({ key, label, members }) => [key, `${label} (${members.length})`]));
+  const offered = tests.filter(({ key, members }) => members.length || key === "all" || key === show);
+  offer(control.show, offered.map(({ key, label, members }) => [key, `${label} (${members.length})`]), show);
   control.show.parentElement.hidden = false;
-  visible = tests.find(({ key }) => key === control.show.value).members.sort(ORDERS[control.sort.value]);
+  const order = ORDERS[control.sort.value];
+  visible = tests.find(({ key }) => key === control.show.value).members.sort((a, b) => a.fit - b.fit || order(a, b));
   byId("count").textContent = say("count", { n: visible.length, total: queries.length });
   byId("rows").style.height = `${visible.length * ROW}px`;
   choose(Math.max(0, keep ? visible.findIndex((each) => each.query === keep) : 0));
@@ -131,11 +162,11 @@ function drawRows() {
     const aria = { selected: each === current, posinset: place + 1, setsize: visible.length };
     for (const [name, value] of Object.entries(aria)) row.setAttribute(`aria-${name}`, value);
     row.setAttribute("role", "option");
-    row.onclick = () => pick(place);
+    row.onclick = () => pick(place, false);
     return row;
   });
   byId("rows").replaceChildren(...rows);
-  box.setAttribute("aria-activedescendant", rows.find((row) => row.ariaSelected === "true")?.id ?? "");
+  box.setAttribute("aria-activedescendant", box.querySelector("[aria-selected=true]")?.id ?? "");
 }
 
 function choose(place) {
@@ -147,22 +178,11 @@ function choose(place) {
   byId("detail").scrollTop = 0;
 }
 
-function linkTo(query) {
-  const [a, b = a] = chosenRuns().map((run) => data.runs[run]);
-  return `#${new URLSearchParams({ q: query.id, a, b })}`;
-}
-
-function remember() {
-  try {
-    if (current) history.replaceState(null, "", linkTo(current.query));
-  } catch {
-    // A sandboxed frame has no address to change.
-  }
-}
-
-function pick(place) {
-  choose(Math.max(0, Math.min(place, visible.length - 1)));
-  remember();
+/** In the place of a query, what the page lacks. */
+function refuse(notice) {
+  current = null;
+  drawRows();
+  byId("detail").replaceChildren(make("p", "notice", notice));
 }
 
 // ---- One query
@@ -174,24 +194,37 @@ function badge(mark) {
 }
 
 /** In the first list, where a result went; in the second, where it came from. */
-function move(rank, other, isFirst) {
+function move(query, doc, rank, otherList, isFirst) {
+  const other = rankIn(query, otherList, doc);
   if (other === rank) return null;
-  if (!other) return make("span", `move ${isFirst ? "loss" : "gain"}`, isFirst ? `× ${say("left")}` : `+ ${say("entered")}`);
+  if (!other) {
+    // The rank of a label is known at any depth, and that of other results only so far down.
+    const isKnown = !otherList.known || query.labels.some(([label]) => identity(query, label) === identity(query, doc));
+    const words = say((isFirst ? "left" : "entered") + (isKnown ? "" : "Top"), { n: otherList.known });
+    return make("span", `move ${isFirst ? "loss" : "gain"}`, `${isFirst ? "×" : "+"} ${words}`);
+  }
   const rose = isFirst ? other < rank : rank < other;
   const words = say(isFirst ? "to" : "from", { rank: other });
   return make("span", `move ${rose ? "gain" : "loss"}`, `${rose ? "↑" : "↓"} ${words}`);
 }
 
-/** A text, folded to two lines unless it has matches. Their ranges count code points, as Python does. */
-function excerpt(text, ranges = []) {
-  const letters = Array.from(text);
-  const body = theirs("div", "");
-  let at = 0;
-  for (const [start, end] of ranges) {
-    body.append(letters.slice(at, start).join(""), make("mark", "", letters.slice(start, end).join("")));
-    at = end;
+/** Letters from `start` on, with those in the ranges marked. */
+function marked(letters, start, end, ranges) {
+  const pieces = [];
+  let at = start;
+  for (const range of ranges) {
+    const [from, to] = range.map((edge) => Math.max(start, Math.min(edge, end)));
+    if (from < to) pieces.push(letters.slice(at, from).join(""), make("mark", "", letters.slice(from, to).join("")));
+    at = to;
   }
-  body.append(letters.slice(at).join(""));
+  return [...pieces, letters.slice(at, end).join("")];
+}
+
+/** A text, folded to two lines unless it has matches. Ranges and `counted` are in code points, as Python counts. */
+function excerpt(text, ranges = [], counted = Infinity) {
+  const letters = Array.from(text);
+  const rest = counted < letters.length && make("span", "rest", ...marked(letters, counted, Infinity, ranges));
+  const body = theirs("div", "", ...marked(letters, 0, counted, ranges), rest);
   const box = make("div", "excerpt", body);
   const wide = text.match(/[\u2e80-\uffef]/g)?.length ?? 0;
   if (ranges.length || letters.length + wide < 130) return box;
@@ -207,41 +240,95 @@ function excerpt(text, ranges = []) {
   return box;
 }
 
+function result(query, list, place, mark, moved) {
+  const doc = list.top[place];
+  const rank = place + 1;
+  const name = query.docs[doc];
+  const text = textOf(query, doc);
+  const id = Object.assign(make("bdi", "id", !(name.startsWith("text:") && text) && name), { title: name });
+  const forbidden = list.forbidden?.includes(rank) && make("span", "badge forbidden", say("forbidden"));
+  const head = make("div", "result-head", id, moved, forbidden, data.labelled && badge(mark));
+  const isLast = rank === lastCounted(list);
+  const body = text && excerpt(text, list.matches?.[place], isLast ? list.end?.[1] : Infinity);
+  const end = isLast && make("div", "end", say(list.end ? "endWithin" : "end", { metric: data.metric, n: list.end?.[1] }));
+  const item = make("li", rank > lastCounted(list) ? "result uncounted" : "result", make("span", "rank", `${rank}`), head, body, end);
+  item.dataset.doc = identity(query, doc);
+  item.onmouseenter = item.onmouseleave = ({ type }) => {
+    for (const twin of byId("detail").querySelectorAll(".result")) {
+      twin.classList.toggle("twin", type === "mouseenter" && twin.dataset.doc === item.dataset.doc);
+    }
+  };
+  return item;
+}
+
 function column(query, run, other, isFirst) {
   const list = query.lists[run];
-  const marks = list.marks.split(" ");
-  const results = list.top.map((doc, place) => {
-    const nameless = data.passages && query.docs[doc].startsWith("text:") && textOf(query, doc);
-    const id = Object.assign(make("bdi", "id", !nameless && query.docs[doc]), { title: query.docs[doc] });
-    const moved = other && move(place + 1, rankIn(query, other, doc), isFirst);
-    const head = make("div", "result-head", id, moved, data.labelled && badge(marks[place]));
-    const text = textOf(query, doc) && excerpt(textOf(query, doc), list.matches?.[place]);
-    const item = make("li", "result", make("span", "rank", `${place + 1}`), head, text);
-    item.dataset.doc = identity(query, doc);
-    item.onmouseenter = item.onmouseleave = ({ type }) => {
-      for (const twin of byId("detail").querySelectorAll(".result")) {
-        twin.classList.toggle("twin", type === "mouseenter" && twin.dataset.doc === item.dataset.doc);
-      }
-    };
-    return item;
-  });
+  const marks = list.marks.split("|");
+  const results = list.top.map((doc, place) =>
+    result(query, list, place, marks[place], other && move(query, doc, place + 1, other, isFirst)),
+  );
   const trouble = list.error ? say("error", list) : list.missing ? say("missing") : !results.length && say("empty");
   const score = list.score !== null && make("span", "figure", `${data.metric} ${list.score.toFixed(4)}`);
   const title = make("h4", "", make("bdi", "", data.runs[run]), score);
   return make("div", "", title, trouble && make("p", "notice", trouble), make("ol", "", ...results));
 }
 
-/** What should have been found, and where each run has it, at any depth. */
+const isCounted = (list, label) => list.found[label] > 0 && list.found[label] <= lastCounted(list);
+
+/** Where a list has a label, at any depth, or how near it came. */
+function standing(list, label) {
+  const rank = list.found[label];
+  const remark = (words) => make("span", "remark", words);
+  if (!rank && list.near?.[label]) {
+    const [words, nearRank] = list.near[label];
+    return [make("span", "", words), remark(say("rank", { rank: nearRank }))];
+  }
+  if (!rank) return [make("span", "level", say("absent"))];
+  const where = make("span", "", say("rank", { rank }));
+  if (!isCounted(list, label)) return [where, remark(say("uncounted"))];
+  return rank === list.end?.[0] ? [where, remark(say("atEnd"))] : [where];
+}
+
+/** What should have been found, and where each run has it. */
 function labelTable(query) {
-  const row = (tag, ...cells) => make("tr", "", ...cells.map((cell) => make(tag, "", cell)));
-  const rows = query.labels.map(([doc, grade]) => {
+  const names = chosenRuns().map((run) => data.runs[run]);
+  const lists = listsOf(query);
+  const cell = (name, ...children) => {
+    const node = make("td", "", ...children);
+    node.dataset.name = name; // a narrow screen has no room for a header
+    return node;
+  };
+  const rows = query.labels.map(([doc, grade], label) => {
+    const [before, after = before] = lists.map((list) => isCounted(list, label));
+    const change = before !== after && make("span", before ? "change loss" : "change gain", say(before ? "lost" : "gained"));
     const text = textOf(query, doc) && excerpt(textOf(query, doc));
-    const ranks = listsOf(query).map((list) => rankIn(query, list, doc));
-    const cells = ranks.map((rank) => (rank ? say("rank", { rank }) : make("span", "level", say("absent"))));
-    return row("td", make("div", "", theirs(data.passages ? "div" : "b", "", query.docs[doc]), text), `${grade}`, ...cells);
+    const what = make("td", "", change, theirs(data.targets ? "span" : "b", "label", query.docs[doc]), text);
+    const cells = lists.map((list, side) => cell(names[side], ...standing(list, label)));
+    return make("tr", "", what, cell(say("gradeHead"), `${grade}`), ...cells);
   });
-  const head = row("th", say("labels"), say("gradeHead"), ...chosenRuns().map((run) => make("bdi", "", data.runs[run])));
+  const titles = [say("labels"), say("gradeHead"), ...names.map((name) => make("bdi", "", name))];
+  const head = make("tr", "", ...titles.map((title) => make("th", "", title)));
   return make("table", "labels", make("thead", "", head), make("tbody", "", ...rows));
+}
+
+function copyLink(query) {
+  const status = make("span", "copied");
+  status.setAttribute("role", "status");
+  const link = Object.assign(make("a", "copy", say("link")), { href: linkTo(query) });
+  link.onclick = async (event) => {
+    if (!isPlain(event)) return;
+    event.preventDefault();
+    try {
+      await navigator.clipboard.writeText(link.href);
+      status.replaceChildren(say("copied"));
+    } catch {
+      const field = Object.assign(make("input", ""), { value: link.href, readOnly: true });
+      status.replaceChildren(make("label", "", say("copyThis"), field));
+      field.focus();
+      field.select();
+    }
+  };
+  return [link, status];
 }
 
 function detail(found) {
@@ -249,7 +336,7 @@ function detail(found) {
   const runs = chosenRuns();
   const lists = listsOf(query);
   // Lists of two chunkings may share no result, and then every one would be marked as gone or new.
-  const related = compares && (!data.passages || lists[0].top.some((doc) => lists[1].top.includes(doc)));
+  const related = compares && (!data.targets || lists[0].top.some((doc) => rankIn(query, lists[1], doc)));
   const columns = runs.map((run, side) => column(query, run, related && lists[1 - side], !side));
   const facts = [
     compares && found.score !== null && figureOf(found),
@@ -257,71 +344,159 @@ function detail(found) {
     ...found.causes.map((cause) => make("span", "cause", data.causes[cause])),
     query.text && make("bdi", "", `# ${query.id}`),
     query.category && make("bdi", "", query.category),
+    ...query.slices.map((place) => make("bdi", "", data.slices[place])),
     query.weight !== null && make("span", "", say("weight", { n: `${query.weight}` })),
-    Object.assign(make("a", "", say("link")), { href: linkTo(query) }),
+    ...copyLink(query),
   ];
-  return [
-    theirs("h3", "", query.text || query.id),
-    make("div", "facts", ...facts),
-    make("div", "lists", ...columns),
+  const results = [make("div", "lists", ...columns)];
+  const labels = [
     query.labels.length && labelTable(query),
     query.unlisted && make("p", "small", say("unlisted", { n: query.unlisted })),
-  ].filter(Boolean);
+  ];
+  // Targets are few, and the lists cannot show which one is missing.
+  const parts = data.targets ? [...labels, ...results] : [...results, ...labels];
+  return [theirs("h3", "", query.text || query.id), make("div", "facts", ...facts), ...parts].filter(Boolean);
 }
 
-// ---- Links and keys
+// ---- The address, and Back. The address names the query and the runs; the entry's state keeps the rest of the view.
 
-function followLink() {
-  const link = new URLSearchParams(location.hash.slice(1));
-  if (!link.has("q")) return;
-  for (const [key, select] of [["a", control.first], ["b", control.second]]) {
-    if (data.runs.includes(link.get(key))) select.value = data.runs.indexOf(link.get(key));
+let isStepping = false; // by key, where a whole series of steps makes one entry
+
+const isPlain = (event) => isBare(event) && !event.shiftKey;
+
+function linkTo(query) {
+  const [a, b = a] = chosenRuns().map((run) => data.runs[run]);
+  return `#${new URLSearchParams({ q: query.id, a, b })}`;
+}
+
+function view() {
+  return {
+    link: current ? linkTo(current.query) : "",
+    search: control.search.value,
+    slice: SLICES[control.category.value].label,
+    show: control.show.value,
+    sort: control.sort.value,
+    scrolled: [byId("queries").scrollTop, byId("detail").scrollTop],
+  };
+}
+
+/** `how` is pushState or replaceState. Without an address, the present one stays. */
+function remember(how, address) {
+  // A notice has no view to come back to: its address is followed again.
+  const state = current || !visible.length ? view() : null;
+  try {
+    history[how](state, "", address);
+  } catch {
+    // A sandboxed frame has no address to change.
   }
-  [control.search.value, control.category.value, control.show.value] = ["", "all", "all"];
+}
+
+function pick(wanted, byKey) {
+  const place = Math.max(0, Math.min(wanted, visible.length - 1));
+  if (!visible.length || visible[place] === current) return;
+  const isNewEntry = !(byKey && isStepping);
+  if (isNewEntry) remember("replaceState");
+  choose(place);
+  remember(isNewEntry ? "pushState" : "replaceState", linkTo(current.query));
+  isStepping = byKey;
+}
+
+/** Choose the runs that a link names. Return its query, or a notice of what the page lacks. */
+function read(address) {
+  const link = new URLSearchParams(address.slice(1));
+  const lacking = ["a", "b"].find((key) => link.has(key) && !data.runs.includes(link.get(key)));
+  if (lacking) return { notice: say("noRun", { name: link.get(lacking).slice(0, 200) }) };
+  if (link.has("a")) control.first.value = data.runs.indexOf(link.get("a"));
+  if (link.has("b")) control.second.value = data.runs.indexOf(link.get("b"));
+  // A link about the baseline alone, as the history has them, would compare it with itself.
+  if (compares && control.first.value === control.second.value) {
+    control.second.value = control.first.value === "0" ? data.focus : 0;
+  }
   const query = queries.find(({ id }) => id === link.get("q"));
+  return query || !link.has("q") ? { query } : { notice: say("notHere", { name: link.get("q").slice(0, 200) }) };
+}
+
+/** The filters stay, unless they hide the query. */
+function follow(address) {
+  const { query, notice } = read(address);
   refresh(query);
-  if (!query) {
-    current = null;
-    drawRows();
-    byId("detail").replaceChildren(make("p", "notice", say("notHere", { name: link.get("q").slice(0, 200) })));
+  if (query && current?.query !== query) {
+    control.search.value = "";
+    control.category.value = 0;
+    refresh(query, "all");
   }
+  if (notice) refuse(notice);
   byId("explorer").scrollIntoView();
   byId("queries").focus({ preventScroll: true });
 }
 
+function restore(state) {
+  control.search.value = state.search;
+  control.category.value = Math.max(0, SLICES.findIndex(({ label }) => label === state.slice));
+  setIfOffered(control.sort, state.sort);
+  const { query, notice } = read(state.link);
+  refresh(query, state.show);
+  // The file may have been written anew since the state was kept.
+  if (notice || (query && current?.query !== query)) return follow(state.link);
+  [byId("queries").scrollTop, byId("detail").scrollTop] = state.scrolled;
+  drawRows();
+}
+
+const namesQuery = (address) => new URLSearchParams(address.slice(1)).has("q");
+
+/** On loading, on Back and Forward, and when the address is edited. */
+function arrive() {
+  isStepping = false;
+  if (history.state) return restore(history.state);
+  if (namesQuery(location.hash)) follow(location.hash);
+  remember("replaceState");
+}
+
+function onClick(event) {
+  const link = event.target.closest("a[href^='#']");
+  if (!link || event.defaultPrevented || !isPlain(event)) return;
+  remember("replaceState");
+  if (!namesQuery(link.hash)) return;
+  event.preventDefault();
+  // The browser keeps the page's place with the entry that is left, so the new one is made before anything scrolls.
+  remember("pushState", link.hash);
+  follow(link.hash);
+  remember("replaceState");
+  isStepping = false;
+}
+
 function onKey(event) {
-  const place = visible.indexOf(current);
-  const typing = event.target.matches("input, select");
-  const steps = typing ? {} : { j: 1, k: -1 };
-  if (event.target === byId("queries") || event.target === control.search) Object.assign(steps, { ArrowDown: 1, ArrowUp: -1 });
-  if (event.target === byId("queries")) Object.assign(steps, { PageDown: 10, PageUp: -10, Home: -Infinity, End: Infinity });
+  const isTyping = event.target.matches("input, select");
+  const isInList = event.target === byId("queries");
+  const steps = {
+    ...(!isTyping && { j: 1, k: -1 }),
+    ...((isInList || event.target === control.search) && { ArrowDown: 1, ArrowUp: -1 }),
+    ...(isInList && { PageDown: 10, PageUp: -10, Home: -Infinity, End: Infinity }),
+  };
   if (!isBare(event)) return;
-  if (event.key in steps) pick(place + steps[event.key]);
-  else if (event.key === "/" && !typing) control.search.focus();
+  if (event.key in steps) pick(visible.indexOf(current) + steps[event.key], true);
+  else if (event.key === "/" && !isTyping) control.search.focus();
   else return;
   event.preventDefault();
 }
 
 byId("explorer").hidden = false;
-for (const select of [control.first, control.second]) offer(select, [...data.runs.entries()]);
-control.second.value = compares ? 1 : 0;
-offer(control.category, [["all", say("all")], ...categories.map((name, place) => [place, name || say("none")])]);
-control.category.parentElement.hidden = categories.length < 2;
+offer(control.first, [...data.runs.entries()]);
+offer(control.second, [...data.runs.entries()], data.focus);
+offer(control.category, SLICES.map(({ label }, place) => [place, label]));
 offer(control.sort, Object.keys(ORDERS).map((key) => [key, say(key)]));
 byId("measure").textContent = data.metric ? (compares ? "Δ " : "") + data.metric : compares ? "Jaccard" : "";
 for (const [name, element] of Object.entries(control)) {
   element.addEventListener("input", () => {
     refresh(["first", "second"].includes(name) && current?.query);
-    remember();
+    remember("replaceState", current ? linkTo(current.query) : undefined);
+    isStepping = false;
   });
 }
 byId("queries").addEventListener("scroll", drawRows);
 addEventListener("resize", drawRows);
-addEventListener("hashchange", followLink);
+addEventListener("popstate", arrive);
 addEventListener("keydown", onKey);
-addEventListener("click", (event) => {
-  // A link to the address that is already there changes no hash.
-  if (event.target.closest("a")?.hash === location.hash) followLink();
-});
+addEventListener("click", onClick);
 refresh();
-followLink();
+arrive();

@@ -20,10 +20,10 @@ class PageTexts(NamedTuple):
     documents: Mapping[str, Mapping[str, str]]  # by run and id
     queries: int  # how many of the explorer's they serve
 
-    def of(self, run: Run, query_id: str) -> list[str]:
-        """The text of each top result, or "": the run's own if it has one."""
+    def of(self, run: Run, query_id: str, docs: Sequence[str]) -> list[str]:
+        """The text of each of a list's first results, or "": the run's own if it has one."""
         answer, known = run.answer(query_id), self.documents.get(run.name, {})
-        return [text or known.get(doc, "") for doc, text in zip(answer.top, chain(answer.texts, repeat("")))]
+        return [text or known.get(doc, "") for doc, text in zip(docs, chain(answer.texts, repeat("")))]
 
 
 def _by_file(evaluation: Evaluation, names: Iterable[str]) -> list[list[str]]:
@@ -53,7 +53,7 @@ def _wanted_by_page(evaluation: Evaluation) -> tuple[dict[str, set[str]], int, i
         query_id, served = chosen.query_ids[served], served + 1
         for names, docs in zip(files, sets):
             docs.update(selection.listed_labels(evaluation.labels.queries[query_id]))
-            docs.update(*(evaluation.runs[name].answer(query_id).top[: chosen.depth] for name in names))
+            docs.update(*(selection.listed(evaluation, evaluation.runs[name].answer(query_id)) for name in names))
     limit = min(LONG, 2 * ROOM // max(1, sum(map(len, sets))))
     return {name: docs for names, docs in zip(files, sets) for name in names}, served, max(limit, SHORT)
 

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..core import DETAILED, Evaluation, Query
+from ..core import DETAILED, Answer, Evaluation, Query
 
 _RESULTS = 250_000  # in the explorer, beyond which it takes no further run
 _FEWEST_RUNS = 4
-_DEPTH = 100
+DEPTH = 100  # of a list in the explorer, at most
 _LABELS = 20  # relevant ones that the explorer lists for a query
 
 
 class Selection(NamedTuple):
     runs: list[str]  # the baseline, the others in detail, and then the rest, best first
     query_ids: list[str]  # all of them, the most telling first
-    depth: int
+    reach: int  # how far down a list it looks for the results of the others
 
 
 def in_detail(evaluation: Evaluation) -> list[str]:
@@ -48,13 +50,43 @@ def _interest(evaluation: Evaluation) -> dict[str, float]:
     return interest
 
 
+def kept(answer: Answer) -> Sequence[str]:
+    """As much of the list as is known."""
+    return answer.kept if answer.kept[: len(answer.top)] == answer.top else answer.top
+
+
+def context_end(evaluation: Evaluation, answer: Answer) -> tuple[int, int] | None:
+    """If the lead metric reads so many characters: the rank at which they end, and how many are of that result."""
+    lead = evaluation.columns[evaluation.lead]
+    totals = [0, *answer.cover.cover.raw] if answer.cover and lead.metric.cutoff == "characters" else []
+    rank = bisect_left(totals, lead.k)
+    return (rank, lead.k - totals[rank - 1]) if rank < len(totals) else None
+
+
+def counted(evaluation: Evaluation, answer: Answer) -> int:
+    """The last rank that can matter to the lead metric."""
+    lead = evaluation.columns[evaluation.lead]
+    if lead.metric.cutoff == "characters":
+        end = context_end(evaluation, answer)
+        return end[0] if end else answer.length
+    if lead.metric.deep:
+        return max((rank for rank, _, _ in answer.judged[: lead.k or None]), default=0)
+    return min(lead.k, answer.length)
+
+
+def listed(evaluation: Evaluation, answer: Answer) -> Sequence[str]:
+    """The results that the explorer shows: the top k, and any below that the lead metric counted."""
+    return kept(answer)[: min(DEPTH, max(len(answer.top), counted(evaluation, answer)))]
+
+
 def for_explorer(evaluation: Evaluation) -> Selection:
     queries, interest = evaluation.labels.queries, _interest(evaluation)
-    longest = max((len(answer.top) for run in evaluation.runs.values() for answer in run.answers.values()), default=0)
-    depth = min(longest, _DEPTH)
+    answers = (answer for name in evaluation.shown for answer in evaluation.runs[name].answers.values())
+    depth = max((len(listed(evaluation, answer)) for answer in answers), default=0)
     runs = best_first(evaluation)[: max(_FEWEST_RUNS, _RESULTS // max(1, len(queries) * max(depth, 5)))]
+    reach = DEPTH if len(runs) <= _FEWEST_RUNS else min(DEPTH, _RESULTS // max(1, len(queries) * len(runs)))
     order = [*in_detail(evaluation), *sorted(queries, key=lambda query_id: -interest.get(query_id, -1))]
-    return Selection(runs, list(dict.fromkeys(order)), depth)
+    return Selection(runs, list(dict.fromkeys(order)), reach)
 
 
 def listed_labels(query: Query) -> list[str]:
