@@ -80,7 +80,7 @@ class _Result(NamedTuple):
     names: Sequence[str]
     settings: Sequence[Setting]
     tuning: Tuning
-    depth: int  # of the longest list that was fused
+    depths: Sequence[int]  # of each run's longest list, as it was fused
 
     def row(self, place: int) -> Json:
         return {**_spelled(self.settings[place]), "mean": self.tuning.means[place]}
@@ -104,7 +104,7 @@ def _as_json(evaluation: Evaluation, result: _Result) -> Json:
     return {
         "runs": list(result.names),
         "metric": evaluation.lead,
-        "depth": result.depth,
+        "depth": max(result.depths),
         "advice": tuning.advice,
         "advised": result.row(tuning.advised),
         "best": result.row(tuning.best),
@@ -299,12 +299,13 @@ def _curves(say: Voice, evaluation: Evaluation, result: _Result) -> Curves:
 
 def _blocks(say: Voice, evaluation: Evaluation, result: _Result) -> Iterator[Block]:
     yield Block("decision", say.paragraph(_advice(say, evaluation, result)))
-    if result.depth < fusion.WINDOW:
+    if (least := min(result.depths)) < fusion.WINDOW:
+        short = [name for name, depth in zip(result.names, result.depths) if depth == least]
         template = (
-            "The fused lists had at most {depth} {depth:result|results} each, so the advice holds for an engine that "
-            "fuses as many. Collect {window} to try the usual window."
+            "The lists of {names:60} have at most {depth} {depth:result|results}, so the advice holds for an engine "
+            "that fuses as many. If there are more to find, collect {window}."
         )
-        yield Block("doubt", say(template, depth=result.depth, window=fusion.WINDOW))
+        yield Block("doubt", say(template, names=short, depth=least, window=fusion.WINDOW))
     yield Block("means", Heading(say("Fusion")))
     yield Block("means", _table(say, evaluation, result))
     yield Block("means", _curves(say, evaluation, result))
@@ -314,8 +315,8 @@ def _blocks(say: Voice, evaluation: Evaluation, result: _Result) -> Iterator[Blo
             "with ranks from 1; min-max adds weight × score, scaled to 0..1 within each list. Held out, each query is "
             "scored by the setting that was best without it ({folds} folds, {splits} splits)."
         )
-        values = {"n": len(result.settings), "depth": result.depth, "folds": fusion.FOLDS, "splits": fusion.SPLITS}
-        yield Block("method", say(template, **values))
+        values = {"n": len(result.settings), "folds": fusion.FOLDS, "splits": fusion.SPLITS}
+        yield Block("method", say(template, **values, depth=max(result.depths)))
 
 
 def analyse(evaluation: Evaluation) -> Finding:
@@ -324,8 +325,8 @@ def analyse(evaluation: Evaluation) -> Finding:
     settings = fusion.grid(len(lists.runs), all(survey.present and not survey.fault for survey in surveys))
     by_query = [lists.values(query_id, settings) for query_id in evaluation.scored]
     tuning = fusion.tune(settings, list(zip(*by_query)), *units(evaluation, evaluation.scored))
-    depth = min(lists.window, max(evaluation.coverage(run.name)["depth"] for run in lists.runs))
-    result = _Result(evaluation.options.fuse, settings, tuning, depth)
+    depths = [min(lists.window, evaluation.coverage(run.name)["depth"]) for run in lists.runs]
+    result = _Result(evaluation.options.fuse, settings, tuning, depths)
     warnings = [*_list_warnings(lists), *_score_warnings(lists, surveys), *_judging_warnings(lists, result)]
     return Finding({"fusion": _as_json(evaluation, result)}, warnings, lambda say: _blocks(say, evaluation, result))
 
