@@ -1,53 +1,33 @@
-"""Pass the runner what real retrieval libraries return, and run the manual's Elasticsearch recipe against a mock.
+"""Pass the runner what real retrieval libraries return. Engines are embedded; those that cannot be are mocked.
 
-usage: .ci/run retrievers
-
-Each library holds the same three synthetic documents, and the query ranks them b, c, a.
+usage: check_retrievers.py [LIBRARY...]
 """
 
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import re
 import sys
 import tempfile
-import threading
 from collections.abc import Callable, Iterator
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from common import ROOT, call, require, script
+import mock_engines
+from common import ROOT, require
+from reply_cases import DOCS, IDS, NUMBERS, QUERY, RANKED, Case
 
-os.environ.update(ANONYMIZED_TELEMETRY="False", HAYSTACK_TELEMETRY_ENABLED="False", LANGSMITH_TRACING="false")
+os.environ.update(
+    ANONYMIZED_TELEMETRY="False",
+    HAYSTACK_TELEMETRY_ENABLED="False",
+    LANGSMITH_TRACING="false",
+    AWS_EC2_METADATA_DISABLED="true",
+    DO_NOT_TRACK="1",
+)
 sys.path.insert(0, str(ROOT / "scripts"))
 
-
-class Doc(NamedTuple):
-    id: str
-    number: int
-    text: str
-    source: str
-    vector: list[float]
-
-
-DOCS = [
-    Doc("a", 0, "Invoices are sent monthly.", "billing.md", [0.0, 1.0]),
-    Doc("b", 1, "Reset the password, and the password link is sent.", "auth.md", [1.0, 0.0]),
-    Doc("c", 2, "The link lasts a day.", "auth.md", [0.8, 0.6]),
-]
-QUERY = [1.0, 0.0]
-RANKED = [DOCS[1], DOCS[2], DOCS[0]]
-IDS, NUMBERS = ["b", "c", "a"], ["1", "2", "0"]
-
-
-class Case(NamedTuple):
-    name: str
-    search: Callable[[], Any]
-    ids: list[str] | None  # None: it must be refused
-    texts: bool = True  # it holds texts and sources; else asking for them must be refused
+ROWS = [{"id": doc.id, "text": doc.text, "source": doc.source, "score": 3.0 - at} for at, doc in enumerate(RANKED)]
 
 
 def langchain() -> Iterator[Case]:
@@ -66,9 +46,9 @@ def langchain() -> Iterator[Case]:
 
     store = InMemoryVectorStore(Embedding())
     store.add_documents([Document(doc.text, id=doc.id, metadata={"source": doc.source}) for doc in DOCS])
-    yield Case("invoke", lambda: store.as_retriever().invoke("q"), IDS)
-    yield Case("ainvoke", lambda: store.as_retriever().ainvoke("q"), IDS)
-    yield Case("batch of one", lambda: store.as_retriever().batch(["q"]), IDS)
+    yield Case("invoke", lambda: store.as_retriever().invoke("q"), IDS, scored=False)
+    yield Case("ainvoke", lambda: store.as_retriever().ainvoke("q"), IDS, scored=False)
+    yield Case("batch of one", lambda: store.as_retriever().batch(["q"]), IDS, scored=False)
     yield Case("with scores", lambda: store.similarity_search_with_score("q"), IDS)
     yield Case("batch of two", lambda: store.as_retriever().batch(["q", "r"]), None, False)
     yield Case("a lone document", lambda: store.similarity_search("q")[0], None, False)
@@ -85,7 +65,7 @@ def llamaindex() -> Iterator[Case]:
     retriever, query = index.as_retriever(similarity_top_k=3), QueryBundle("q", embedding=QUERY)
     yield Case("retrieve", lambda: retriever.retrieve(query), IDS)
     yield Case("aretrieve", lambda: retriever.aretrieve(query), IDS)
-    yield Case("bare nodes", lambda: [found.node for found in retriever.retrieve(query)], IDS)
+    yield Case("bare nodes", lambda: [found.node for found in retriever.retrieve(query)], IDS, scored=False)
     yield Case("nodes as dicts", lambda: [found.model_dump() for found in retriever.retrieve(query)], IDS)
     yield Case("a query engine's response", lambda: Response("an answer", retriever.retrieve(query)), IDS)
 
@@ -130,10 +110,10 @@ def chroma() -> Iterator[Case]:
     ids, _, texts, sources, vectors = map(list, zip(*DOCS))
     collection.add(ids, vectors, [{"source": source} for source in sources], texts)
     yield Case("query", lambda: collection.query([QUERY]), IDS)
-    yield Case("no documents", lambda: collection.query([QUERY], include=[]), IDS, False)
+    yield Case("no documents", lambda: collection.query([QUERY], include=[]), IDS, False, scored=False)
     yield Case("no match", lambda: collection.query([QUERY], where={"source": "none"}), [])
     yield Case("batch of two", lambda: collection.query([QUERY, QUERY]), None, False)
-    require(read(lambda: collection.query([QUERY])["ids"]) == IDS, "Chroma's ids")
+    yield Case("its ids", lambda: collection.query([QUERY])["ids"], IDS, None, scored=False)
 
 
 def milvus() -> Iterator[Case]:
@@ -161,9 +141,9 @@ def faiss() -> Iterator[Case]:
     scores, found = index.search(numpy.array([QUERY], "float32"), 5)
     yield Case("(D, I)", lambda: (scores, found), NUMBERS, False)
     yield Case("(D[0], I[0])", lambda: (scores[0], found[0]), NUMBERS, False)
-    yield Case("I", lambda: found, NUMBERS, False)
-    yield Case("I[0]", lambda: found[0], NUMBERS, False)
-    yield Case("I.tolist()", found.tolist, NUMBERS, False)
+    yield Case("I", lambda: found, NUMBERS, False, scored=False)
+    yield Case("I[0]", lambda: found[0], NUMBERS, False, scored=False)
+    yield Case("I.tolist()", found.tolist, NUMBERS, False, scored=False)
     yield Case("pairs", lambda: zip(found[0], scores[0]), NUMBERS, False)
     yield Case("D", lambda: scores, None, False)
     yield Case("batch of two", lambda: index.search(numpy.array([QUERY, QUERY], "float32"), 2), None, False)
@@ -172,13 +152,14 @@ def faiss() -> Iterator[Case]:
 def pandas() -> Iterator[Case]:
     import pandas
 
-    frame = pandas.DataFrame(DOCS)[["number", "id", "text", "source"]].iloc[[1, 2, 0]]
+    frame = pandas.DataFrame(DOCS)[["number", "id", "text", "source"]].iloc[[1, 2, 0]].assign(score=[3.0, 2.0, 1.0])
     yield Case("DataFrame", lambda: frame, IDS)
     yield Case("records", lambda: frame.to_dict("records"), IDS)
     yield Case("record array", frame.to_records, IDS)
     yield Case("itertuples", frame.itertuples, IDS)
     yield Case("rows", lambda: [row for _, row in frame.iterrows()], IDS)
-    yield Case("a column", lambda: frame["number"], NUMBERS, False)
+    yield Case("a column", lambda: frame["number"], NUMBERS, False, scored=False)
+    yield Case("values", lambda: frame[["id", "text"]].values.tolist(), IDS, False, scored=False)
     yield Case("no match", lambda: frame.iloc[:0], [])
     yield Case("iterrows", frame.iterrows, None, False)
     yield Case("no id column", lambda: frame[["number"]], None, False)
@@ -186,75 +167,136 @@ def pandas() -> Iterator[Case]:
     yield Case("split", lambda: frame.to_dict("split"), None, False)
 
 
-class SearchServer(BaseHTTPRequestHandler):
-    """Answers _search as Elasticsearch documents it. One shard fails for the query "broken"."""
+def tables() -> Iterator[Case]:
+    import duckdb
+    import polars
+    import pyarrow
 
-    def do_POST(self) -> None:
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        broken = body["query"]["multi_match"]["query"] == "broken"
-        hits = [
-            {"_index": "docs", "_id": doc.id, "_score": 3.0 - place, "_source": {"text": doc.text, "path": doc.source}}
-            for place, doc in enumerate(RANKED[broken : body.get("size", 10)])
+    table = pyarrow.Table.from_pylist(ROWS)
+    database = duckdb.connect()
+    database.register("docs", table)
+    yield Case("Arrow table", lambda: table, IDS)
+    yield Case("Arrow batch", lambda: table.to_batches()[0], IDS)
+    yield Case("Arrow column", lambda: table["id"], IDS, None, scored=False)
+    yield Case("empty Arrow table", lambda: table.slice(0, 0), [])
+    yield Case("polars", lambda: polars.DataFrame(ROWS), IDS)
+    yield Case("DuckDB relation", lambda: database.sql("select * from docs order by score desc"), IDS)
+    yield Case("DuckDB cursor", lambda: database.execute("select * from docs order by score desc"), IDS)
+    yield Case("DuckDB rows", lambda: database.sql("from docs order by score desc").fetchall(), IDS, False)
+    yield Case("empty DuckDB relation", lambda: database.sql("from docs where score > 9"), [])
+
+
+def lancedb() -> Iterator[Case]:
+    import lancedb
+
+    with tempfile.TemporaryDirectory() as scratch:
+        table = lancedb.connect(scratch).create_table("docs", [doc._asdict() for doc in DOCS])
+        for form in ("to_list", "to_arrow", "to_pandas"):
+            yield Case(form, getattr(table.search(QUERY), form), IDS)
+        yield Case("a query that was not run", lambda: table.search(QUERY), None, False)
+
+
+def usearch() -> Iterator[Case]:
+    import numpy
+    from usearch.index import Index
+
+    index = Index(ndim=2, metric="cos")
+    index.add(numpy.arange(3), numpy.array([doc.vector for doc in DOCS], "float32"))
+    yield Case("Matches", lambda: index.search(numpy.array(QUERY, "float32"), 5), NUMBERS, False)
+    yield Case("to_list", index.search(numpy.array(QUERY, "float32"), 5).to_list, NUMBERS, False)
+    yield Case("batch of two", lambda: index.search(numpy.array([QUERY, QUERY], "float32"), 2), None, False)
+
+
+def bm25s() -> Iterator[Case]:
+    import bm25s
+    from eval_runner import EvalCase, EvalRunner
+
+    engine = bm25s.BM25()
+    engine.index([re.findall(r"\w+", doc.text.lower()) for doc in DOCS], show_progress=False)
+
+    def search(query: str, depth: int = 3, **options: Any) -> Any:
+        return engine.retrieve([query.split()], k=depth, show_progress=False, **options)
+
+    corpus = [{"id": doc.id, "text": doc.text, "source": doc.source} for doc in DOCS]
+    yield Case("numbers", lambda: search("password link"), NUMBERS, False)
+    yield Case("a corpus", lambda: search("password link", corpus=corpus), IDS)
+    report = EvalRunner([EvalCase("q", "", "unknown", ["0"])], search).run(3).report
+    require("zero_scores" in [warning["code"] for warning in report["warnings"]], "bm25s: no warning of its padding")
+
+
+def weaviate() -> Iterator[Case]:
+    """Its client needs a server, so the reply is made from the client's own classes."""
+    from uuid import UUID
+
+    from weaviate.collections.classes.internal import MetadataReturn, Object, QueryReturn
+
+    def reply(*keys: str) -> Any:
+        found = [
+            Object(UUID(int=at), MetadataReturn(distance=at / 4), {key: row[key] for key in keys}, None, {}, "Docs")
+            for at, row in enumerate(ROWS)
         ]
-        shards = {"total": 2, "successful": 2 - broken, "skipped": 0, "failed": int(broken)}
-        total = {"value": len(hits), "relation": "eq"}
-        answer = {"took": 1, "timed_out": False, "_shards": shards, "hits": {"total": total, "hits": hits}}
-        refused = broken and "allow_partial_search_results=false" in self.path
-        data = json.dumps({"error": {"type": "search_phase_execution_exception"}} if refused else answer).encode()
-        self.send_response(500 if refused else 200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
-        self.send_header("X-Elastic-Product", "Elasticsearch")
-        self.end_headers()
-        self.wfile.write(data)
+        return QueryReturn(found)
 
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+    uuids = [str(UUID(int=at)) for at in range(3)]
+    yield Case("query", lambda: reply("id", "text", "source"), IDS)
+    yield Case("its objects", lambda: reply("id", "text", "source").objects, IDS)
+    yield Case("only a UUID", lambda: reply("text", "source"), uuids, id_field="uuid")
+    yield Case("no match", lambda: QueryReturn([]), [])
 
 
-def elasticsearch() -> Iterator[Case]:
-    from elasticsearch import AsyncElasticsearch, Elasticsearch
-    from opensearchpy import OpenSearch
+def write_pdf(path: Path) -> None:
+    """A page for each document."""
+    from pypdf import PdfWriter
+    from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-    with HTTPServer(("127.0.0.1", 0), SearchServer) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url, body = f"http://127.0.0.1:{server.server_port}", {"query": {"multi_match": {"query": "q"}}}
+    def entries(**values: Any) -> Any:
+        named = {key: NameObject(value) if isinstance(value, str) else value for key, value in values.items()}
+        return DictionaryObject({NameObject(f"/{key}"): value for key, value in named.items()})
 
-        async def search() -> Any:
-            async with AsyncElasticsearch(url) as client:
-                return await client.search(index="docs", body=body)
-
-        yield Case("search", lambda: Elasticsearch(url).search(index="docs", body=body), IDS)
-        yield Case("its hits", lambda: Elasticsearch(url).search(index="docs", body=body)["hits"]["hits"], IDS)
-        yield Case("async", search, IDS)
-        yield Case("OpenSearch", lambda: OpenSearch(url).search(index="docs", body=body), IDS)
-        check_recipe(url)
-        server.shutdown()
+    writer = PdfWriter()
+    for doc in DOCS:
+        page, stream = writer.add_blank_page(400, 100), DecodedStreamObject()
+        font = entries(Type="/Font", Subtype="/Type1", BaseFont="/Helvetica")
+        page[NameObject("/Resources")] = entries(Font=entries(F1=font))
+        stream.set_data(f"BT /F1 12 Tf 10 50 Td ({doc.text}) Tj ET".encode())
+        page.replace_contents(stream)
+    writer.write(path)
 
 
-def check_recipe(url: str) -> None:
-    page = (ROOT / "references" / "runner.md").read_text(encoding="utf-8")
-    recipe = re.findall(r"```python\n(.*?)```", page.partition("## Elasticsearch")[2], re.DOTALL)[0]
-    cases = [{"id": query, "query": query, "expected_paths": ["c"]} for query in ("password", "broken")]
-    for source in (recipe, re.sub("from elasticsearch .* # or: ", "", recipe)):
-        for flags, expected in (([], ["b", "c"]), (["--id-field", "_source.path"], ["auth.md"])):
-            with tempfile.TemporaryDirectory() as scratch:
-                Path(scratch, "search.py").write_text(source, encoding="utf-8")
-                Path(scratch, "cases.json").write_text(json.dumps(cases))
-                arguments = ["--cases=cases.json", "--retriever=bm25=search.py:search", "--k=2", *flags]
-                call(script("eval_runner.py", arguments), cwd=scratch, env={**os.environ, "SEARCH_URL": url})
-                good, broken = map(json.loads, Path(scratch, "out", "bm25.jsonl").read_bytes().splitlines())
-            require(good["doc_ids"] == expected and "error" in broken, f"the recipe gave {good} and {broken}")
-    print("the manual's recipe runs with both clients")
+def check_pages() -> None:
+    """Each framework's own PDF reader, against a label on page 2."""
+    from eval_runner import EvalRunner
+    from haystack.components.converters import PyPDFToDocument
+    from haystack.components.preprocessors import DocumentSplitter
+    from langchain_community.document_loaders import PyPDFLoader
+    from llama_index.core.schema import NodeWithScore
+    from llama_index.readers.file.docs import PDFReader
+
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        write_pdf(Path("manual.pdf"))
+        replies = {
+            "LangChain": PyPDFLoader("manual.pdf").load(),
+            "LlamaIndex": [NodeWithScore(node=page) for page in PDFReader().load_data(Path("manual.pdf"))],
+            "Haystack": DocumentSplitter("page", 1).run(**PyPDFToDocument().run(["manual.pdf"])),
+        }
+    cases = [{"query_id": "q", "query": "q", "targets": [{"source": "manual.pdf", "pages": [2]}]}]
+    for name, reply in replies.items():
+        mrr = EvalRunner(cases, lambda query, depth, reply=reply: reply).run().avg_mrr  # type: ignore[misc]
+        require(mrr == 1 / 2, f"{name}: MRR is {mrr} for the second of three pages")
+    print(f"pages: read from the PDF readers of {', '.join(replies)}")
 
 
 def record(search: Callable[[], Any], id_field: str | None = None, texts: bool = False) -> dict[str, Any]:
     """What the runner would save for this reply."""
-    from evallib.collect.asking import Settings, collect
+    from evallib.collect.asking import Asker, Settings
+    from evallib.collect.results import wanted_by
     from evallib.collect.retrievers import Function
+    from evallib.match.reader import FullReader
+    from evaluate import Options
 
-    settings = Settings(5, 0, id_field, texts)
-    return next(collect(Function(lambda query, depth: search()), {"q": "q"}, settings))
+    labels = FullReader(Options()).labels([{"query_id": "q", "passages" if texts else "relevant": ["unrelated"]}])
+    settings = Settings(labels, wanted_by(labels)._replace(id_field=id_field), 5)
+    return next(Asker("check", Function(lambda query, depth: search()), settings).collect({"q": "q"}))
 
 
 def read(search: Callable[[], Any], id_field: str | None = None) -> Any:
@@ -265,29 +307,46 @@ def read(search: Callable[[], Any], id_field: str | None = None) -> Any:
     return None
 
 
-def check(name: str, case: Case) -> None:
-    require(read(case.search) == case.ids, f"{name}: {record(case.search)}")
-    saved = record(case.search, texts=True)
-    if case.texts:
-        docs = RANKED if case.ids else []
-        expected = [doc.text for doc in docs], [doc.source for doc in docs], case.ids
-        require((saved["texts"], saved.get("sources", []), saved.get("doc_ids")) == expected, f"{name}: {saved}")
-    else:
-        require(("--text-field" if case.ids else "") in saved.get("error", "") and "error" in saved, f"{name}: {saved}")
-    if case.ids:
-        require(read(case.search, "absent") is None, f"{name}: --id-field was ignored")
-    if case.ids and case.texts:
-        by_file = [read(case.search, key) for key in ("source", "file_name", "file_path", "path")]
+def check_texts(name: str, case: Case) -> None:
+    saved = record(case.search, case.id_field, texts=True)
+    if not case.texts:
+        require("error" in saved and ("--text-field" if case.ids else "") in saved["error"], f"{name}: {saved}")
+        return
+    docs = RANKED if case.ids else []
+    expected = [doc.text for doc in docs], [doc.source for doc in docs], case.ids
+    require((saved["texts"], saved.get("sources", []), saved.get("doc_ids")) == expected, f"{name}: {saved}")
+    if case.ids and not case.id_field:
+        keys = ("source", "file_name", "file_path", "path", "document_keyword", "document.name")
+        by_file = [read(case.search, key) for key in keys]
         require(["auth.md", "billing.md"] in by_file, f"{name}: by file, {by_file}")
 
 
+def check(name: str, case: Case) -> None:
+    saved = record(case.search, case.id_field)
+    require(read(case.search, case.id_field) == case.ids and case.says in saved.get("error", ""), f"{name}: {saved}")
+    if case.id_field:
+        refusal = record(case.search).get("error", "")
+        require(f"--id-field {case.id_field}" in refusal, f"{name}: {refusal}")
+    if case.ids:
+        scores = saved.get("scores", [])
+        in_order = len(set(scores)) == 3 and sorted(scores) in (scores, scores[::-1])
+        require(in_order if case.scored else not scores, f"{name}: the scores are {scores}")
+        require(read(case.search, "absent") is None, f"{name}: --id-field was ignored")
+    if case.texts is not None:
+        check_texts(name, case)
+
+
 def main() -> None:
-    for library in (langchain, llamaindex, haystack, qdrant, chroma, milvus, faiss, pandas, elasticsearch):
+    embedded = [langchain, llamaindex, haystack, qdrant, chroma, milvus, faiss, lancedb, usearch, bm25s, weaviate]
+    libraries = {library.__name__: library for library in (*embedded, pandas, tables, *mock_engines.CLIENTS)}
+    for name in sys.argv[1:] or libraries:
         refused = []
-        for case in library():
-            check(f"{library.__name__}, {case.name}", case)
+        for case in libraries[name]():
+            check(f"{name}, {case.name}", case)
             refused.append(case.ids is None)
-        print(f"{library.__name__}: {refused.count(False)} replies read, {sum(refused)} refused")
+        print(f"{name}: {refused.count(False)} replies read, {sum(refused)} refused")
+    if not sys.argv[1:]:
+        check_pages()
 
 
 if __name__ == "__main__":

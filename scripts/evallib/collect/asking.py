@@ -8,22 +8,25 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from ..core import MAX_RESULTS, InputError, Json, Labels, Run, shorten, show
-from .replies import Declined, read_reply
+from ..core import MAX_RESULTS, InputError, Json, Labels, Run, option, shorten, show, warn
+from . import results
+from .parts import Declined
+from .replies import Listing
+from .results import Reply, Wanted
 from .retrievers import Function, Misread, Retriever, Unusable, describe
 
 # Where in the list of queries a retriever is tried until it first answers. Neighbours often fail for one reason.
 _TRIALS = (0, 1, 1 / 2, 1 / 4, 3 / 4, 1 / 8, 3 / 8, 5 / 8, 7 / 8, 1 / 16)
 _RESTARTS = 3  # trials that may end in a hang or a crash, since those are slow
+_SEARCHED = 20  # replies in which a better key for the ids is looked for
 
 
 class Settings(NamedTuple):
+    labels: Labels
+    wanted: Wanted
     depth: int
-    warmup: int
-    id_field: str | None
-    texts: bool = False  # keep each result's text and source, for labels that name passages
-    text_field: str | None = None
-    bare_ids: bool = False  # allowed despite an id field, which may be meant for another retriever
+    warmup: int = 0
+    must_have_scores: bool = False
 
 
 def query_texts(labels: Labels, path: str, order: Iterable[str]) -> dict[str, str]:
@@ -34,100 +37,151 @@ def query_texts(labels: Labels, path: str, order: Iterable[str]) -> dict[str, st
     return {query_id: labels.queries[query_id].query for query_id in order}
 
 
-def _ask(retriever: Retriever, query_id: str, query: str, settings: Settings) -> Json:
-    """One query's native record. Whatever the retriever does, short of Ctrl-C, is only this query's failure."""
-    started_cold = retriever.cold
-    try:
-        reply, seconds = retriever.ask(query_id, query, settings.depth)
-        limit = settings.depth if settings.texts else MAX_RESULTS
-        fields = settings.id_field, settings.text_field
-        ids, texts, sources = read_reply(reply, *fields, settings.texts, limit, settings.bare_ids)
-    except (KeyboardInterrupt, Unusable, Misread):
-        raise
-    except BaseException as error:
-        if not isinstance(error, Declined):
-            retriever.lost_step()
-        empty = "texts" if settings.texts else "doc_ids"
-        return {"query_id": query_id, empty: [], "error": shorten(describe(error), 2000)}
-    record: Json = {"query_id": query_id}
-    docs = ids if settings.texts else list(dict.fromkeys(ids))
-    if settings.texts:
-        record["texts"] = texts
-    if sources:
-        record["sources"] = sources
-    if docs or not texts:
-        record["doc_ids"] = docs[: settings.depth]
-    if not (started_cold and settings.warmup):  # a failed warm-up leaves the start-up inside this time
-        record["latency_ms"] = round(seconds * 1000, 4)
-    if len(docs) < len(ids):
-        record["repeats_removed"] = len(ids) - len(docs)
-    return record
-
-
-def collect(
-    retriever: Retriever, queries: Mapping[str, str], settings: Settings, trials: Sequence[str] = ()
-) -> Generator[Json, None, None]:
-    """Ask in order, with a warm-up before the first query and after every restart.
-
-    The `trials` go first for as long as nothing is answered. A query whose answer was misread comes a second time.
-    """
-    proven = None  # the last query that was answered
-    untried = deque(trials)
-    waiting = deque(queries)
-    done: set[str] = set()
-    try:
-        while waiting:
-            query_id = (untried if untried and proven is None else waiting).popleft()
-            if query_id in done:
-                continue
-            try:
-                warm = query_id if proven is None else proven
-                for _ in range(settings.warmup if retriever.cold else 0):
-                    _ask(retriever, warm, queries[warm], settings)
-                record = _ask(retriever, query_id, queries[query_id], settings)
-            except Misread as misread:
-                retriever.lost_step()
-                again = [asked for asked in (*misread.query_ids, query_id) if asked in queries]
-                done.difference_update(again)
-                waiting.extendleft(reversed(again))
-                continue
-            done.add(query_id)
-            if "error" not in record:
-                proven = query_id
-            yield record
-    finally:
-        retriever.close()
+def _lists(reply: Reply, settings: Settings) -> Json:
+    """A record's lists. Unless the labels can tell a document's chunks apart, it keeps only its first place."""
+    places: Sequence[int] = range(max(map(len, reply)))
+    are_chunks = reply.lines or (settings.labels.targets and (reply.texts or reply.pages))
+    repeats = 0
+    if reply.doc_ids and not are_chunks:
+        first: dict[str, int] = {}
+        for place, doc in enumerate(reply.doc_ids):
+            first.setdefault(doc, place)
+        places, repeats = list(first.values()), len(places) - len(first)
+    kept = places[: settings.depth]
+    lists: Json = {key: [values[at] for at in kept] for key, values in reply._asdict().items() if values}
+    if not lists:
+        lists = {"texts": [], "doc_ids": []} if settings.wanted.must_have_texts else {"doc_ids": []}
+    return {**lists, "repeats_removed": repeats} if repeats else lists
 
 
 def _never_answers(name: str, queries: str, error: str, fix: str) -> str:
     return f"retriever {show(name)} failed on all {queries}: {' '.join(error.split())}. Fix: {fix}, and run again."
 
 
-@contextlib.contextmanager
-def working(
-    name: str, retriever: Retriever, queries: Mapping[str, str], settings: Settings, control: Mapping[str, str]
-) -> Iterator[Iterator[Json]]:
-    """The records, once the retriever has shown that it can answer. If it fails a few trials, it is refused.
+class Asker:
+    def __init__(self, name: str, retriever: Retriever, settings: Settings) -> None:
+        self.name = name
+        self.retriever = retriever
+        self.settings = settings
+        self._has_found = False  # whether any reply has had results
+        self._searches_left = _SEARCHED
 
-    `control` may hold a query that it answered before --resume. Those that are left may be just the ones it cannot.
-    """
-    order = list(queries)
-    trials = list(dict.fromkeys(order[round(place * (len(order) - 1))] for place in _TRIALS))
-    with contextlib.closing(collect(retriever, queries, settings, trials)) as records:
-        first = []
-        restarts = 0
-        for record in records:
-            first.append(record)
-            restarts += retriever.cold
-            if "error" not in record or len(first) == len(trials) or restarts == _RESTARTS:
-                break
-        works = "error" not in first[-1]
-        if control and not works:
-            works = "error" not in list(collect(retriever, control, settings))[-1]
-        if not works:
-            which = "queries" if len(first) == len(order) else "queries that were tried"
-            raise Unusable(_never_answers(name, f"{len(first)} {which}", first[0]["error"], retriever.fix))
-        yield chain(first, records)
+    def _ask(self, query_id: str, query: str) -> Json:
+        """One query's native record. Whatever the retriever does, short of Ctrl-C, is only this query's failure."""
+        retriever, settings, wanted = self.retriever, self.settings, self.settings.wanted
+        started_cold = retriever.cold
+        try:
+            answer, seconds = retriever.ask(query_id, query, settings.depth)
+            limit = settings.depth if wanted.must_have_texts else MAX_RESULTS
+            listing = results.listing_of(answer, wanted, limit, settings.labels.queries[query_id].grades)
+            reply = results.read(listing, wanted)
+            if listing.results:
+                self._check_flags(listing, reply)
+                self._check_ids(listing, reply)
+        except (KeyboardInterrupt, Unusable, Misread):
+            raise
+        except BaseException as error:
+            if not isinstance(error, Declined):
+                retriever.lost_step()
+            empty = "texts" if wanted.must_have_texts else "doc_ids"
+            return {"query_id": query_id, empty: [], "error": shorten(describe(error), 2000)}
+        record = {"query_id": query_id, **_lists(reply, settings)}
+        if not (started_cold and settings.warmup):  # a failed warm-up leaves the start-up inside this time
+            record["latency_ms"] = round(seconds * 1000, 4)
+        return record
+
+    def _check_flags(self, listing: Listing, reply: Reply) -> None:
+        """The first results show whether the flags fit this retriever."""
+        if self._has_found:
+            return
+        self._has_found = True
+        if self.settings.must_have_scores and not reply.scores:
+            cause = f"--choose-threshold needs scores, and a result {results.described(listing.results[0])}"
+            fix = "return (result, score) pairs, or name the score with --score-field"
+            raise Unusable(f"retriever {show(self.name)}: {cause}. Fix: {fix}.")
+        for flag, key in results.absent_fields(listing, self.settings.wanted):
+            warn(f"{self.name}: its results have no {key}, so {option(flag)} does not apply to it.")
+
+    def _check_ids(self, listing: Listing, reply: Reply) -> None:
+        """Say at once if the labels name what stands under another key, so that the collection can be stopped."""
+        files = self.settings.wanted.files
+        if not self._searches_left:
+            return
+        self._searches_left -= 1
+        if any(name in files for name in chain(reply.doc_ids, reply.sources)):
+            self._searches_left = 0
+        elif key := results.key_to_labels(listing.results, files):
+            self._searches_left = 0
+            warn(
+                f"{self.name}: the labels have none of its ids so far, but have what is in {key}. Try --id-field {key}"
+            )
+
+    def collect(
+        self, queries: Mapping[str, str], trials: Sequence[str] = (), warm_up: bool = True
+    ) -> Generator[Json, None, None]:
+        """Ask in order, with a warm-up before the first query and after every restart.
+
+        The `trials` go first for as long as nothing is answered. A query whose answer was misread comes a second time.
+        """
+        retriever = self.retriever
+        proven = None  # the last query that was answered
+        untried = deque(trials)
+        waiting = deque(queries)
+        done: set[str] = set()
+        try:
+            while waiting:
+                query_id = (untried if untried and proven is None else waiting).popleft()
+                if query_id in done:
+                    continue
+                try:
+                    warm = query_id if proven is None else proven
+                    for _ in range(self.settings.warmup if warm_up and retriever.cold else 0):
+                        self._ask(warm, queries[warm])
+                    record = self._ask(query_id, queries[query_id])
+                except Misread as misread:
+                    retriever.lost_step()
+                    again = [asked for asked in (*misread.query_ids, query_id) if asked in queries]
+                    done.difference_update(again)
+                    waiting.extendleft(reversed(again))
+                    continue
+                done.add(query_id)
+                if "error" not in record:
+                    proven = query_id
+                yield record
+        finally:
+            retriever.close()
+
+    @contextlib.contextmanager
+    def working(
+        self, queries: Mapping[str, str], control: Mapping[str, str], warm_up: bool = True
+    ) -> Iterator[Iterator[Json]]:
+        """The records, once the retriever has shown that it can answer. If it fails a few trials, it is refused.
+
+        `control` may hold a query that it answered before --resume. Those that are left may be just the ones it cannot.
+        """
+        order = list(queries)
+        trials = list(dict.fromkeys(order[round(place * (len(order) - 1))] for place in _TRIALS))
+        with contextlib.closing(self.collect(queries, trials, warm_up)) as records:
+            first = []
+            restarts = 0
+            for record in records:
+                first.append(record)
+                restarts += self.retriever.cold
+                if "error" not in record or len(first) == len(trials) or restarts == _RESTARTS:
+                    break
+            works = "error" not in first[-1]
+            if control and not works:
+                works = "error" not in list(self.collect(control, (), warm_up))[-1]
+            if not works:
+                which = f"{len(first)} queries" + ("" if len(first) == len(order) else " that were tried")
+                raise Unusable(_never_answers(self.name, which, _likeliest(first), self.retriever.fix))
+            yield chain(first, records)
+
+
+def _likeliest(failed: Sequence[Json]) -> str:
+    """Of the errors, one whose fix the labels bear out, or else the first."""
+    errors = [record["error"] for record in failed]
+    return str(max(errors, key=lambda error: results.BORNE_OUT in error))
 
 
 def require_an_answer(run: Run) -> None:

@@ -6,13 +6,13 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from ..core import HERE, InputError, Json, Labels, emit, show, warn
+from ..core import HERE, InputError, Json, emit, show, warn
 from . import previous
-from .asking import Settings, working
+from .asking import Asker, Settings
 from .commands import Command
 from .flags import Request, Spec
 from .recording import Recording, line_of
@@ -23,7 +23,7 @@ _TIMEOUT = 30.0  # seconds
 
 class _Task(NamedTuple):
     recording: Recording
-    retriever: Retriever
+    asker: Asker
     pending: Mapping[str, str]  # the queries to ask
     control: Mapping[str, str]  # one that it has answered, if there is any
 
@@ -60,26 +60,27 @@ def _mark(recordings: Iterable[Recording]) -> str:
     return next(iter(saved), f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} {os.urandom(4).hex()}")
 
 
+def _terms(queries: Mapping[str, str], settings: Settings) -> Json:
+    """What must not change within a run. None is also what a meta file gives that lacks the key."""
+    wanted = settings.wanted
+    return {
+        "queries": digest(line_of(sorted(queries.items()))),
+        "depth": settings.depth,
+        "id_field": wanted.id_field,
+        "texts": "texts" in wanted.keys or None,
+        "text_field": wanted.text_field if "texts" in wanted.keys else None,
+        "places": sorted(wanted.keys - {"texts"}),
+        "page_field": wanted.page_field if "pages" in wanted.keys else None,
+        "score_field": wanted.score_field,
+    }
+
+
 class Collection:
-    def __init__(
-        self, request: Request, recordings: Sequence[Recording], queries: Mapping[str, str], settings: Settings
-    ) -> None:
+    def __init__(self, request: Request, recordings: Mapping[Recording, Settings], queries: Mapping[str, str]) -> None:
         self.request = request
         self.recordings = recordings
         self.queries = queries
-        self.settings = settings
         self.begun = False  # whether anything on disk has changed
-
-    def _terms(self) -> Json:
-        """What must not change within a run. None is also what a meta file gives that lacks the key."""
-        settings = self.settings
-        return {
-            "queries": digest(line_of(sorted(self.queries.items()))),
-            "depth": settings.depth,
-            "id_field": settings.id_field,
-            "texts": settings.texts or None,
-            "text_field": settings.text_field if settings.texts else None,
-        }
 
     def _retriever(self, spec: Spec) -> Retriever:
         if spec.kind == "command":
@@ -88,11 +89,10 @@ class Collection:
 
     def _tasks(self) -> Iterator[_Task]:
         """The recordings that lack an answer, with their retrievers loaded."""
-        terms = self._terms()
-        for recording in self.recordings:
-            recording.require({recording.spec.kind: recording.spec.text, **terms})
+        for recording, settings in self.recordings.items():
+            recording.require(_terms(self.queries, settings))
         mark = _mark(self.recordings)
-        for recording in self.recordings:
+        for recording, settings in self.recordings.items():
             answered = recording.done - recording.failed
             kept = answered if self.request.retry_failed else recording.done
             pending = {query_id: text for query_id, text in self.queries.items() if query_id not in kept}
@@ -102,16 +102,16 @@ class Collection:
             edited = recording.meta.get("code") not in (None, retriever.code)
             recording.meta = {
                 recording.spec.kind: recording.spec.text,
-                **terms,
+                **_terms(self.queries, settings),
                 "collection": mark,
-                "warmup": self.settings.warmup,
+                "warmup": settings.warmup,
                 "timed": retriever.timed,
                 "code": retriever.code,
                 "code_changed": bool(recording.done and (edited or recording.meta.get("code_changed"))),
                 "unfinished": True,
             }
             control = islice((asked for asked in self.queries.items() if asked[0] in answered), 1)
-            yield _Task(recording, retriever, pending, dict(control))
+            yield _Task(recording, Asker(recording.name, retriever, settings), pending, dict(control))
 
     def _begin(self) -> None:
         """Nothing on disk changes before the first answer. From then on, --resume must not take earlier runs."""
@@ -120,19 +120,18 @@ class Collection:
                 recording.outdated.touch()
         self.begun = True
 
-    def complete(self, labels: Labels) -> None:
-        """The labels serve only to tell which earlier runs are worth keeping."""
+    def complete(self) -> None:
         with _guests():
             tasks = list(self._tasks())  # load them all first: a typing error must not cost a collection
-            for recording, retriever, pending, control in tasks[1:]:
-                if retriever.needs_trial():
-                    with working(recording.name, retriever, pending, self.settings._replace(warmup=0), control):
+            for _, asker, pending, control in tasks[1:]:
+                if asker.retriever.needs_trial():
+                    with asker.working(pending, control, warm_up=False):
                         pass
-            for recording, retriever, pending, control in tasks:
-                with working(recording.name, retriever, pending, self.settings, control) as records:
+            for recording, asker, pending, control in tasks:
+                with asker.working(pending, control) as records:
                     self._begin()
                     if recording.outdated.exists():
-                        previous.set_aside(recording.path.parent, recording.name, labels)
+                        previous.set_aside(recording.path.parent, recording.name, asker.settings.labels)
                         recording.outdated.unlink()
                     recording.record(records, pending.keys())
         if not tasks:

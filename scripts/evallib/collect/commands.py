@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from .replies import Failure
+from .parts import Failure
 from .retrievers import Misread, Retriever, Unusable, digest
 
 _MAX_LINE = 16 * 2**20  # bytes in one answer

@@ -80,6 +80,8 @@ FLAGS = [
          whole_number(1, MAX_RESULTS)),
     Flag("id_field", "collecting", "NAME", "the key, attribute or column number that holds a result's id", str),
     Flag("text_field", "collecting", "NAME", "the same for a result's text, when the labels name passages", str),
+    Flag("page_field", "collecting", "NAME", "the same for its page, when the labels name pages", str),
+    Flag("score_field", "collecting", "NAME", "the same for its score, which --fuse and --choose-threshold use", str),
     Flag("warmup", "collecting", "N", "untimed calls first (default 1)", whole_number(0, 1000)),
     Flag("timeout", "collecting", "SECONDS", "for each query to a --command (default 30)", _seconds),
     Flag("resume", "collecting", "", "keep the saved answers, and ask only for the rest"),
@@ -98,6 +100,8 @@ class Request(NamedTuple):
     depth: int | None = None
     id_field: str | None = None
     text_field: str | None = None
+    page_field: str | None = None
+    score_field: str | None = None
     warmup: int = 1
     timeout: float | None = None
     resume: bool = False

@@ -11,12 +11,13 @@ from .. import core
 from ..core import Evaluation, InputError, Json, Labels, Message, Options, warn
 from ..match.reader import FullReader
 from ..write import lock
-from . import depth, history
+from . import depth, history, scores
 from .asking import Settings, query_texts, require_an_answer
 from .collection import Collection
 from .flags import Request
 from .recording import Recording
 from .rehearsal import rehearse
+from .results import Wanted, wanted_by
 from .retrievers import Unusable
 
 
@@ -48,18 +49,38 @@ def _options(request: Request, flags: Json, recordings: Sequence[Recording]) -> 
     return core.settings({**flags, **reports}, [request.qrels, *request.run.values()], outputs, names)
 
 
-def _warn_of_idle_flags(request: Request, settings: Settings) -> None:
+def _wanted(request: Request, options: Options, labels: Labels, name: str) -> Wanted:
+    """What to keep of one retriever's results."""
+    wanted = wanted_by(labels)._replace(
+        id_field=request.id_field,
+        text_field=request.text_field,
+        score_field=request.score_field,
+        page_field=request.page_field,
+        shared=len(request.retrievers) > 1,
+    )
+    docs = options.docs.get(name, options.docs.get(""))
+    if docs is None or request.text_field:
+        return wanted
+    # A file of documents holds the results' own texts. A folder holds whole files, of which a result may be a chunk.
+    keys = wanted.keys if os.path.isdir(str(docs)) else wanted.keys - {"texts"}
+    return wanted._replace(keys=keys, must_have_texts=False)
+
+
+def _warn_of_idle_flags(request: Request, labels: Labels) -> None:
     functions = [spec.name for spec in request.retrievers if spec.kind == "retriever"]
     if request.timeout and functions:
         advice = "set one in its own client, or run it as a --command"
         warn(f"--timeout does not apply to a Python retriever ({', '.join(functions)}): {advice}.")
-    if request.text_field and not settings.texts:
-        warn("--text-field does nothing here: these labels name documents by id.")
+    keys = wanted_by(labels).keys
+    if request.text_field and "texts" not in keys:
+        warn("--text-field does nothing here: these labels quote no text.")
+    if request.page_field and "pages" not in keys:
+        warn("--page-field does nothing here: these labels name no pages.")
 
 
-def _complete(collection: Collection, labels: Labels) -> None:
+def _complete(collection: Collection) -> None:
     try:
-        collection.complete(labels)
+        collection.complete()
     except KeyboardInterrupt:
         if collection.begun:
             warn("interrupted. The answers so far are saved; add --resume to go on.")
@@ -100,18 +121,25 @@ def run(request: Request, flags: Json) -> int:
     labels = reader.labels(request.qrels, records)
     reader.finish()
     queries = query_texts(labels, request.qrels, records)
-    texts = bool(labels.targets) and not options.docs
     with _output_folder(request.output_dir):
         rehearse(request, options, queries)
         reach = depth.chosen(request.depth, _reopen(recordings) if request.resume else [], options, labels)
-        settings = Settings(reach.asked, request.warmup, request.id_field, texts, request.text_field, len(live) > 1)
-        _warn_of_idle_flags(request, settings)
-        _complete(Collection(request, recordings, queries, settings), labels)
+        _warn_of_idle_flags(request, labels)
+        must_have_scores = bool(options.choose_threshold) and len(request.run) + len(live) == 1
+        settings = {
+            each: Settings(
+                labels, _wanted(request, options, labels, each.name), reach.asked, request.warmup, must_have_scores
+            )
+            for each in recordings
+        }
+        _complete(Collection(request, settings, queries))
         labels, runs = reader.runs(labels, {**request.run, **live})
         collected = runs[len(request.run) :]
         for each in collected:
             require_an_answer(each)
         warnings = [*_mixed_collections(recordings), *reach.warnings(collected)]
+        for recording in recordings:
+            warnings += scores.padding(recording.name, recording.records(), labels.queries, options.k[0])
         report = core.save(Evaluation(reader, labels, runs, warnings))
         if options.history:
             _add_to_history(options.history, recordings)

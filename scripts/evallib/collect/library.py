@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from .. import core
 from ..core import MAX_K, MAX_RESULTS, Evaluation, InputError, Json, Options, Report, warn
 from ..match.reader import FullReader
-from .asking import Settings, collect, query_texts, require_an_answer
+from . import scores
+from .asking import Asker, Settings, query_texts, require_an_answer
+from .results import wanted_by
 from .retrievers import Function
 
 
@@ -69,20 +71,22 @@ class EvalRunner:
         warmup: int = 0,
         id_field: str | None = None,
         text_field: str | None = None,
+        page_field: str | None = None,
     ) -> EvalSummary:
         """Call `search_fn(query, depth)` once for each case. There is no warm-up by default, as mocks count calls."""
         depth = k if depth is None else depth
         if not (type(k) is type(depth) is int and 0 < k <= MAX_K and 0 < depth <= MAX_RESULTS):
             raise InputError(f"k is {k!r} and depth {depth!r}. Fix: use whole numbers from 1 to {MAX_K:,}.")
-        settings = Settings(depth, warmup, id_field, bool(self._labels.targets), text_field)
-        records = list(collect(Function(self._search), self._queries, settings))
+        wanted = wanted_by(self._labels)._replace(id_field=id_field, text_field=text_field, page_field=page_field)
+        asker = Asker("search", Function(self._search), Settings(self._labels, wanted, depth, warmup))
+        records = list(asker.collect(self._queries))
         reader = FullReader(Options(k=(k,)))
         labels, (run,) = reader.runs(self._labels, {"search": records})
         require_an_answer(run)
         if failed := [record for record in records if "error" in record]:
             first = f"The first is {failed[0]['query_id']}: {failed[0]['error']}"
             warn(f"{len(failed)} of {len(records)} queries failed, and a failed query scores 0. {first}")
-        return EvalSummary(Evaluation(reader, labels, [run]))
+        return EvalSummary(Evaluation(reader, labels, [run], scores.padding("search", records, labels.queries, k)))
 
     @staticmethod
     def print_report(summary: EvalSummary, k: int | None = None) -> None:

@@ -54,12 +54,17 @@ class Recording:
             self.failed.clear()
             self._whole_bytes = 0
 
-    def require(self, wanted: Json) -> None:
-        """Refuse saved answers that were collected in another way."""
-        changed = [key for key, value in wanted.items() if self.meta.get(key) != value]
+    def require(self, terms: Json) -> None:
+        """Refuse saved answers that were collected in another way. Older meta files do not name their places."""
+        saved = {"places": terms["places"], **self.meta}
+        changed = [key for key, value in {self.spec.kind: self.spec.text, **terms}.items() if saved.get(key) != value]
         if self.done and changed:
             cause = f"it was collected with other {', '.join(changed)}"
             raise InputError(f"{self.path}: cannot resume: {cause}. {_START_AGAIN}.")
+
+    def records(self) -> Iterator[Json]:
+        with self.path.open("rb") as file:
+            yield from map(json.loads, file)
 
     def _forget(self, query_ids: Set[str]) -> None:
         """Take these queries' records out of the file, to make way for new ones."""

@@ -14,11 +14,11 @@ import sys
 import time
 import traceback
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .replies import Failure, is_lazy
+from .parts import Failure
+from .replies import deferred
 
 if TYPE_CHECKING:
     import asyncio
@@ -83,9 +83,9 @@ class Function(Retriever):
         if isinstance(reply, Awaitable) or _is_stream(reply):
             reply, more = _loop().run_until_complete(_awaited(reply, depth))
             seconds += more
-        if is_lazy(reply):
+        if reading := deferred(reply):
             start = time.perf_counter()
-            reply = list(islice(reply, depth))
+            reply = reading(reply, depth)
             seconds += time.perf_counter() - start
         return reply, seconds
 
