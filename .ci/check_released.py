@@ -24,7 +24,9 @@ COMMANDS = ["evaluate", "eval_runner", "gate", "label"]
 INTERNAL = ["test_chinese", "test_manual", "test_stored_outputs", "test_quick_paths", "test_workers"]
 OUTDATED: dict[str, list[str]] = {
     "it asserts a sentence or the layout of a report, which is for people": [],
-    "it asserts a result that was wrong, or a refusal of what is now read": [],
+    "it asserts a result that was wrong, or a refusal of what is now read": [
+        "test_what_became_of_the_passage",
+    ],
 }
 STAND_IN = """
 import unittest

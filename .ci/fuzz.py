@@ -22,8 +22,9 @@ sys.path.insert(0, str(ROOT / "scripts"))
 MODULES = ["evaluate", *(path.stem for path in (ROOT / "scripts").glob("_*.py"))]
 with atheris.instrument_imports(include=MODULES):
     import evaluate
-    from evallib.match import cover
+    from evallib.match import claims, cover
     from evallib.read import outline
+    from evallib.read.text import Passage, normalise
 
     samples, *_ = map(importlib.import_module, ["test_formats", *MODULES])
 
@@ -96,14 +97,21 @@ def reading(kind: str, folder: Path) -> Callable[[bytes], None]:
 def matching(data: bytes) -> None:
     """A passage and its chunks, between bars."""
     text, *chunks = data[2:].decode(errors="ignore").split("|")
-    if passage := cover.normalise(text):
-        found = cover.cover([cover.Passage(text)], chunks, [""] * len(chunks), [20])
-        holders = [rank for rank, chunk in enumerate(chunks, 1) if passage in cover.normalise(chunk)]
+    if (passage := normalise(text)) and not claims.quote_of(text).literal:
+        survey = cover.survey([Passage(text)], chunks, [""] * len(chunks), [20])
+        rulings = list(cover.judged(survey, claims.splitter_of(survey.claims(), set())))
+        found = cover.cover(
+            survey, [ruling for ruling in rulings if ruling.verdict is not claims.Verdict.REJECTED], [0]
+        )
+        holders = [rank for rank, chunk in enumerate(chunks, 1) if passage in normalise(chunk)]
         assert found.whole[0] == min(holders, default=0)
         assert found.within[0] <= found.counts[0] <= len(passage)
         assert bool(found.found[0]) == (2 * found.counts[0] >= len(passage))
-        for chunk in chunks:
-            assert all(0 <= a < b <= len(chunk) for a, b in cover.highlights([cover.Passage(text)], chunk))
+        for rank, _, claim, _ in rulings:
+            chunk, start = chunks[rank - 1], claim.part.in_chunk
+            assert all(
+                0 <= a < b <= len(chunk) for a, b in cover.raw_ranges(chunk, [(start, start + claim.part.length)])
+            )
 
 
 def main(kind: str, folder: Path) -> None:

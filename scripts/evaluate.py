@@ -48,8 +48,8 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn, Optional, TextI
 
 if TYPE_CHECKING:  # the types of the fields that only evallib fills
     from evallib.analyses.rules.table import Gate
-    from evallib.match.passages import Match, Matching, Targets
     from evallib.match.places import Place
+    from evallib.match.targets import Match, Matching, Targets
     from evallib.read.source import Field
 
 __all__ = ["InputError", "Report", "evaluate", "main"]

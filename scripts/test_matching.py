@@ -5,24 +5,48 @@ import string
 import unicodedata
 import unittest
 
-from evallib.match.cover import Passage, cover, highlights
-from evallib.read.text import normalise, squeeze
+from evallib.match.claims import Splitter, Verdict
+from evallib.match.cover import Ruling, cover, judged, raw_ranges, survey
+from evallib.read.text import Passage, normalise, squeeze
 
 LINK = "The reset link lasts for one day only."  # 31 characters without the spaces
 ENGLISH = string.ascii_lowercase
 CHINESE = "".join(map(chr, range(0x4E00, 0x5200)))
 
 
-def match(passages, *texts, budgets=()):
-    return cover([Passage(text) for text in passages], texts, [""] * len(texts), budgets)
+HEADED = Splitter(frozenset({"1 lines", "2 lines", "paragraph", "colon", "bracket", "dash"}), overlaps=True)
 
 
-def count(passage, *texts):
-    return match([passage], *texts).counts[0]
+def match(passages, *texts, budgets=(), splitter=Splitter(overlaps=True)):  # noqa: B008
+    found = survey([Passage(text) for text in passages], texts, [""] * len(texts), budgets)
+    believed = [ruling for ruling in judged(found, splitter) if ruling.verdict is not Verdict.REJECTED]
+    return cover(found, believed, range(len(passages)))
+
+
+def credulous(passages, *texts, budgets=()):
+    """What the texts cover if the longest claim of each is believed."""
+    found = survey([Passage(text) for text in passages], texts, [""] * len(texts), budgets)
+    rulings = [Ruling(rank, index, claims[0], Verdict.UNCHECKED) for rank, index, claims in found.touches]
+    return cover(found, rulings, range(len(passages)))
+
+
+def count(passage, *texts, **options):
+    return match([passage], *texts, **options).counts[0]
+
+
+def verdicts(passage, *texts, splitter=Splitter()):  # noqa: B008
+    """By rank, for the results that share words with the passage."""
+    found = survey([Passage(passage)], texts, [""] * len(texts))
+    return {ruling.rank: ruling.verdict.name.lower() for ruling in judged(found, splitter)}
+
+
+def highlights(passages, text):
+    parts = [touch.claims[0].part for touch in survey(list(map(Passage, passages)), [text], [""]).touches]
+    return raw_ranges(text, [(part.in_chunk, part.in_chunk + part.length) for part in parts])
 
 
 def marked(passages, text):
-    return [text[start:end] for start, end in highlights([Passage(each) for each in passages], text, "")]
+    return [text[start:end] for start, end in highlights(passages, text)]
 
 
 class NormaliseTest(unittest.TestCase):
@@ -39,14 +63,32 @@ class NormaliseTest(unittest.TestCase):
 class RuleTest(unittest.TestCase):
     def test_four_ways_to_cover(self):
         self.assertEqual(count(LINK, f"Note. {LINK.upper()} Ask again."), 31)
-        self.assertEqual(count(LINK, "link lasts for"), 12)
-        self.assertEqual(count(LINK, "one day only. Ask again."), 11)
-        self.assertEqual(count(LINK, "Note. The reset link"), 12)
+        self.assertEqual(count(LINK, "link lasts for one day"), 18)
+        self.assertEqual(count(LINK, "lasts for one day only. Ask again."), 19)
+        self.assertEqual(count(LINK, "Note. The reset link lasts"), 17)
 
-    def test_parts_count_from_eight_characters(self):
-        for seven, eight in (("Note. The rese", "Note. The reset"), ("ay only. Ask", "day only. Ask")):
-            self.assertEqual((count(LINK, seven), count(LINK, eight)), (0, 8))
-        self.assertEqual((count(LINK, "link las"), count(LINK, "link last")), (0, 8))
+    def test_a_part_needs_sixteen_bytes_or_four_chinese_characters(self):
+        self.assertEqual((count(LINK, "Note. The reset link las"), count(LINK, "Note. The reset link last")), (0, 16))
+        passage = "重置链接只在一天之内有效。"
+        self.assertEqual((count(passage, "请注意。重置链"), count(passage, "请注意。重置链接")), (0, 4))
+
+    def test_a_shorter_part_counts_where_another_result_takes_up_the_passage(self):
+        self.assertEqual(count(LINK, "Note. The reset", "link lasts for one day only. Ask."), 31)
+        self.assertEqual(count(LINK, "Note. The reset", "lasts for one day only. Ask."), 19)
+
+    def test_typography_and_emphasis_are_folded(self):
+        for passage, text in [
+            ('It\'s the "fast" well-known way', "It’s the “fast” well‑known way"),
+            ("the international tariff", "the inter\u00adnational tar\u200biff"),
+            ("press the reset button twice", "press the **reset** _button_ `twice`"),
+            ("press the *reset* button twice", "press the reset button twice"),
+        ]:
+            self.assertEqual(match([passage], text).whole, (1,), text)
+
+    def test_a_keyword_keeps_its_marks(self):
+        self.assertEqual(
+            match(["A*", "__init__", "**SSO**"], "a way to initialise sso", "A* in __init__").found, (2, 2, 1)
+        )
 
     def test_short_passages_match_only_whole(self):
         self.assertEqual(match(["北京", "SSO", "上海"], "首都是北京。上", "海 uses sso").found, (1, 2, 0))
@@ -60,34 +102,54 @@ class RuleTest(unittest.TestCase):
         self.assertEqual(count(f"Lisbon {rest}", f"Madrid {rest}"), 0)
         self.assertEqual(count(f"The city of Lisbon: {rest}", f"The city of Madrid: {rest}"), 0)
 
-    def test_headings(self):
+    def test_a_heading_is_believed_only_of_a_splitter_that_adds_them(self):
         for heading in ("# Help\n", "Help\r\nAccounts\r\n\r\n", "Help: ", "[Help] ", "Help - ", "【帮助】"):
-            self.assertEqual(count(LINK, heading + "lasts for one day only. Ask again."), 19, heading)
-            self.assertEqual(count(LINK, heading + "link lasts for one day"), 18, heading)
-
-    def test_a_mark_needs_a_longer_part_than_a_line_break(self):
-        self.assertEqual((count(LINK, "Help\nday only. Ask"), count(LINK, "Parking: one day only.")), (8, 0))
+            for body, length in (("lasts for one day only. Ask again.", 19), ("link lasts for one day", 18)):
+                self.assertEqual(count(LINK, heading + body, splitter=HEADED), length, heading)
+                self.assertEqual(count(LINK, heading + body), 0, heading)
 
     def test_a_heading_adds_nothing_by_chance(self):
-        self.assertEqual(count(LINK, "Pink\nlasts for one"), 11)
+        self.assertEqual(count(LINK, "Spark\nlasts for one day only", splitter=HEADED), 18)
 
     def test_a_heading_is_near_the_start(self):
-        self.assertEqual(count(LINK, "word " * 200 + "\nfor one day only."), 0)
+        self.assertEqual(count(LINK, "word " * 200 + "\nlasts for one day only.", splitter=HEADED), 0)
 
     def test_sources_must_agree_where_both_are_given(self):
         passages = [Passage(LINK, "a.md"), Passage(LINK, "b.md"), Passage(LINK, "")]
-        self.assertEqual(cover(passages, [LINK] * 3, ["c.md", "a.md", ""], []).found, (2, 3, 1))
-        self.assertEqual(highlights(passages[:1], LINK, "b.md"), [])
+        found = survey(passages, [LINK] * 3, ["c.md", "a.md", ""])
+        self.assertEqual(cover(found, judged(found, Splitter()), range(3)).found, (2, 3, 1))
+        self.assertEqual(found.elsewhere, {0: (1, "c.md"), 1: (1, "c.md")})
 
     def test_an_empty_passage_is_refused(self):
         with self.assertRaises(ValueError):
             match([" \n"], "text")
 
 
+class WitnessTest(unittest.TestCase):
+    TAIL = "lasts for one day only. Ask again."
+
+    def test_a_part_alone_is_unchecked(self):
+        self.assertEqual(verdicts(LINK, self.TAIL), {1: "unchecked"})
+
+    def test_two_halves_check_each_other(self):
+        self.assertEqual(verdicts(LINK, self.TAIL, "Note. The reset link"), {1: "checked", 2: "checked"})
+
+    def test_a_chunk_that_holds_the_passage_shows_what_follows_it(self):
+        overlapping = Splitter(overlaps=True)
+        self.assertEqual(verdicts(LINK, self.TAIL, f"{LINK} Ask again.", splitter=overlapping)[1], "checked")
+        self.assertEqual(verdicts(LINK, self.TAIL, f"{LINK} Then it dies.", splitter=overlapping)[1], "rejected")
+
+    def test_without_overlap_no_text_is_in_two_chunks(self):
+        self.assertEqual(verdicts(LINK, self.TAIL, LINK)[1], "rejected")
+
+    def test_a_capital_shows_another_sentence(self):
+        self.assertEqual(verdicts(LINK, "Lasts for one day only. Ask again."), {1: "rejected"})
+
+
 class CoverTest(unittest.TestCase):
     def test_worked_list(self):
         texts = ["Note. The reset link", "", "reset link lasts", f"{LINK} Ask."]
-        result = match([LINK, "missing"], *texts, budgets=[10, 32, 1000])
+        result = credulous([LINK, "missing"], *texts, budgets=[10, 32, 1000])
         self.assertEqual((result.found, result.whole, result.counts), ((3, 0), (4, 0), (31, 0)))
         self.assertEqual((result.lengths, result.total), ((31, 7), 38))
         self.assertEqual(result.touching, ((1, (0,)), (3, (0,)), (4, (0,))))
@@ -101,7 +163,7 @@ class CoverTest(unittest.TestCase):
         self.assertEqual((result.found, result.covered, result.within), ((0,), (), (0,)))
 
     def test_exactly_half_is_found(self):
-        self.assertEqual(match(["abcdefghijklmnop", "abcdefghijklmnopq"], "abcdefgh").found, (1, 0))
+        self.assertEqual(match([ENGLISH + "012345", ENGLISH + "0123456"], ENGLISH[:16]).found, (1, 0))
 
     def test_overlapping_passages_share_a_results_characters(self):
         result = match([LINK, "reset link", LINK], LINK)
@@ -111,8 +173,8 @@ class CoverTest(unittest.TestCase):
         self.assertEqual(match([LINK], LINK * 2, LINK).covered, (31, 31))
 
     def test_a_chunk_covers_one_of_its_places_in_a_passage(self):
-        refrain = "row your boat"
-        self.assertEqual(match([f"Go {refrain}, oh {refrain}!"], refrain, refrain, refrain).covered, (11, 22, 22))
+        refrain = "row, row, row your boat"
+        self.assertEqual(match([f"Go {refrain}, oh {refrain}!"], refrain, refrain, refrain).covered, (19, 38, 38))
 
     def test_repetitive_text(self):
         self.assertEqual(match(["ab" * 1500], *["ab" * 500] * 3).covered, (1000, 2000, 3000))
@@ -133,6 +195,7 @@ class PropertyTest(unittest.TestCase):
     def check_offsets(self, alphabet, headings):
         """Cut a random document anywhere, and work out every figure from where the cuts were made."""
         rng = random.Random(1)
+        floor = 3 if alphabet == CHINESE else 8
 
         def dress(span):
             """Each character with its offset in the document; what was added has None."""
@@ -158,7 +221,7 @@ class PropertyTest(unittest.TestCase):
             seen, found = [set() for _ in spans], [0] * len(spans)
             touching, covered, useful, within, room = [], [], [0], 0, budget
             for rank, (cut, chunk) in enumerate(zip(cuts, chunks), 1):
-                shared = {index: part for index, span in enumerate(spans) if len(part := set(span) & set(cut)) >= 8}
+                shared = {index: part for index, span in enumerate(spans) if len(part := set(span) & set(cut)) >= floor}
                 fresh = [part - seen[index] for index, part in shared.items()]
                 for index, part in shared.items():
                     seen[index] |= part
@@ -170,10 +233,10 @@ class PropertyTest(unittest.TestCase):
                 useful.append(useful[-1] + len(set().union(*fresh)))
                 within += sum(offset in part for part in fresh for _, offset in chunk[:room])
                 room = max(0, room - len(chunk))
-                lit = [chunk[start:end] for start, end in highlights(list(map(Passage, passages)), spell(chunk), "")]
+                lit = [chunk[start:end] for start, end in highlights(passages, spell(chunk))]
                 self.assertEqual({at for pairs in lit for _, at in pairs} - {None}, set().union(*shared.values()))
 
-            result = match(passages, *map(spell, chunks), budgets=[budget])
+            result = credulous(passages, *map(spell, chunks), budgets=[budget])
             self.assertEqual((result.found, result.touching), (tuple(found), tuple(touching)))
             self.assertEqual((result.covered, result.useful), (tuple(covered), tuple(useful[1:])))
             self.assertEqual((result.counts, result.within), (tuple(map(len, seen)), (within,)))
@@ -200,4 +263,4 @@ class PropertyTest(unittest.TestCase):
                 pairs = list(zip(passage[max(0, shift) :], chunk[max(0, -shift) :]))
                 if len(pairs) >= min(8, len(passage)) and all(ours == theirs for ours, theirs in pairs):
                     longest = max(longest, len(pairs))
-            self.assertEqual(count(passage, chunk), longest, (passage, chunk))
+            self.assertEqual(credulous([passage], chunk).counts[0], longest, (passage, chunk))

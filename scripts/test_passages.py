@@ -143,7 +143,7 @@ class ReportTest(Case):
         for run, flags, state, cause, phrase in [
             (texts(q=[SHUT]), "", "absent", "missed_recall", "is now absent"),
             (texts(q=[SHUT, LONG]), "", "lower", "ranking_change", "lower, at rank 2"),
-            (texts(q=[SHUT + LONG[:15]]), "", "cut", "chunk_boundary", "cut by a chunk boundary"),
+            (texts(q=[SHUT + LONG[:20]]), "", "cut", "chunk_boundary", "cut by a chunk boundary"),
             (texts(q=[SHUT + LONG[:15], LONG[15:]]), "", "cut", "chunk_boundary", "cut by a chunk boundary"),
             (texts(q=[LONG[:40]]), "--context-chars 60", "cut", "chunk_boundary", "cut by a chunk boundary"),
             (texts(q=[SHUT * 3 + LONG]), "--context-chars 60", "lower", "ranking_change", "the context ends"),

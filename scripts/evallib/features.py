@@ -93,6 +93,10 @@ def _tested(evaluation: Evaluation) -> bool:
     return _compared(evaluation) and bool(evaluation.options.significance)
 
 
+def _by_text(evaluation: Evaluation) -> bool:
+    return bool(evaluation.labels.targets and "texts" in evaluation.labels.targets.keys)
+
+
 def _with(flag: str) -> Callable[[Evaluation], bool]:
     return lambda evaluation: flag in evaluation.options.given and _labelled(evaluation)
 
@@ -109,7 +113,8 @@ ANALYSES = [
     Analysis(core.coverage),
     Analysis(core.means),
     Analysis(core.method),
-    Analysis("passages", lambda evaluation: evaluation.labels.targets),
+    Analysis("targets", lambda evaluation: evaluation.labels.targets),
+    Analysis("passages", _by_text),
     Analysis("evidence", _with("significance")),
     Analysis("unjudged", _labelled),
     Analysis("leaderboard", lambda evaluation: _labelled(evaluation) and len(evaluation.runs) > 2),

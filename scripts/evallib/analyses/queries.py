@@ -20,9 +20,9 @@ def analyse(evaluation: Evaluation) -> Finding:
     excerpts = Excerpts(evaluation)
     wording = Wording(excerpts.openings)
     if evaluation.labels.targets:
-        from .passages import PassageWording
+        from .losses import TargetWording
 
-        wording = PassageWording(excerpts.openings)
+        wording = TargetWording(excerpts.openings, evaluation.labels)
 
     def blocks(say: Voice) -> Iterator[Block]:
         yield Block("detail", Explorer(wording, excerpts))

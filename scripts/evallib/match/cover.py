@@ -1,26 +1,65 @@
 """Which text of a query's passages its results cover, whatever the chunking. Text in, numbers out.
 
-A chunk covers a passage that it holds, and the part of one that it lies inside, starts in or ends in.
-A heading may stand before the chunk. Lengths and offsets count normalised characters unless they are
-called raw. The time is linear in the lengths of a chunk and a passage, however repetitive they are.
+It takes two steps, since a run is streamed. `survey` reads one list's texts and keeps only their claims on the
+passages. Once the whole run has shown how its chunks were made, `judged` weighs the claims and `cover` adds them up.
+Lengths and offsets count normalised characters unless they are called raw.
 """
 
 from __future__ import annotations
 
-import re
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..read.text import Passage as Passage
-from ..read.text import normalise as normalise
+from ..read.text import Passage, normalise
+from .align import Part
+from .claims import Claim, Splitter, Verdict, claims_on, quote_of, weigh
 
-_FLOOR = 8  # the shortest part that counts: shorter ones match by chance, and 16 misses too much Chinese
-_HEADING = 500  # raw characters: room for a path of titles, or for a few sentences of context
-_LINE_BREAK = re.compile(r"[\n\r]")
-_MARK = re.compile(r"[:：|\]】>]| [-–—] ")  # what ends a heading on the chunk's own line
-_MARKED_FLOOR = 16  # such marks are common in plain text too, so it takes more to believe them
+_WITNESSES = 50  # for one passage. More add nothing, and every claim is held against each
+
+
+class Touch(NamedTuple):
+    """A result that shares words with a passage."""
+
+    rank: int
+    passage: int  # its index
+    claims: Sequence[Claim]
+
+
+class Survey(NamedTuple):
+    """What is kept of one list's texts."""
+
+    lengths: tuple[int, ...]  # of the passages
+    touches: Sequence[Touch]  # by rank
+    elsewhere: Mapping[int, tuple[int, str]]  # by passage: the first rank and source that hold it, but in another file
+    returned: tuple[int, ...]  # as in Cover
+    raw: tuple[int, ...]
+    reach: tuple[int, ...]  # for each budget of raw characters, the normalised ones that lie within it
+
+    def claims(self) -> list[list[Claim]]:
+        """By passage, those of the first results that touch it."""
+        found: list[list[Claim]] = [[] for _ in self.lengths]
+        for touch in self.touches:
+            if len(found[touch.passage]) < _WITNESSES:
+                found[touch.passage] += touch.claims
+        return found
+
+
+class Witnesses(NamedTuple):
+    """The claims of --docs on one passage."""
+
+    chunks: Sequence[Claim] = ()
+    documents: Sequence[Claim] = ()
+
+
+class Ruling(NamedTuple):
+    """The claim that was believed of a result, or else its longest."""
+
+    rank: int
+    passage: int
+    claim: Claim
+    verdict: Verdict
 
 
 class Cover(NamedTuple):
@@ -51,121 +90,123 @@ class Cover(NamedTuple):
         return sum(self.lengths)
 
 
-class _Part(NamedTuple):
-    """Text that a chunk and a passage share, and where it starts in each."""
-
-    length: int
-    in_chunk: int
-    in_passage: int
+def down_to(totals: Sequence[int], k: int) -> int:
+    """A running total at rank k, or at the end of a shorter list."""
+    return totals[min(k, len(totals)) - 1] if totals else 0
 
 
-def _extend(text: str, at: int, length: int) -> int:
-    """How far text[at:] agrees with the start of the text, given that it does for `length` characters."""
-    step = 1
-    while text.startswith(text[length : length + step], at + length):
-        length += step
-        step *= 2
-    while step := step // 2:
-        if text.startswith(text[length : length + step], at + length):
-            length += step
-    return length
+def depth_of(found: Cover, characters: int) -> int:
+    """How many results lie wholly within that many characters."""
+    return bisect_right(found.raw, characters)
 
 
-def _openings(pattern: str, text: str) -> Iterator[tuple[int, int]]:
-    """Each (offset, length) at which the text has the pattern's start, from the floor up or whole.
-
-    This is the Z algorithm, visiting only the places where the first few characters agree. Searching
-    for the whole pattern would be simpler, but `str.find` can take quadratic time for a long one.
-    """
-    anchor, skip = pattern[:_FLOOR], len(pattern) + 1
-    if anchor not in text:
-        return
-    joined = f"{pattern} {text}"  # neither has a space, so no match runs across it
-    lengths: dict[int, int] = {}
-    left = right = at = 0  # joined[left:right] is the match that reaches furthest
-    while (at := joined.find(anchor, at + 1)) > 0:
-        length = lengths.get(at - left, right - at)
-        if length >= right - at:
-            length = _extend(joined, at, max(right - at, len(anchor)))
-            left, right = at, at + length
-        if at < skip:
-            lengths[at] = length
-        else:
-            yield at - skip, length
-
-
-def _endings(pattern: str, text: str) -> Iterator[tuple[int, int]]:
-    """The same for the pattern's end."""
-    if pattern[-_FLOOR:] in text:
-        for at, length in _openings(pattern[::-1], text[::-1]):
-            yield len(text) - at - length, length
-
-
-def _offsets(boundary: re.Pattern[str], raw: str) -> list[int]:
-    """Where a heading could end in the normalised chunk."""
-    ends = [match.end() for match in boundary.finditer(raw, 0, _HEADING)]
-    return list(accumulate(len(normalise(raw[start:end])) for start, end in zip([0, *ends], ends)))
+def survey(
+    passages: Sequence[Passage], texts: Sequence[str], sources: Sequence[str], budgets: Sequence[int] = ()
+) -> Survey:
+    """Read one query's ranked results. `sources` goes with `texts`; a passage without text is a ValueError."""
+    quotes = [quote_of(passage.text) for passage in passages]
+    chunks = list(map(normalise, texts))
+    seen = [bytearray(len(quote.text)) for quote in quotes]
+    touches = []
+    elsewhere: dict[int, tuple[int, str]] = {}
+    for rank, (chunk, text, source) in enumerate(zip(chunks, texts, sources), 1):
+        for index, quote in enumerate(quotes):
+            claims = claims_on(quote, chunk, text, seen[index])
+            if not claims:
+                continue
+            if source and passages[index].source not in ("", source):
+                if claims[0].whole:
+                    elsewhere.setdefault(index, (rank, source))
+                continue
+            touches.append(Touch(rank, index, claims))
+            _mark(seen[index], claims[0].part)
+    returned = tuple(accumulate(map(len, chunks)))
+    raw = tuple(accumulate(map(len, texts)))
+    reach = []
+    for budget in budgets:
+        fitting = bisect_right(raw, budget)
+        rest = texts[fitting][: budget - down_to(raw[:fitting], fitting)] if fitting < len(texts) else ""
+        reach.append(down_to(returned[:fitting], fitting) + len(normalise(rest)))
+    return Survey(tuple(map(len, seen)), touches, elsewhere, returned, raw, tuple(reach))
 
 
-def _next(offsets: Sequence[int], start: int, default: int) -> int:
-    index = bisect_left(offsets, start)
-    return offsets[index] if index < len(offsets) else default
+def _mark(seen: bytearray, part: Part) -> None:
+    seen[part.in_passage : part.end] = b"\1" * part.length
 
 
-def _after_heading(parts: Sequence[_Part], passage: str, chunk: str, raw: str) -> Iterator[_Part]:
-    """Of parts in mid-chunk, those that can be the chunk's own start, behind a heading.
-
-    A heading must end in a line break or a mark. Length alone is no proof: a near copy with another
-    name at its start shares all the rest of a passage.
-    """
-    breaks = _offsets(_LINE_BREAK, raw)
-    marks = [] if passage[:_FLOOR] in chunk else _offsets(_MARK, raw)  # a near copy often opens alike
-    for length, at, place in parts:
-        end = at + length
-        # The heading's end may agree with the passage by chance, so the part begins at the next boundary.
-        start = _next(breaks, at, end)
-        marked = _next(marks, at, end)
-        if marked < start and end - marked >= _MARKED_FLOOR and start - at >= _FLOOR:
-            start = marked
-        if end - start >= _FLOOR:
-            yield _Part(end - start, start, place + start - at)
+def judged(found: Survey, splitter: Splitter, witnesses: Sequence[Witnesses] = ()) -> Iterator[Ruling]:
+    """A ruling on each touch. `witnesses` goes with the passages."""
+    in_list = found.claims()
+    for rank, index, claims in found.touches:
+        in_docs = witnesses[index] if witnesses else Witnesses()
+        chunks = [claim for claim in (*in_list[index], *in_docs.chunks) if claim not in claims]
+        ruling = Ruling(rank, index, claims[0], Verdict.REJECTED)
+        for claim in claims:
+            verdict = weigh(claim, chunks, in_docs.documents, splitter)
+            if verdict is not Verdict.REJECTED:
+                ruling = Ruling(rank, index, claim, verdict)
+                break
+        yield ruling
 
 
-def _parts(passage: str, chunk: str, raw: str) -> list[_Part]:
-    """Each way in which the chunk can lie against the passage."""
-    parts = []
-    for at, length in _openings(passage, chunk):
-        if length == len(passage):  # holds it
-            return [_Part(length, at, 0)]
-        if at + length == len(chunk):  # ends in it
-            parts.append(_Part(length, at, 0))
-    if min(len(passage), len(chunk)) < _FLOOR:
-        return parts
-    starts_in = [_Part(length, at, len(passage) - length) for at, length in _endings(passage, chunk)]
-    inside = [_Part(length, len(chunk) - length, place) for place, length in _endings(chunk, passage)]
-    shared = starts_in + inside[::-1]
-    parts += [part for part in shared if not part.in_chunk]
-    if later := [part for part in shared if part.in_chunk and part.in_passage]:
-        parts += _after_heading(later, passage, chunk, raw)
-    return parts
+def cover(found: Survey, believed: Iterable[Ruling], chosen: Sequence[int]) -> Cover:
+    """Add up what these rulings cover of the passages with the chosen indices."""
+    columns = {index: column for column, index in enumerate(chosen)}
+    seen = [bytearray(found.lengths[index]) for index in chosen]
+    found_at = [0] * len(chosen)
+    whole_at = [0] * len(chosen)
+    counts = [0] * len(chosen)
+    touching: dict[int, list[int]] = {}
+    fresh: dict[int, list[tuple[int, int]]] = {}  # by rank, the ranges of the chunk that cover something new
+    for rank, index, claim, _ in believed:
+        if (column := columns.get(index)) is None:
+            continue
+        touching.setdefault(rank, []).append(column)
+        shift = claim.part.in_chunk - claim.part.in_passage
+        for start, end in _gaps(seen[column], claim.part.in_passage, claim.part.end):
+            fresh.setdefault(rank, []).append((start + shift, end + shift))
+            counts[column] += end - start
+        _mark(seen[column], claim.part)
+        if not found_at[column] and 2 * counts[column] >= len(seen[column]):
+            found_at[column] = rank
+        if not whole_at[column] and claim.whole:
+            whole_at[column] = rank
+
+    covered = [0] * len(found.raw)
+    useful = [0] * len(found.raw)
+    within = [0] * len(found.reach)
+    for rank, ranges in fresh.items():
+        offset = found.returned[rank - 2] if rank > 1 else 0
+        covered[rank - 1] = _length(ranges)
+        useful[rank - 1] = _length(_union(ranges), found.returned[rank - 1] - offset)
+        for column, reach in enumerate(found.reach):
+            # The whole chunk is matched and then cut, so that no floor applies at the cut.
+            within[column] += _length(ranges, reach - offset)
+    return Cover(
+        found=tuple(found_at),
+        whole=tuple(whole_at),
+        counts=tuple(counts),
+        lengths=tuple(map(len, seen)),
+        touching=tuple((rank, tuple(indices)) for rank, indices in touching.items()),
+        covered=tuple(accumulate(covered)),
+        useful=tuple(accumulate(useful)),
+        returned=found.returned,
+        raw=found.raw,
+        within=tuple(within),
+    )
 
 
-def _best(parts: Sequence[_Part], seen: bytearray) -> _Part:
-    """A chunk comes from one place: take the longest part and, of equals, one that is not covered yet."""
-
-    def merit(part: _Part) -> tuple[int, int]:
-        length, _, start = part
-        # Three probes, since counting at every place would be quadratic.
-        return length, -(seen[start] + seen[start + length // 2] + seen[start + length - 1])
-
-    return max(parts, key=merit)
+def _length(ranges: Iterable[tuple[int, int]], limit: float = float("inf")) -> int:
+    """The characters of these ranges that lie before the limit."""
+    return int(sum(min(end, limit) - start for start, end in ranges if start < limit))
 
 
 def _gaps(seen: bytearray, start: int, end: int) -> Iterator[tuple[int, int]]:
     """The ranges between start and end that are not covered yet."""
     while (start := seen.find(0, start, end)) >= 0:
         stop = seen.find(1, start, end)
-        stop = end if stop < 0 else stop
+        if stop < 0:
+            stop = end
         yield start, stop
         start = stop
 
@@ -180,74 +221,6 @@ def _union(ranges: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
     return merged
 
 
-def _normalised(passages: Sequence[Passage]) -> list[Passage]:
-    ready = [Passage(normalise(text), source) for text, source in passages]
-    if not all(text for text, _ in ready):
-        raise ValueError("a passage has no text")
-    return ready
-
-
-def _candidates(passages: Sequence[Passage], chunk: str, raw: str, source: str) -> Iterator[tuple[int, list[_Part]]]:
-    """The index of each normalised passage that the chunk touches, and the parts that it may cover."""
-    for index, (text, origin) in enumerate(passages):
-        if origin and source and origin != source:
-            continue
-        # Every match has one of these three ends. Most pairs have none, and stop here.
-        near = text[:_FLOOR] in chunk or text[-_FLOOR:] in chunk or chunk[-_FLOOR:] in text
-        if near and (parts := _parts(text, chunk, raw)):
-            yield index, parts
-
-
-def cover(
-    passages: Sequence[Passage], texts: Sequence[str], sources: Sequence[str], budgets: Sequence[int] = ()
-) -> Cover:
-    """Match one query's ranked results. `sources` goes with `texts`; a passage without text is a ValueError."""
-    passages = _normalised(passages)
-    chunks = list(map(normalise, texts))
-    raw = tuple(accumulate(map(len, texts)))
-    seen = [bytearray(len(text)) for text, _ in passages]
-    found, whole, counts = ([0] * len(passages) for _ in range(3))
-    covered, useful, within = [0] * len(texts), [0] * len(texts), [0] * len(budgets)
-    touching = []
-    for row, (chunk, text) in enumerate(zip(chunks, texts)):
-        touched, fresh = [], []  # fresh: the ranges of the chunk that cover something new
-        for index, parts in _candidates(passages, chunk, text, sources[row]):
-            marks = seen[index]
-            length, at, place = _best(parts, marks)
-            for start, end in _gaps(marks, place, place + length):
-                fresh.append((start - place + at, end - place + at))
-                counts[index] += end - start
-            marks[place : place + length] = b"\1" * length
-            if not found[index] and 2 * counts[index] >= len(marks):
-                found[index] = row + 1
-            if not whole[index] and length == len(marks):
-                whole[index] = row + 1
-            touched.append(index)
-        if not touched:
-            continue
-        touching.append((row + 1, tuple(touched)))
-        covered[row] = sum(end - start for start, end in fresh)
-        useful[row] = sum(end - start for start, end in _union(fresh))
-        for column, budget in enumerate(budgets):
-            # The whole chunk is matched and then cut, so that the floor does not apply at the cut.
-            room = budget - (raw[row] - len(text))
-            if room > 0:
-                cut = len(chunk) if room >= len(text) else len(normalise(text[:room]))
-                within[column] += sum(min(end, cut) - start for start, end in fresh if start < cut)
-    return Cover(
-        found=tuple(found),
-        whole=tuple(whole),
-        counts=tuple(counts),
-        lengths=tuple(map(len, seen)),
-        touching=tuple(touching),
-        covered=tuple(accumulate(covered)),
-        useful=tuple(accumulate(useful)),
-        returned=tuple(accumulate(map(len, chunks))),
-        raw=raw,
-        within=tuple(within),
-    )
-
-
 def _raw_length(text: str, count: int) -> int:
     """The fewest raw characters that give `count` normalised ones; one more than the text has if none do.
 
@@ -256,16 +229,21 @@ def _raw_length(text: str, count: int) -> int:
     low, high = 0, len(text) + 1
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if len(normalise(text[:middle])) < count else (low, middle)
+        if len(normalise(text[:middle])) < count:
+            low = middle + 1
+        else:
+            high = middle
     return low
 
 
-def highlights(passages: Sequence[Passage], text: str, source: str = "") -> list[tuple[int, int]]:
-    """The raw (start, end) ranges of one chunk that cover any passage, in order and apart."""
+def raw_ranges(text: str, spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The ranges of a text that these ranges of its normalised form come from, in order and apart."""
     ranges = []
-    for _, parts in _candidates(_normalised(passages), normalise(text), text, source):
-        length, at, _ = max(parts, key=lambda part: part.length)
+    for first, stop in spans:
+        start = _raw_length(text, first + 1) - 1
         # Stop short of the next character rather than after the last, which would leave its accent out.
-        before_next = text[: _raw_length(text, at + length + 1) - 1].rstrip()
-        ranges.append((_raw_length(text, at + 1) - 1, max(len(before_next), _raw_length(text, at + length))))
+        before_next = text[: _raw_length(text, stop + 1) - 1].rstrip()
+        end = min(len(text), max(len(before_next), _raw_length(text, stop)))
+        if start < end:
+            ranges.append((start, end))
     return _union(ranges)

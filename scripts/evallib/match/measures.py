@@ -11,8 +11,8 @@ from functools import partial
 
 from .. import core
 from ..core import Labels, Metric, Options, Ranking
-from .cover import Cover
-from .passages import down_to
+from .cover import Cover, down_to
+from .targets import MEETING
 
 _PERSISTENCE = 0.8
 _TOP_GRADE = 4
@@ -60,11 +60,16 @@ def _judged_ndcg(ranking: Ranking, k: int) -> float:
     return ranking.dcg(closed_up, k) / ranking.dcg(enumerate(ranking.ideal[:k], 1), k)
 
 
-# ---- Text. The examples have the passages "abcdefghij" and "xyz", and the one result "abcdefghij klmno". ----
+def _all_found(ranking: Ranking, k: int) -> float:
+    """Whether everything relevant is in the top k, as a question in several steps needs: 0 at k = 3, and 1 at k = 4."""
+    return float(len(ranking.ranks(k)) == ranking.relevant())
+
+
+# ---- Targets. The examples have the passages "abcdefghij" and "xyz", and the one result "abcdefghij klmno". ----
 
 
 def _in_free_places(measure: Callable[[Ranking, int], float], ranking: Ranking, k: int) -> float:
-    """Passages found at one rank take the next free places, so that no list beats the ideal one."""
+    """Targets met at one rank take the next free places, so that no list beats the ideal one."""
     placed: list[tuple[int, float]] = []
     for rank, grade in ranking.judged:
         placed.append((max(rank, placed[-1][0] + 1 if placed else 1), grade))
@@ -72,8 +77,19 @@ def _in_free_places(measure: Callable[[Ranking, int], float], ranking: Ranking, 
 
 
 def _covering_share(ranking: Ranking, k: int) -> float:
-    """The share of the k slots that cover any of a passage."""
-    return len([rank for rank, _ in (ranking.cover.cover.touching if ranking.cover else ()) if rank <= k]) / k
+    """The share of the k slots that meet a relevant target, or cover any of one."""
+    if not ranking.cover:
+        return 0.0
+    marks = (mark for mark in ranking.cover.marks if mark.rank <= k and mark.state in MEETING)
+    return len({mark.rank for mark in marks if mark.target in ranking.cover.names}) / k
+
+
+def _once_merged(measure: Callable[[Ranking, int], float], ranking: Ranking, k: int) -> float:
+    """Targets that a run without pages cannot tell apart count as one."""
+    if ranking.cover and (merged := ranking.cover.merged):
+        judged = sorted([each for each in merged if each[0]], key=lambda each: (each[0], -each[1]))
+        ranking = ranking._replace(judged=judged, ideal=sorted([grade for _, grade in merged], reverse=True))
+    return measure(ranking, k)
 
 
 def _text_recall(found: Cover, k: int) -> float:
@@ -92,12 +108,12 @@ def _text_iou(found: Cover, k: int) -> float:
 
 
 def _of_cover(measure: Callable[[Cover, int], float]) -> Callable[[Ranking, int], float]:
-    return lambda ranking, k: measure(ranking.cover.cover, k) if ranking.cover else 0.0
+    return lambda ranking, k: measure(ranking.cover.cover, k) if ranking.cover and ranking.cover.cover.total else 0.0
 
 
 def _of_context(ranking: Ranking, characters: int) -> float:
     """Text recall within the first characters of the list, however many results they are."""
-    if not ranking.cover:
+    if not (ranking.cover and ranking.cover.cover.total):
         return 0.0
     found = ranking.cover.cover
     return found.within[ranking.cover.sizes.index(characters)] / found.total
@@ -110,6 +126,7 @@ METRICS = [
     Metric("err", "ERR", _err, usual=False),
     Metric("rbp", "RBP", _rbp, usual=False),
     Metric("judged_ndcg", "Judged-nDCG", _judged_ndcg, usual=False, labels="ids", deep=True),
+    Metric("all_found", "All-Found", _all_found, usual=False),
     Metric("text_recall", "Text-Recall", _of_cover(_text_recall), labels="text"),
     Metric("text_precision", "Text-Precision", _of_cover(_text_precision), labels="text"),
     Metric("text_iou", "Text-IoU", _of_cover(_text_iou), labels="text"),
@@ -124,9 +141,11 @@ def named(name: str) -> Metric | None:
 def _for_targets(metric: Metric) -> Metric:
     if metric.name == "precision":
         return metric._replace(measure=_covering_share)
-    if metric.name in ("recall", "mrr", "hit") or metric.labels == "text":
+    if metric.labels == "text":
         return metric
-    return metric._replace(measure=partial(_in_free_places, metric.measure))
+    by_rank = metric.name in ("recall", "mrr", "hit", "all_found")
+    measure = metric.measure if by_rank else partial(_in_free_places, metric.measure)
+    return metric._replace(measure=partial(_once_merged, measure))
 
 
 def chosen(options: Options, labels: Labels) -> list[Metric]:
@@ -135,15 +154,18 @@ def chosen(options: Options, labels: Labels) -> list[Metric]:
     metrics += [metric for metric in map(named, options.metrics) if metric and not metric.usual]
     if not labels.targets:
         return metrics
-    metrics += [metric for metric in METRICS if metric.usual and metric.labels == "text"]
+    if labels.targets.quoted:
+        metrics += [metric for metric in METRICS if metric.usual and metric.labels == "text"]
     return list(map(_for_targets, metrics))
 
 
 def refusals(options: Options, labels: Labels) -> Iterator[str]:
     """The metrics that these labels cannot serve."""
     asked = list(filter(None, map(named, [*options.metrics, options.lead.partition("@")[0]])))
-    if not labels.targets and (options.context_chars or any(metric.labels == "text" for metric in asked)):
-        fix = "give the labels passages, and pass --match passages if they have ids too"
+    quoted = labels.targets and labels.targets.quoted
+    if not quoted and (options.context_chars or any(metric.labels == "text" for metric in asked)):
+        fix = "give every label a passage, and pass --match passages if they have ids or pages too"
         yield f"--context-chars and the text metrics need labels that quote text. Fix: {fix}."
     if labels.targets and (names := dict.fromkeys(metric.name for metric in asked if metric.labels == "ids")):
-        yield f"with passages no result is unjudged. Fix: leave out {' and '.join(names)}."
+        kind = "passages" if quoted else "pages, lines or groups"
+        yield f"with {kind} no result is unjudged. Fix: leave out {' and '.join(names)}."

@@ -14,6 +14,7 @@ _UNIT = r"(?:(?:pages?|pp?|lines?|l|slides?)\.?|第)?"
 _SPAN = re.compile(rf"{_UNIT}{_NUMBER}[页行]?(?:(?:[-–—~至到]|to|\.\.){_UNIT}{_NUMBER}[页行]?)?")
 _SEPARATOR = re.compile(r"[,;|、&]|and|(?<=\d)\s+(?=\d)")
 _ID_WITH_LINES = re.compile(r"(.+\.[A-Za-z]\w*)(?::L?|#L)(\d{1,9})(?:-L?(\d{1,9}))?")
+_ENDS_IN_LINES = re.compile(r"(?m)\.[A-Za-z]\w*(?::L?|#L)\d+(?:-L?\d+)?$")
 
 
 class Result(NamedTuple):
@@ -26,11 +27,26 @@ class Result(NamedTuple):
     lines: Span | None = None
 
     @property
+    def place(self) -> Place:
+        return Place(self.source or self.id, (self.pages,) if self.pages else (), self.lines)
+
+    @property
     def name(self) -> str:
-        """Its id, with its page or lines where the id is only that of the file."""
-        if self.source not in ("", self.id):
-            return self.id
-        return Place(self.id, (self.pages,) if self.pages else (), self.lines).name
+        """Its id, unless that is only the file's: then the file, with its page or lines."""
+        return self.id if self.id and self.source not in ("", self.id) else self.place.name
+
+    def with_lines_of_id(self) -> Result:
+        """The same, with the file and the lines of an id such as a.py:40-55."""
+        place = with_lines(self.id)
+        if self.lines or not place.lines:
+            return self
+        return self._replace(source=self.source or place.source, lines=place.lines)
+
+    def with_page_of_id(self) -> Result:
+        """The same, if a bare number is its page, as in a search of one book."""
+        if self.source or self.pages or not re.fullmatch(r"[0-9]{1,9}", self.id):
+            return self
+        return Result("", "", self.text, (int(self.id), int(self.id)))
 
 
 class Place(NamedTuple):
@@ -53,6 +69,15 @@ class Place(NamedTuple):
         if self.text and where:
             return f"{self.text} ({where})"
         return self.text or where
+
+    @property
+    def is_id(self) -> bool:
+        return not (self.pages or self.lines or self.text)
+
+    @property
+    def is_quote(self) -> bool:
+        """Whether only its text can show that a result meets it."""
+        return bool(self.text) and not (self.pages or self.lines)
 
     def shares_file(self, result: Result) -> bool:
         return not self.source or self.source in (result.source, result.id)
@@ -103,6 +128,11 @@ def with_lines(doc: str) -> Place:
     first = int(match[2])
     last = int(match[3] or first)
     return Place(match[1], lines=(first, last)) if first <= last else Place(doc)
+
+
+def has_line_ids(ids: Iterable[str]) -> bool:
+    """Whether `with_lines` may split any of these. One search serves a million ids."""
+    return bool(_ENDS_IN_LINES.search("\n".join(ids)))
 
 
 def span_of(value: object) -> Span:

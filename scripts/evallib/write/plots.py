@@ -9,7 +9,7 @@ from itertools import accumulate
 from ..analyses import selection
 from ..analyses.figures import Curves, Delta, Forest, Line, Point
 from ..core import Evaluation, Voice
-from ..match.passages import down_to
+from ..match.cover import down_to
 from .drawing import SHAPES, Spot, Titles, curves, forest, scatter, sorted_bars
 
 _ROWS = 15  # of deltas

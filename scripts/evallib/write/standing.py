@@ -7,11 +7,11 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..analyses import selection
+from ..analyses.losses import astray_words
 from ..analyses.queries import Explorer
 from ..analyses.slices import Slice, slices_of
 from ..core import Answer, Evaluation, Json, Voice
-from ..match.cover import highlights
-from ..match.passages import passages_of
+from ..match.targets import Mark, highlighted, places_of
 from ..read.texts import cut
 
 _LABEL = 1000  # characters of a query, and of a label that is text
@@ -67,22 +67,21 @@ def cause_words(say: Voice, source: Explorer) -> dict[str, str]:
 
 def _near(say: Voice, answer: Answer, label: str) -> tuple[str, int] | None:
     """For a label that the list does not meet: how near it came, and at which rank."""
-    if answer.cover and label in answer.cover.names:
-        index = answer.cover.names.index(label)
-        for rank, indices in answer.cover.cover.touching:
-            if index in indices:
-                return say("cut"), rank
-    return None
+    if not answer.cover:
+        return None
+    if ranks := answer.cover.ranks(label):
+        return say("cut"), ranks[0]
+    mark = answer.cover.astray(label)
+    return mark and (astray_words(say)[mark.state], mark.rank)
 
 
 def matches(evaluation: Evaluation, answer: Answer, texts: Sequence[str], limit: int) -> dict[int, Any]:
     """By place in the list, the ranges of a result's text that cover a passage, within its first characters."""
-    passages, ranges = passages_of(evaluation.labels), {}
-    for rank, indices in answer.cover.cover.touching if answer.cover else ():
-        if answer.cover and rank <= len(texts):
-            text = cut(texts[rank - 1], limit).removesuffix("…")
-            ranges[rank - 1] = highlights([passages[answer.cover.names[index]] for index in indices], text)
-    return ranges
+    marks: dict[int, list[Mark]] = {}
+    for mark in answer.cover.marks if answer.cover else ():
+        if mark.span and mark.rank <= len(texts):
+            marks.setdefault(mark.rank - 1, []).append(mark)
+    return {at: highlighted(cut(texts[at], limit).removesuffix("…"), found) for at, found in marks.items()}
 
 
 class Standings:
@@ -120,7 +119,8 @@ class Standings:
 
     def _label(self, name: str, results: Sequence[Sequence[_Doc]]) -> _Doc:
         if self._evaluation.labels.targets:
-            return _Doc(cut(passages_of(self._evaluation.labels)[name].text, _LABEL), "", -1)
+            place, *others = places_of(self._evaluation.labels, name)
+            return _Doc(cut(place.text if place.is_quote and not others else name, _LABEL), "", -1)
         texts = [doc.text for docs in results for doc in docs if doc.name == name]
         texts += [documents.get(name, "") for documents in self._known.documents.values()]
         return _Doc(name, next(filter(None, texts), ""))

@@ -1,0 +1,246 @@
+"""Whether a chunk that shares words with a passage was really cut from it.
+
+A chunk that holds a whole passage needs no proof. One that starts with a passage's last words may be its other half,
+or may only share a stock phrase, a table row or a line of code. So each such claim is weighed against its witnesses:
+the other results, and the documents, that touch the same passage.
+"""
+
+from __future__ import annotations
+
+import enum
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ..read.text import MARKS, normalise, with_marks
+from . import headings
+from .align import Part, align, floor_of, may_touch, size
+
+# These are in bytes of UTF-8.
+_TELLING = 16  # a shorter part needs a witness: chunks end in "Moreover, the" by chance
+_TELLING_WIDE = 12  # the same for Chinese, where that is four characters
+_AGREEING = 8  # so much equal text beside a passage shows that two chunks are from one place
+_ALIKE = 4  # a heading whose end agrees with the passage for so long is rather the start of a near copy
+
+_CONTEXT = 16  # characters kept on either side of a passage
+_SEAM = 2  # characters that a splitter may drop between two chunks
+
+
+class Quote(NamedTuple):
+    """A passage, ready to be looked for."""
+
+    raw: str
+    text: str  # normalised
+    floor: int
+    literal: str  # for a keyword such as A* or __init__, the form with its marks, which must match too
+
+
+def quote_of(raw: str) -> Quote:
+    text = normalise(raw)
+    marked = with_marks(raw)
+    for wrapper in ("**", "`"):
+        if text and marked.startswith(wrapper) and marked.endswith(wrapper):
+            marked = marked.removeprefix(wrapper).removesuffix(wrapper)
+    is_keyword = size(text) < _TELLING and any(mark in marked for mark in MARKS)
+    text = text or marked or raw.strip()
+    if not text:
+        raise ValueError("a passage has no text")
+    return Quote(raw, text, floor_of(text), marked if is_keyword else "")
+
+
+class Claim(NamedTuple):
+    """A way in which a chunk could cover some of a passage."""
+
+    part: Part
+    whole: bool
+    telling: bool  # whether it is long enough to count without a witness
+    before: str | None = None  # the chunk's text before the passage, nearest first, if the part begins the passage
+    after: str | None = None  # its text after the passage, if the part ends it
+    heading: frozenset[str] = frozenset()  # the forms of heading that it takes the chunk to have
+    suspect: bool = False  # it looks like another sentence, row or section with the same end
+
+
+class Verdict(enum.Enum):
+    CHECKED = enum.auto()
+    UNCHECKED = enum.auto()  # it counts, though nothing bears it out
+    REJECTED = enum.auto()
+
+
+class Splitter(NamedTuple):
+    """What a run shows of how its chunks were made."""
+
+    headings: frozenset[str] = frozenset()
+    overlaps: bool = False
+
+
+# ---- Making claims ----
+
+
+def claims_on(quote: Quote, chunk: str, raw: str, seen: bytearray | None = None) -> list[Claim]:
+    """The ways in which a normalised chunk could cover a passage, longest first.
+
+    `seen` marks what earlier results claim, so that a chunk that fits at several places takes a new one.
+    """
+    if quote.literal:
+        return list(_literal_claims(quote, raw))
+    if not chunk or not may_touch(quote.text, chunk, quote.floor):
+        return []
+    parts, later = align(quote.text, chunk, quote.floor)
+    if not parts and not later:
+        return []
+    ends = headings.ends(raw)
+    claims = []
+    if parts:
+        claim = _claim(quote, chunk, _best(parts, seen), ends)
+        claims.append(claim._replace(suspect=_opens_a_sentence(quote, raw, claim.part)))
+    shortest = max(quote.floor, claims[0].part.length + 1 if claims else 0)
+    for end, forms in ends.items():
+        if behind := [part for part in later if part.in_chunk <= end <= part.in_chunk + part.length - shortest]:
+            part = _best(behind, seen, end)
+            alike = chunk[part.in_chunk : end]
+            body = Part(part.length - len(alike), end, part.in_passage + len(alike))
+            suspect = size(alike) >= (1 if headings.on_same_line(forms) else _ALIKE)
+            claims.append(_claim(quote, chunk, body, ends)._replace(heading=forms, suspect=suspect))
+    return sorted(claims, key=lambda claim: -claim.part.length)
+
+
+def _literal_claims(quote: Quote, raw: str) -> Iterator[Claim]:
+    before, found, _ = with_marks(raw).partition(quote.literal)
+    if found:
+        yield Claim(Part(len(quote.text), len(normalise(before)), 0), whole=True, telling=True)
+
+
+def _best(parts: Sequence[Part], seen: bytearray | None, body: int | None = None) -> Part:
+    """A chunk comes from one place: take the longest part and, of equals, one that is not covered yet."""
+
+    def merit(part: Part) -> tuple[int, int]:
+        length = part.length if body is None else part.in_chunk + part.length - body
+        # Three probes, since counting at every place would be quadratic.
+        probes = (part.end - length, part.end - 1 - length // 2, part.end - 1)
+        return length, -sum(seen[at] for at in probes) if seen else 0
+
+    return max(parts, key=merit)
+
+
+def _claim(quote: Quote, chunk: str, part: Part, heading_ends: Iterable[int]) -> Claim:
+    start = part.in_chunk
+    end = start + part.length
+    before = after = None
+    if part.in_passage == 0:
+        # What may be a heading says nothing of the place.
+        body = max((at for at in heading_ends if at <= start), default=0)
+        before = chunk[max(body, start - _CONTEXT) : start][::-1]
+    if part.end == len(quote.text):
+        after = chunk[end : end + _CONTEXT]
+    whole = part.length == len(quote.text)
+    shared = chunk[start : min(end, start + _TELLING)]
+    needed = _TELLING_WIDE if size(shared) >= 2 * len(shared) else _TELLING
+    return Claim(part, whole, whole or size(shared) >= needed, before, after)
+
+
+def _opens_a_sentence(quote: Quote, raw: str, part: Part) -> bool:
+    """Whether the chunk starts with a capital where the passage goes on in mid-sentence."""
+    if part.in_chunk or not part.in_passage:
+        return False
+    words = "".join(raw[: headings.ROOM].split())[: min(part.length, _CONTEXT)]
+    passage = "".join(quote.raw.split())
+    keeps_case = passage != passage.lower()
+    return keeps_case and words not in passage and words[0].lower() + words[1:] in passage
+
+
+# ---- Weighing them ----
+
+
+def _sides(claim: Claim, witness: Claim) -> Iterator[tuple[str, str]]:
+    """The texts that both have on the same side of the passage."""
+    for ours, theirs in ((claim.before, witness.before), (claim.after, witness.after)):
+        if ours is not None and theirs is not None:
+            yield ours, theirs
+
+
+def _agrees(claim: Claim, witness: Claim) -> bool:
+    return any(size(os.path.commonprefix(side)) >= _AGREEING for side in _sides(claim, witness))
+
+
+def _differs(claim: Claim, witness: Claim) -> bool:
+    return any(not ours.startswith(theirs[: len(ours)]) for ours, theirs in _sides(claim, witness))
+
+
+def _shared(first: Claim, second: Claim) -> int | None:
+    """If the second chunk takes up the passage where the first breaks off, the characters that both have."""
+    if first.whole or second.whole:
+        return None
+    if first.part.in_passage >= second.part.in_passage or first.part.end >= second.part.end:
+        return None
+    shared = first.part.end - second.part.in_passage
+    return max(shared, 0) if shared >= -_SEAM else None
+
+
+def _seams(claim: Claim, witnesses: Sequence[Claim]) -> list[int]:
+    """For each chunk that leads into this one or on from it, the characters that both have."""
+    seams = []
+    for witness in witnesses:
+        if claim.telling or witness.telling:
+            seams += [_shared(witness, claim), _shared(claim, witness)]
+    return [shared for shared in seams if shared is not None]
+
+
+def _follows(claim: Claim, witnesses: Sequence[Claim]) -> list[int]:
+    """The same for the chunks that lead into it, if they are beyond chance."""
+    seams = [_shared(witness, claim) for witness in witnesses if witness.telling]
+    return [shared for shared in seams if shared is not None]
+
+
+def _has_form(claim: Claim, splitter: Splitter) -> bool:
+    """Whether it looks like a chunk of this splitter's."""
+    return not claim.suspect and (not claim.heading or not claim.heading.isdisjoint(splitter.headings))
+
+
+def weigh(claim: Claim, chunks: Sequence[Claim], documents: Sequence[Claim], splitter: Splitter) -> Verdict:
+    """Judge a claim by those of the splitter's other chunks, and by those of whole documents."""
+    if claim.whole:
+        return Verdict.CHECKED
+    if not _has_form(claim, splitter) and not (claim.telling and 0 in _follows(claim, chunks)):
+        return Verdict.REJECTED
+    chunks = [witness for witness in chunks if _has_form(witness, splitter)]
+    longer = [witness for witness in (*chunks, *documents) if witness.part.length > claim.part.length]
+    if any(_agrees(claim, witness) for witness in longer):
+        return Verdict.CHECKED
+    seams = _seams(claim, [*chunks, *documents])
+    if 0 in seams:
+        return Verdict.CHECKED
+    holders = [witness for witness in longer if witness.whole]
+    rivals = holders or [witness for witness in longer if any(_sides(claim, witness))]
+    if rivals and all(_differs(claim, witness) for witness in rivals):
+        return Verdict.REJECTED
+    if not splitter.overlaps and any(witness.whole for witness in chunks):
+        return Verdict.REJECTED  # the passage is in another chunk, and no text is in two
+    if splitter.overlaps and seams and not holders:
+        return Verdict.CHECKED
+    if not claim.telling:
+        return Verdict.REJECTED
+    return Verdict.CHECKED if holders and not (claim.before or claim.after) else Verdict.UNCHECKED
+
+
+def splitter_of(passages: Iterable[Sequence[Claim]], repeated_headings: set[str]) -> Splitter:
+    """What a run shows, given the claims of its chunks on each passage.
+
+    Headings that never repeat, such as a sentence of context, show in chunks that take up a passage behind one.
+    """
+    behind: Counter[str] = Counter()
+    bare = 0
+    overlaps = False
+    for claims in passages:
+        for claim in claims:
+            if claim.whole or claim.suspect or not claim.telling:
+                continue
+            seams = _follows(claim, claims)
+            if seams:
+                behind.update(claim.heading)
+                bare += not claim.heading
+            held = any(witness.whole and _agrees(claim, witness) for witness in claims)
+            if not claim.heading and (held or any(seams)):
+                overlaps = True
+    shown = {form for form, count in behind.items() if count > max(1, bare)}
+    return Splitter(frozenset(repeated_headings | shown), overlaps)

@@ -1,0 +1,192 @@
+"""Which result meets which target, once a whole run is read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..core import Answer, Labels, Query, Run
+from ..read.text import Passage
+from .claims import Verdict, splitter_of
+from .cover import Cover, Ruling, Witnesses, cover, judged
+from .places import Place, Result
+from .results import Gathered, Listing
+from .targets import Mark, Match, Matching, Places, Shift, places_of
+
+
+def by_ids(run: Run, gathered: Gathered) -> Run:
+    """The run, for labels that are plain ids."""
+    answers = dict(run.answers)
+    for query_id, listing in gathered.listings.items():
+        answer = answers[query_id]._replace(forbidden=listing.forbidden)
+        if listing.renumbered:
+            grades = gathered.labels.queries[query_id].grades
+            ranks: dict[str, int] = {}
+            for rank, result in listing.near:
+                by_file = gathered.options.match == "ids" and result.id not in grades
+                ranks.setdefault(result.source if by_file else result.id, rank)
+            answer = _named(answer, listing)
+            answer = answer._replace(
+                judged=[(rank, grades[doc], doc) for doc, rank in ranks.items() if doc in grades],
+                unjudged=sum(doc not in grades for doc in answer.top),
+            )
+        answers[query_id] = answer
+    return run._replace(answers=answers)
+
+
+def _named(answer: Answer, listing: Listing) -> Answer:
+    top, kept = listing.names[: len(answer.top)], listing.names[: len(answer.kept)]
+    return answer._replace(top=top, kept=kept, texts=listing.texts or answer.texts, forbidden=listing.forbidden)
+
+
+def by_targets(labels: Labels, run: Run, gathered: Gathered, witnesses: Mapping[Passage, Witnesses]) -> Run:
+    """The run, with what each list meets."""
+    assert labels.targets
+    judge = _Judge(labels, gathered)
+    claims = (each for listing in gathered.listings.values() for each in listing.survey.claims())
+    in_docs = (each.chunks for each in witnesses.values())
+    splitter = splitter_of([*claims, *in_docs], gathered.openings.repeated())
+    answers, if_checked = dict(run.answers), {}
+    partial: Counter[Verdict] = Counter()
+    for query_id, listing in gathered.listings.items():
+        query, answer = labels.queries[query_id], _named(answers[query_id], listing)
+        theirs = [witnesses.get(passage, Witnesses()) for passage in listing.passages]
+        rulings = list(judged(listing.survey, splitter, theirs))
+        partial.update(r.verdict for r in rulings if not r.claim.whole and r.rank <= gathered.options.k[0])
+        believed = [ruling for ruling in rulings if ruling.verdict is not Verdict.REJECTED]
+        checked = [ruling for ruling in rulings if ruling.verdict is Verdict.CHECKED]
+        answers[query_id] = judge.answer(query, answer, listing, believed)
+        if len(checked) < len(believed):
+            if_checked[query_id] = judge.answer(query, answer, listing, checked)
+    places = [place for each in labels.targets.places.values() for place in each]
+    matching = Matching(
+        sources=gathered.sources,
+        lacks=judge.lacks,
+        by_files=any(judge.usable(place).is_id and not place.is_id for place in places) and bool(judge.lacks),
+        shifts=[judge.shift(offset) for offset in (1, -1) if "pages" in gathered.has & labels.targets.keys],
+        unplaced=judge.unplaced(),
+        empty=gathered.empty,
+        reads_docs=bool(gathered.pending) and "texts" in labels.targets.keys,
+        partial={verdict.name.lower(): partial[verdict] for verdict in Verdict},
+        if_checked=if_checked,
+    )
+    return run._replace(answers=answers, matching=matching)
+
+
+class _Judge:
+    """Holds the lists of one run against the labels."""
+
+    def __init__(self, labels: Labels, gathered: Gathered) -> None:
+        assert labels.targets
+        self.labels = labels
+        self.quoted = labels.targets.quoted
+        self.gathered = gathered
+        self.options = gathered.options
+        lacking = labels.targets.keys - gathered.has if "results" in gathered.has else frozenset()
+        self.lacks = [key for key in ("pages", "lines") if key in lacking]
+
+    def usable(self, place: Place) -> Place:
+        """What decides for this run: pages and lines if it has them, or else the text, or else the file."""
+        pages = () if "pages" in self.lacks else place.pages
+        lines = None if "lines" in self.lacks else place.lines
+        if pages or lines:
+            return Place(place.source, pages, lines)
+        by_text = "texts" in self.gathered.has or not (place.pages or place.lines)
+        return Place(place.source, text=place.text if by_text else "")
+
+    def _targets(self, query: Query) -> dict[str, Places]:
+        names = sorted(name for name, grade in query.grades.items() if grade)
+        return {name: tuple(dict.fromkeys(map(self.usable, places_of(self.labels, name)))) for name in names}
+
+    def answer(self, query: Query, answer: Answer, listing: Listing, believed: Sequence[Ruling]) -> Answer:
+        """The answer, with what its list meets if these rulings on its texts stand."""
+        targets = self._targets(query)
+        indices = {passage: index for index, passage in enumerate(listing.passages)}
+        everything = cover(listing.survey, believed, range(len(indices)))
+        marks: list[Mark] = []
+        met: dict[str, int] = {}
+        served: dict[str, int] = {}  # by target, the index of the passage that stands for it in the text metrics
+        for name, places in targets.items():
+            own = [indices[key] for place in places if (key := Passage(place.text, place.source)) in indices]
+            found = [mark for place in places if not place.text for mark in _by_place(name, place, listing.near)]
+            ranks = [mark.rank for mark in found if mark.state == "whole"] + [everything.found[at] for at in own]
+            met[name] = min(filter(None, ranks), default=0)
+            marks += [*found, *_by_text(name, own, listing, believed)]
+            if own:
+                served[name] = min(own, key=lambda at: _merit(everything, at))
+
+        names = tuple(name for name in targets if self.options.scale.relevant(query.grades[name]))
+        chosen = [served[name] for name in names if name in served] if self.quoted else []
+        match = Match(
+            names=names,
+            met=tuple(met[name] for name in names),
+            marks=tuple(sorted(marks, key=lambda mark: mark.rank)),
+            cover=everything if chosen == list(indices.values()) else cover(listing.survey, believed, chosen),
+            sizes=tuple(self.options.context_chars),
+            merged=_merged(query, targets, met) if self.lacks else (),
+        )
+        ranked = sorted(met, key=lambda name: (met[name], -query.grades[name]))
+        found_at = [(met[name], query.grades[name], name) for name in ranked if met[name]]
+        return answer._replace(judged=found_at, unjudged=0, cover=match)
+
+    def _in_top(self) -> Iterator[tuple[list[Place], list[Result]]]:
+        """For each target with pages or lines, those places and the top results that are from their files."""
+        if not self.gathered.has & {"pages", "lines"}:
+            return
+        for query_id, listing in self.gathered.listings.items():
+            top = [result for rank, result in listing.near if rank <= self.options.k[0]]
+            for places in self._targets(self.labels.queries[query_id]).values():
+                narrow = [place for place in places if place.pages or place.lines]
+                if results := [result for result in top if any(place.shares_file(result) for place in narrow)]:
+                    yield narrow, results
+
+    def shift(self, offset: int) -> Shift:
+        def first(places: Sequence[Place], results: Sequence[Result]) -> int:
+            holding = (at for at, result in enumerate(results) if any(place.holds(result) for place in places))
+            return next(holding, len(results))
+
+        changes = [
+            first([place.shifted(offset) for place in places], results) - first(places, results)
+            for places, results in self._in_top()
+            if any(place.pages for place in places)
+        ]
+        return Shift(offset, len(changes), sum(change < 0 for change in changes), sum(change > 0 for change in changes))
+
+    def unplaced(self) -> int:
+        return sum(
+            any(place.source and not (result.pages or result.lines) for place in places for result in results)
+            for places, results in self._in_top()
+        )
+
+
+def _by_place(name: str, place: Place, near: Sequence[tuple[int, Result]]) -> Iterator[Mark]:
+    for rank, result in near if any(place) else ():
+        if place.holds(result):
+            yield Mark(rank, name, "whole")
+        elif place.source and place.shares_file(result):
+            state = "other_lines" if place._replace(lines=None).holds(result) else "other_page"
+            yield Mark(rank, name, state, source=result.place.name)
+
+
+def _by_text(name: str, indices: Sequence[int], listing: Listing, believed: Sequence[Ruling]) -> Iterator[Mark]:
+    for rank, index, claim, _ in believed:
+        if index in indices:
+            span = claim.part.in_chunk, claim.part.in_chunk + claim.part.length
+            yield Mark(rank, name, "whole" if claim.whole else "part", span)
+    for index in indices:
+        if index in listing.survey.elsewhere:
+            rank, source = listing.survey.elsewhere[index]
+            yield Mark(rank, name, "other_source", source=source)
+
+
+def _merit(found: Cover, index: int) -> tuple[float, float]:
+    """Lowest for the passage that is found first or, if none is, best covered."""
+    return found.found[index] or float("inf"), -found.counts[index] / found.lengths[index]
+
+
+def _merged(query: Query, targets: Mapping[str, Places], met: Mapping[str, int]) -> tuple[tuple[int, float], ...]:
+    """Two pages of one file are one target to a run without pages."""
+    distinct: dict[frozenset[Place], tuple[int, float]] = {}
+    for name in sorted(targets, key=query.grades.__getitem__):
+        distinct[frozenset(targets[name])] = met[name], query.grades[name]
+    return tuple(distinct.values()) if len(distinct) < len(targets) else ()
