@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import sys
 import time
@@ -39,6 +40,8 @@ def _guests() -> Iterator[None]:
     emit("", sys.stdout, end="")
     stdout = os.dup(1)
     os.dup2(2, 1)  # for C code and child processes too
+    if isinstance(sys.stderr, io.TextIOWrapper) and not (sys.stderr.isatty() or "PYTHONIOENCODING" in os.environ):
+        sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")  # as our own lines are
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
@@ -99,14 +102,15 @@ class Collection:
             if not pending:
                 continue
             retriever = self._retriever(recording.spec)
-            edited = recording.meta.get("code") not in (None, retriever.code)
+            hashes = {"code": retriever.code, "launcher": retriever.launcher}
+            edited = any(recording.meta.get(key) not in (None, now) for key, now in hashes.items())
             recording.meta = {
                 recording.spec.kind: recording.spec.text,
                 **_terms(self.queries, settings),
                 "collection": mark,
                 "warmup": settings.warmup,
                 "timed": retriever.timed,
-                "code": retriever.code,
+                **hashes,
                 "code_changed": bool(recording.done and (edited or recording.meta.get("code_changed"))),
                 "unfinished": True,
             }

@@ -8,6 +8,7 @@ import os
 import queue
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import threading
@@ -20,7 +21,8 @@ from .parts import Failure
 from .retrievers import Misread, Retriever, Unusable, digest
 
 _MAX_LINE = 16 * 2**20  # bytes in one answer
-_CODE = frozenset(".py .js .mjs .cjs .ts .mts .rb .php .pl .lua .r .jl .go .java .jar .exs .sh .ps1 .bat .exe".split())
+_CODE = re.compile(r"\.(py|[mc]?js|m?ts|rb|php|pl|lua|r|jl|go|java|jar|exs|sh|ps1|bat|exe)", re.IGNORECASE)
+_FIRST_WORD = re.compile(r'\s*(?:"([^"]*)"|(\S+))')  # as Windows splits a command
 
 # Waits for the end of its input, which comes however we exit, and then ends the command with its children.
 _WATCHDOG = """
@@ -37,9 +39,13 @@ class _Process:
     """One life of a command. Threads work its pipes, since only that gives a timeout on every system."""
 
     def __init__(self, command: str, folder: Path) -> None:
-        words = command if os.name == "nt" else shlex.split(command)
         self.child = subprocess.Popen(
-            words, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+            _for_windows(command, folder) if os.name == "nt" else shlex.split(command),
+            cwd=folder,
+            env={"PYTHONIOENCODING": "utf-8", **os.environ} if os.name == "nt" else None,  # not the code page
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
         )
         self.watchdog = subprocess.Popen(
             [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(self.child.pid)],
@@ -95,6 +101,7 @@ class Command(Retriever):
         self.unnamed: dict[str, None] = {}  # the queries for which a bare list was taken as the answer
         with self._starting():
             self.code = _scripts_digest(command, folder)
+            self.launcher = _launcher_digest(command, folder)
 
     @contextlib.contextmanager
     def _starting(self) -> Iterator[None]:
@@ -173,11 +180,45 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
 
 
+def _words(command: str) -> list[str]:
+    return [word.strip('"') for word in shlex.split(command, posix=os.name != "nt")]
+
+
+def _program(name: str, folder: Path) -> str | None:
+    """The file that a shell in this folder would start."""
+    if os.name != "nt":
+        return shutil.which(str(folder / name) if os.path.dirname(name) else name)
+    extensions = os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";")
+    names = [name] if Path(name).suffix.lower() in extensions else [name + extension for extension in extensions]
+    places = [folder] if os.path.dirname(name) else [folder, *map(Path, os.get_exec_path())]
+    return next((str(place / each) for place in places for each in names if os.path.isfile(place / each)), None)
+
+
+def _for_windows(command: str, folder: Path) -> str:
+    """Windows itself tries only .exe, and starts a relative path at our folder. npm installs its programs as .cmd."""
+    first = _FIRST_WORD.match(command)
+    if not first or not (program := _program(name := first[1] or first[2] or "", folder)):
+        return command
+    if program.lower().endswith(".exe") and not os.path.dirname(name):
+        return command  # Windows looks beside our own Python first
+    return f'"{program}"{command[first.end() :]}'
+
+
+def _launcher_digest(command: str, folder: Path) -> str | None:
+    """A hash of the program that the command starts, wherever it is, if that is a script."""
+    program = _program("".join(_words(command)[:1]), folder)
+    if not (program and os.access(program, os.R_OK)):
+        return None
+    with open(program, "rb") as file:
+        is_script = file.read(2) == b"#!" or program.lower().endswith((".cmd", ".bat"))
+    return digest(Path(program).read_bytes()) if is_script else None
+
+
 def _scripts_digest(command: str, folder: Path) -> str | None:
     """A hash of the programs and scripts that a command names. An index or a log that it names may well change."""
-    words = [word.strip('"') for word in shlex.split(command, posix=os.name != "nt")]
+    words = _words(command)
     modules = [f"{word.replace('.', '/')}.py" for flag, word in zip(words, words[1:]) if flag == "-m"]
     files = [folder / word for word in (*words, *modules) if os.path.isfile(folder / word)]
-    runnable = [file for file in files if not file.suffix and os.access(file, os.X_OK) or file.suffix.lower() in _CODE]
+    runnable = [file for file in files if (_CODE.fullmatch(file.suffix) if file.suffix else os.access(file, os.X_OK))]
     hashes = [digest(file.read_bytes()) for file in runnable if os.access(file, os.R_OK)]
     return digest("".join(hashes).encode()) if hashes else None

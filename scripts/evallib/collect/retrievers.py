@@ -50,6 +50,7 @@ class Retriever:
     fix = ""  # for one that never answers
     cold = True  # a warm-up is due
     code: str | None = None  # a hash of its source, as far as that can be found
+    launcher: str | None = None  # the same for a script that starts it
 
     def ask(self, query_id: str, query: str, depth: int) -> tuple[Any, float]:
         raise NotImplementedError
