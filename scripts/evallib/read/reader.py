@@ -46,7 +46,7 @@ class FormatReader(Reader):
             labels = labels._replace(labelled=False)
         if self.options.queries is not None:
             labels = queries.with_listed(self, self.facts, labels)
-        return labels
+        return labels._replace(tags=tags.settled(self, self.facts, labels, all_read=False))
 
     def run(self, name: str, given: Any, labels: Labels, adopt: bool = False) -> Run | None:
         run = super().run(name, given, labels, adopt)
@@ -56,7 +56,8 @@ class FormatReader(Reader):
         return run
 
     def complete(self, labels: Labels, runs: list[Run]) -> tuple[Labels, list[Run]]:
-        labels = queries.described(self.facts, labels, runs)._replace(tags=self.facts.tags)
+        labels = queries.described(self.facts, labels, runs)
+        labels = labels._replace(tags=tags.settled(self, self.facts, labels))
         if self.options.weight:
             labels = labels._replace(weights=weights.settled(self, self.facts, labels))
         return labels, runs

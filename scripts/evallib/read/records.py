@@ -8,6 +8,7 @@ from itertools import chain, islice, product
 from typing import Any
 
 from ..core import Json, Record, is_error, show
+from . import tags
 from .cells import is_coded, parsed
 from .key_rule import kinds_of, names_query, plan
 from .keys import DETAILS, PAIR_KEYS, candidates, fold, match_keys, names_of
@@ -32,6 +33,7 @@ def _pair_rows(
         if not query:
             continue
         _note_details(source, line, row, details.setdefault(query, {"line": line}), query)
+        tags.note(source, query, row)
         doc, value = row.get("doc_id"), row.get(by)
         if value is None and by == "grade":
             template = "{n} {n:row has|rows have} no grade and {n:stays|stay} unjudged, such as line {example}"
