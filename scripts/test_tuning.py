@@ -3,9 +3,11 @@
 import json
 import random
 import re
+import shlex
 
 import evaluate
-from test_support import Case, jsonl, random_case
+from evallib.stats import fusion
+from test_support import ROOT, Case, jsonl, random_case
 
 
 def scored(lists):
@@ -116,6 +118,11 @@ class FusionTest(TuningCase):
         judged = {q: {"answer": 1, "x": 0, "zx": 0} for q in labels}
         codes = self.codes(self.report(judged, first, strangers, flags="--fuse a,b --k 3"))
         self.assertLessEqual({"no_shared_ids", "fused_less_judged", "rrf_only"}, set(codes))
+
+    def test_one_shallow_run_is_named(self):
+        labels, first, _ = agreeing(8)
+        self.fusion(labels, first, dict.fromkeys(labels, list(range(120))))
+        self.assertIn("The lists of `a` have at most 3 results", self.read("report.md"))
 
     def test_chunks_that_became_documents(self):
         labels, first, second = agreeing(8)
@@ -258,6 +265,10 @@ class TradeOffTest(TuningCase):
         last = self.first_screen().strip().splitlines()[-1]
         self.assertRegex(last, "fewer false answers.* from 30 to 0, while hits went from 20 to 13")
 
+    def test_nor_for_a_run_that_is_not_the_best_candidate(self):
+        self.report(self.labels, self.eager, self.eager, self.strict, flags="--significance")
+        self.assertIn("`c` scores lower, but gives fewer false answers", self.first_screen())
+
     def test_nor_is_better(self):
         self.assertIn("but gives more false answers", self.evaluate(self.labels, self.strict, self.eager).out)
 
@@ -294,3 +305,58 @@ class OverlapTest(Case):
         self.assertEqual((overlap["jaccard"], warned), (1, True))
         overlap, warned = self.compare(run("xyz", "uvw"), run("def", "def"))
         self.assertEqual((overlap["jaccard"], warned), (1, False))
+
+
+SEARCH = """
+def fulltext(query, depth):
+    return [("x", 9.0), (query, 8.0), ("zx", 1.0)][:depth]
+
+def vector(query, depth):
+    near = 0.9 if query.startswith("off") else int(query) / 100
+    return [{"id": doc, "distance": near + rank / 1000} for rank, doc in enumerate(["y", query, "zy"])][:depth]
+
+def exact(query, depth):
+    return [f"{query}-{rank}" for rank in range(depth)]
+
+def ef16(query, depth):
+    return exact(query, depth + 3)[3:]
+
+ef64 = exact
+"""
+
+
+class ManualTest(Case):
+    def blocks(self, language):
+        page = (ROOT / "references" / "tuning.md").read_text(encoding="utf-8")
+        return re.findall(f"```{language}\n(.*?)```", page, re.DOTALL)
+
+    def test_the_recipes(self):
+        cases = [{"query_id": n, "query": str(n), "relevance": {str(n): 1}} for n in range(19)]
+        self.write("cases.jsonl", jsonl([*cases, {"query_id": "u", "query": "off topic", "relevance": {}}]))
+        self.write("questions.txt", "how to rinse\nwhere to descale\n")
+        self.write("search.py", SEARCH)
+        for block in self.blocks("sh"):
+            _, script, *words = shlex.split(block.replace("\\\n", ""))
+            result = self.spawn(script.rpartition("/")[2], *words)
+            self.assertEqual(result.code, 0, result.err)
+        fused, cut, index = (json.loads(self.read(f"{name}/report.json")) for name in ("out", "cut", "index"))
+        self.assertEqual((fused["fusion"]["advice"], len(fused["fusion"]["settings"])), ("plain", 55))
+        self.assertEqual(json.loads(self.read("out/fused.jsonl").splitlines()[0])["doc_ids"][0], "0")
+        found = cut["runs"]["vector"]["threshold"]
+        self.assertEqual((found["value"], found["keep"], found["false_answers"]), (0.18 + 0.001, "at_most", 0))
+        self.assertAlmostEqual(index["comparisons"]["ef16"]["overlap"]["recall"], 0.7)
+
+    def test_the_printed_function_fuses_as_the_flag_does(self):
+        printed = {}
+        exec(*self.blocks("python"), printed)
+        generator = random.Random(0)
+        lists = [
+            list(
+                zip(generator.sample("abcdefghijkl", 8), sorted((generator.random() for _ in range(8)), reverse=falls))
+            )
+            for falls in (True, False)
+        ]
+        for setting in fusion.grid(2, with_scores=True):
+            expected = dict(zip(*fusion.fuse([fusion.Ranked(*zip(*each)) for each in lists], setting)))
+            order = printed["fuse"](lists, setting.weights, setting.constant)
+            self.assertEqual([expected[doc] for doc in order], list(expected.values()))
