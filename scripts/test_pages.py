@@ -9,7 +9,7 @@ from unittest import mock
 
 import eval_runner
 import evaluate
-from evallib.write import explorer, plots
+from evallib.write import explorer, plots, standing
 from test_support import EXAMPLE, Case
 
 MARKUP = '</script><img src="x"><!--$y {0} &amp; **'
@@ -81,6 +81,25 @@ class ReportPageTest(Case):
         kept = [row[0] for row in found.data["queries"]]
         self.assertIn("q150", kept)
         self.assertIn(f"It leaves out {200 - len(kept)} of the 200 queries", found.text)
+
+    def test_a_full_page_keeps_a_query_with_a_forbidden_result(self):
+        labels = [{"query_id": f"q{n}", "relevance": {"a": 1}} for n in range(200)]
+        labels.append({"query_id": "secret", "relevance": {}, "forbidden": ["b"]})
+        same = {label["query_id"]: ["a", "b"] for label in labels}
+        with mock.patch.object(explorer, "ROOM", 5000):
+            kept = [row[0] for row in page(labels, {"old": same, "new": same}).data["queries"]]
+        self.assertIn("secret", kept)
+        self.assertLess(len(kept), 100)
+
+    def test_the_explorer_doubts_the_same_drops_as_the_report(self):
+        """Both new lists have an unjudged result, but no grade of it could make up for three of grade 4."""
+        labels = {"small": {"a": 1}, "large": {"b": 4, "c": 4, "d": 4}}
+        runs = {"old": {"small": ["a"], "large": ["b", "c", "d"]}, "new": {"small": ["x", "a"], "large": ["x"]}}
+        found = page(labels, runs)
+        doubt = found.data["causes"].index("the drop may not be real")
+        rows = [standing.Row(*row) for row in found.data["queries"]]
+        doubted = [row.query_id for row in rows if doubt in standing.Ranked(*row.lists[1]).more["causes"]]
+        self.assertEqual(doubted, ["small"])
 
     def test_the_page_changes_no_other_report_and_is_the_same_from_python(self):
         docs = self.write("docs.jsonl", '{"doc_id": "a", "text": "%s"}\n' % ("long text " * 50))

@@ -246,12 +246,15 @@ function result(query, list, place, mark, moved) {
   const name = query.docs[doc];
   const text = textOf(query, doc);
   const id = Object.assign(make("bdi", "id", !(name.startsWith("text:") && text) && name), { title: name });
-  const forbidden = list.forbidden?.includes(rank) && make("span", "badge forbidden", say("forbidden"));
+  const rule = list.forbidden?.[rank];
+  const forbidden = rule && make("span", "badge forbidden", say("forbidden"));
+  const reason = rule && rule !== name && make("div", "reason loss", say("forbiddenBy", { name: rule }));
   const head = make("div", "result-head", id, moved, forbidden, data.labelled && badge(mark));
   const isLast = rank === lastCounted(list);
   const body = text && excerpt(text, list.matches?.[place], isLast ? list.end?.[1] : Infinity);
   const end = isLast && make("div", "end", say(list.end ? "endWithin" : "end", { metric: data.metric, n: list.end?.[1] }));
-  const item = make("li", rank > lastCounted(list) ? "result uncounted" : "result", make("span", "rank", `${rank}`), head, body, end);
+  const parts = [make("span", "rank", `${rank}`), head, reason, body, end];
+  const item = make("li", rank > lastCounted(list) ? "result uncounted" : "result", ...parts);
   item.dataset.doc = identity(query, doc);
   item.onmouseenter = item.onmouseleave = ({ type }) => {
     for (const twin of byId("detail").querySelectorAll(".result")) {
@@ -280,8 +283,8 @@ function standing(list, label) {
   const rank = list.found[label];
   const remark = (words) => make("span", "remark", words);
   if (!rank && list.near?.[label]) {
-    const [words, nearRank] = list.near[label];
-    return [make("span", "", words), remark(say("rank", { rank: nearRank }))];
+    const [words, nearRank, place] = list.near[label];
+    return [make("span", "", words), remark(say("rank", { rank: nearRank })), place && theirs("span", "remark", place)];
   }
   if (!rank) return [make("span", "level", say("absent"))];
   const where = make("span", "", say("rank", { rank }));

@@ -85,7 +85,9 @@ def for_explorer(evaluation: Evaluation) -> Selection:
     depth = max((len(listed(evaluation, answer)) for answer in answers), default=0)
     runs = best_first(evaluation)[: max(_FEWEST_RUNS, _RESULTS // max(1, len(queries) * max(depth, 5)))]
     reach = DEPTH if len(runs) <= _FEWEST_RUNS else min(DEPTH, _RESULTS // max(1, len(queries) * len(runs)))
-    order = [*in_detail(evaluation), *sorted(queries, key=lambda query_id: -interest.get(query_id, -1))]
+    coverages = map(evaluation.coverage, runs)
+    forbidden = [query_id for coverage in coverages for query_id in coverage.get("forbidden_queries", ())]
+    order = [*in_detail(evaluation), *forbidden, *sorted(queries, key=lambda query_id: -interest.get(query_id, -1))]
     return Selection(runs, list(dict.fromkeys(order)), reach)
 
 

@@ -128,6 +128,7 @@ def _script_words(say: Voice, evaluation: Evaluation) -> dict[str, str]:
         "lost": say("lost"),
         "gained": say("gained"),
         "forbidden": say("Forbidden"),
+        "forbiddenBy": say("The labels forbid {name}.", **fields),
         "hasForbidden": say("Has a forbidden result"),
         "labels": say("To be found") if evaluation.labels.targets else say("Relevant"),
         "gradeHead": say("Grade"),

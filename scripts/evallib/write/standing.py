@@ -62,17 +62,22 @@ def _numbered(pairs: Iterable[tuple[str, str]]) -> list[_Doc]:
 
 
 def cause_words(say: Voice, source: Explorer) -> dict[str, str]:
-    return {**source.wording.causes(say), "label_gap": say("new results are unjudged")}
+    return {**source.wording.causes(say), "label_gap": say("the drop may not be real")}
 
 
-def _near(say: Voice, answer: Answer, label: str) -> tuple[str, int] | None:
-    """For a label that the list does not meet: how near it came, and at which rank."""
+def _causes(regression: Json) -> list[str]:
+    """Unjudged results are named only where they could undo the drop, as in report.md."""
+    return [cause for cause in regression["causes"] if cause != "label_gap" or regression.get("may_not_be_real")]
+
+
+def _near(say: Voice, answer: Answer, label: str) -> tuple[str, int, str] | None:
+    """For a label that the list does not meet: how near it came, at which rank, and where that result is from."""
     if not answer.cover:
         return None
     if ranks := answer.cover.ranks(label):
-        return say("cut"), ranks[0]
+        return say("cut"), ranks[0], ""
     mark = answer.cover.astray(label)
-    return mark and (astray_words(say)[mark.state], mark.rank)
+    return mark and (astray_words(say)[mark.state], mark.rank, cut(mark.source, _LABEL))
 
 
 def matches(evaluation: Evaluation, answer: Answer, texts: Sequence[str], limit: int) -> dict[int, Any]:
@@ -95,7 +100,7 @@ class Standings:
         comparisons = {name: evaluation.data["comparisons"][name] for name in chosen.runs[1:]}
         codes = list(cause_words(say, source))
         self._causes = {
-            (name, each["query_id"]): [codes.index(cause) for cause in each["causes"]]
+            (name, each["query_id"]): [codes.index(cause) for cause in _causes(each)]
             for name, comparison in comparisons.items()
             for each in comparison.get("regressions", ())
         }
@@ -151,7 +156,7 @@ class Standings:
             "error": cut(answer.error, 300),
             "missing": query_id not in run.answers,
             "end": selection.context_end(self._evaluation, answer),
-            "forbidden": [rank for rank, _ in answer.forbidden],
+            "forbidden": {rank: cut(rule, _LABEL) for rank, rule in answer.forbidden},
             "near": {place: near for place, label in unmet.items() if (near := _near(self._say, answer, label))},
         }
 
