@@ -225,6 +225,8 @@ function signIn(name, claimed) {
 
 /** Go on where the grader stopped, or at the first ungraded pair of a page that is new to them. */
 function resume() {
+  if (history.state === "help") history.replaceState("work", "");
+  else if (history.state !== "work") history.pushState("work", ""); // so that a stray Back stays on the page
   const stopped = read(keyOf(grader, data.key));
   if (!ungraded()) showFinish();
   else showPair(grades[stopped] === null ? Number(stopped) : grades.indexOf(null));
@@ -237,6 +239,16 @@ function start(name, claimed) {
   }
   signIn(name, claimed);
   resume();
+}
+
+function showHelp() {
+  if (history.state === "work") history.pushState("help", "");
+  showWelcome();
+}
+
+function askForNextGrader() {
+  showHelp();
+  byId("name").value = "";
 }
 
 const typedName = () => cleanName(byId("name").value);
@@ -461,7 +473,8 @@ function listen() {
   };
   for (const [id, move] of Object.entries(MOVES)) byId(id).onclick = move;
   for (const button of buttons) button.onclick = () => give(Number(button.dataset.grade));
-  byId("help").onclick = showWelcome;
+  byId("help").onclick = showHelp;
+  byId("other").onclick = askForNextGrader;
   byId("download").onclick = byId("save").onclick = download;
   byId("resume").onclick = () => (ungraded() ? resume() : showPair(0));
   byId("load").onclick = () => byId("file").click();
@@ -471,6 +484,7 @@ function listen() {
   field.oninput = onTyping;
   addEventListener("keydown", onKey);
   addEventListener("click", dropSecondTap, { capture: true });
+  addEventListener("popstate", () => (grader && history.state === "work" ? resume() : showWelcome()));
   addEventListener("storage", refresh);
   addEventListener("pageshow", refresh);
   addEventListener("beforeunload", (event) => {
@@ -479,7 +493,7 @@ function listen() {
 }
 
 if (total) {
-  byId("sign-in").hidden = false;
+  byId("sign-in").hidden = byId("load").hidden = false;
   byId("typed").hidden = !isContinuous;
   listen();
   write("graders", knownGraders()); // to learn, before any work is done, whether storage works

@@ -52,8 +52,7 @@ def _body(say: Voice, task: Task, title: str) -> str:
     )
     words = {
         "title": title,
-        "task": say(template, n=len(task.items)),
-        "advice": _advice(say, task),
+        "task": say.paragraph([say(template, n=len(task.items)), _advice(say, task)]),
         "ending": say("At the end, download your grades, and send that file back to whoever gave you this page."),
         "name": say("Your name"),
         "start": say("Start"),
@@ -76,6 +75,7 @@ def _body(say: Voice, task: Task, title: str) -> str:
         "clear": say("Clear"),
         "undo": say("Undo"),
         "send": say("Send this file back to whoever gave you the page."),
+        "other": say("Let someone else grade"),
         "unsaved": say("This browser is not keeping your grades. Download them before you close or reload the page."),
         "noscript": say(
             "This page cannot work in a preview, or without JavaScript. "
