@@ -110,9 +110,22 @@ class MergeTest(LabelCase):
 
     def test_keeps_what_the_labels_had_and_invents_nothing(self):
         labels = [{"query_id": "q", "query": "old", "owner": {"team": 1}, "relevance": {"a": 1}}]
-        self.merge("query_id,doc_id,grade,query\nq,b,0,Old\nq,c,,old\nq,a,1.0,\nr,a,,'=why\n", labels)
+        self.merge("query_id,doc_id,grade,query\nq,b,0,new\nq,c,,new\nq,a,1.0,\nr,a,,'=why\n", labels)
         expected = [{**labels[0], "relevance": {"a": 1, "b": 0}}, {"query_id": "r", "query": "=why", "relevance": {}}]
         self.assertEqual((self.merged(), self.read("labels")), (expected, jsonl(labels)))
+
+    def test_another_question_under_the_same_id(self):
+        labels = [
+            {"query_id": "q", "query": "Reset a password?", "relevance": {"a": 1, "z": 0}},
+            {"query_id": "r", "query": "退款", "relevance": {}},
+        ]
+        header = "query_id,doc_id,grade,query\n"
+        for rows in ("q,b,3,invoices", "q,b,3,invoices\nq,z,0,invoices", "q,a,1,退款", "q,a,1,invoices\nq,z,2,"):
+            result = self.merge(header + rows, labels, ["--on-conflict", "replace"])
+            self.assertError(result, 'graded.csv:2: query "q"', "Reset a password?")
+        self.assertEqual(self.merge(header + "q,b,3,reset a  password", labels).err, "")
+        self.assertIn("taken for one question", self.merge(header + "q,a,1,Lost it\nq,c,2,Lost it", labels).err)
+        self.assertEqual(self.merged()[0], {**labels[0], "relevance": {"a": 1, "z": 0, "b": 3, "c": 2}})
 
     def test_keeps_the_other_keys_of_golden_questions(self):
         self.merge(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..core import Json, Origin, Query, Reader, from_argv, show
@@ -49,12 +49,16 @@ class Ballots:
 
     def _read_sheet(self, source: Input) -> None:
         in_sheet: dict[tuple[Pair, str], tuple[int, float]] = {}
+        other_questions: dict[str, tuple[int, str]] = {}  # by query, the first line that asks something else
         for line, row in sheets.rows_of(source):
             self._note_other_columns(source, row)
-            query_id = self._query(source, line, row)
+            question = sheets.unguard_text(row.get("query") or "")
+            query_id = self._query(source, line, row, question)
             doc = sheets.id_of(source, line, row, "doc_id", self.known[query_id].grades if query_id else ())
             if not (query_id and doc):
                 continue
+            if question not in ("", query_id) and not sheets.could_be(question, self.known[query_id].query):
+                other_questions.setdefault(query_id, (line, question))
             pair = query_id, doc
             votes = self.votes.setdefault(pair, [])
             if text := _cell(row, "doctext"):
@@ -72,6 +76,27 @@ class Ballots:
                 cause = f"conflict: {spelled(pair)} has the grade {grade} here and {first} on line {first_line}"
                 source.problem(line, cause, "keep one of the rows, or name who gave each in a column grader")
 
+        given: dict[str, dict[str, float]] = {query_id: {} for query_id in other_questions}
+        for ((query_id, doc), _), (_, grade) in in_sheet.items():
+            given.get(query_id, {})[doc] = grade
+        for query_id, (line, question) in other_questions.items():
+            self._weigh_other_question(source, line, query_id, question, given[query_id])
+
+    def _weigh_other_question(
+        self, source: Input, line: int, query_id: str, question: str, given: Mapping[str, float]
+    ) -> None:
+        """Ids may have been numbered anew, or the question reworded. Only the grades can show that it is the latter."""
+        query = self.known[query_id]
+        shared = given.keys() & query.grades.keys()
+        agrees = any(query.grades[doc] for doc in shared) and all(given[doc] == query.grades[doc] for doc in shared)
+        cause = f"query {show(query_id)} is {show(question)} here, and {show(query.query)} elsewhere"
+        if agrees and _squeezed(question) not in self._by_question:
+            reason = "taken for one question, since the sheet agrees with its labels"
+            self.doubts[source.path, line] = f"{source.path}:{line}: {cause}; {reason}"
+        else:
+            fix = "merge into the labels that the sheet was made from; if it was only reworded, clear the column query"
+            source.problem(line, cause, fix)
+
     def _note_other_columns(self, source: Input, row: Json) -> None:
         for key, cell in row.items():
             if cell and fold(key) not in _KNOWN_COLUMNS:
@@ -79,24 +104,14 @@ class Ballots:
                 fix = "if it has grades, save a sheet with them under grade, and merge that too"
                 self.doubts.setdefault((source.path, key), f"{cause}; {fix}")
 
-    def _query(self, source: Input, line: int, row: Json) -> str:
+    def _query(self, source: Input, line: int, row: Json, question: str) -> str:
         """The id of the row's query among the labels; "" after a problem."""
         query_id = sheets.id_of(source, line, row, "query_id", self.known)
-        question = sheets.unguard_text(row.get("query") or "")
         if query_id and query_id not in self.known:
             query_id = self._twin(source, line, query_id, question)
-        if not query_id:
-            return ""
-
-        query = self.known.get(query_id, Query({}))
-        if question not in ("", query_id) and query.query and not sheets.could_be(question, query.query):
-            if (source.path, query_id) not in self.doubts:
-                cause = f"query {show(query_id)} is {show(question)} here, and {show(query.query)} elsewhere"
-                fix = "merge into the labels that the sheet was made from; if it was only reworded, empty its cells"
-                self.doubts[source.path, query_id] = cause
-                source.problem(line, cause, fix)
-            return ""
-        self.known[query_id] = queries.filled(query, queries.details_of(source, line, {**row, "query": question}))
+        if query_id:
+            details = queries.details_of(source, line, {**row, "query": question})
+            self.known[query_id] = queries.filled(self.known.get(query_id, Query({})), details)
         return query_id
 
     def _twin(self, source: Input, line: int, query_id: str, question: str) -> str:
