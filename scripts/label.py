@@ -3,7 +3,7 @@
 
 `queue` writes the unjudged top-k results to a blind sheet, and `audit` a random sample of what a model
 has graded: as CSV, or as a page to grade in. `merge` adds a sheet's grades to the labels. None invents
-a grade. `main` is public.
+a grade. `check` finds the labels that are stale or misquoted. `main` is public.
 """
 
 from __future__ import annotations
@@ -16,11 +16,11 @@ from collections.abc import Sequence
 sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
 
 import evaluate
-from evallib.labelling import flags, merge, queue
+from evallib.labelling import check, flags, merge, queue
 
 __all__ = ["main"]
 
-_JOBS = {"queue": queue.queue, "audit": queue.audit, "merge": merge.merge}
+_JOBS = {"queue": queue.queue, "audit": queue.audit, "merge": merge.merge, "check": check.check}
 
 
 def _run(args: argparse.Namespace) -> int:
@@ -31,7 +31,7 @@ def _run(args: argparse.Namespace) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit code."""
     examples = [f"label.py {name} {command.example}" for name, command in flags.COMMANDS.items()]
-    parser = evaluate.new_parser("Choose what to label next, and merge the grades back.", "\n  ".join(examples))
+    parser = evaluate.new_parser("Choose what to label, merge the grades, and check the labels.", "\n  ".join(examples))
     subparsers = parser.add_subparsers(dest="command", required=True)
     for name, command in flags.COMMANDS.items():
         subparser = subparsers.add_parser(

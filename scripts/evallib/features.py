@@ -115,6 +115,7 @@ ANALYSES = [
     Analysis(core.method),
     Analysis("targets", lambda evaluation: evaluation.labels.targets),
     Analysis("passages", _by_text),
+    Analysis("stale", _with("docs")),
     Analysis("evidence", _with("significance")),
     Analysis("unjudged", _labelled),
     Analysis("leaderboard", lambda evaluation: _labelled(evaluation) and len(evaluation.runs) > 2),
@@ -156,6 +157,7 @@ class Skill(core.Features):
         "run,precision@",
         r"\\begin\{tabular\}\{lr+\}\s+\\hline\s+(Run|方案) & Precision@",
         r'\{"fused": ',
+        r'\{\s*"checked": \{\s*"queries": ',
     ]
 
     def configured(self, flags: Sequence[Flag], given: Json, is_python: bool = False) -> AbstractContextManager[None]:

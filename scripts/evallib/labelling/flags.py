@@ -71,6 +71,7 @@ _MERGE = [
          "when the sheets differ from a label: stop (default), keep the label, or replace it", str, default="stop"),
     _NOTE,
 ]
+_CHECK = [Flag("output_json", "everyday", "FILE", "write every finding", os.fspath, rebase=in_folder)]
 # fmt: on
 
 
@@ -99,6 +100,12 @@ COMMANDS = {
         "--sheet ann.csv --sheet bo.csv --output labels.jsonl --conflicts again.html",
         [*_MERGE, *_shared("docs"), *_READING],
         ("sheet", "output"),
+    ),
+    "check": Command(
+        "find labels that name a missing document, or misquote one; exit 1 if any does",
+        "--qrels golden.yaml --docs docs/",
+        [*_CHECK, *_shared("docs", "match", "page_offset"), *_READING],
+        ("qrels", "docs"),
     ),
 }
 FLAGS = list({(flag.name, flag.help): flag for command in COMMANDS.values() for flag in command.flags}.values())

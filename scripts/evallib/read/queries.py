@@ -67,7 +67,7 @@ class _Join:
         return found[0]
 
 
-def _gist(text: str) -> str:
+def gist(text: str) -> str:
     """A question without what typing it again might change."""
     return re.sub(r"[\W_]+", "", squeeze(text))
 
@@ -82,7 +82,7 @@ class _Questions:
 
     def add(self, line: int, query_id: str, text: str) -> None:
         labelled = self.source.labels.queries[query_id].query
-        if text in (labelled, query_id) or labelled in ("", query_id) or _gist(text) == _gist(labelled):
+        if text in (labelled, query_id) or labelled in ("", query_id) or gist(text) == gist(labelled):
             self.agreeing.add(query_id)
         elif text.strip():
             self.others.append((line, query_id, text))
@@ -90,10 +90,10 @@ class _Questions:
     def finish(self) -> None:
         """A run may hold its questions as it rewrote them, but not under each other's ids."""
         queries = self.source.labels.queries if self.others else {}
-        owners = {_gist(query.query): query_id for query_id, query in queries.items() if query_id not in self.agreeing}
+        owners = {gist(query.query): query_id for query_id, query in queries.items() if query_id not in self.agreeing}
         for line, query_id, text in self.others:
             labelled = queries[query_id].query
-            if owner := _gist(text) and owners.get(_gist(text)):
+            if owner := gist(text) and owners.get(gist(text)):
                 cause = (
                     f"query {show(query_id)} is {show(text)} here and {show(labelled)} in the labels, "
                     f"which have this question as {show(owner)}"
@@ -208,7 +208,7 @@ def _disagreement(name: str, labels: Labels, details: Mapping[str, Json]) -> lis
         [query_id, text, known]
         for query_id, more in details.items()
         if query_id in labels.queries and (text := more.get("query")) and (known := labels.queries[query_id].query)
-        if text != known and query_id not in (text, known) and _gist(text) != _gist(known)
+        if text != known and query_id not in (text, known) and gist(text) != gist(known)
     ]
     if not others:
         return []

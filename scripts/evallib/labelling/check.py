@@ -1,0 +1,122 @@
+"""label.py check: hold the labels against the documents, before any retriever is blamed for them."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ..core import (
+    InputError,
+    Json,
+    Voice,
+    as_plain,
+    emit,
+    flags_of,
+    settings,
+    write_files,
+)
+from ..match.check import FAILING, Check, Flaw, labels_in
+from ..match.corpus import Corpus
+from ..match.reader import FullReader
+from . import questions
+from .inputs import pass_on
+
+_SHOWN = 20  # flaws of one failing kind, in the terminal
+_SHOWN_ADVICE = 3
+_MOST_UNASKED = 1000  # that are listed
+
+
+def _headings(say: Voice, n: int) -> dict[str, str]:
+    """For each code, in the order of the report, what it means and what to do."""
+    return {
+        "unknown_document": say("{n} {n:label names|labels name} a document that is not there:", n=n),
+        "misquoted": say("{n} {n:quote does|quotes do} not stand there word for word:", n=n),
+        "unknown_lines": say("{n} {n:label starts|labels start} past the end of the file:", n=n),
+        "unknown_page": say("{n} {n:label names|labels name} a page that no chunk is on:", n=n),
+        "unchecked_quote": say(
+            "{n} {n:quote was|quotes were} not checked, and may be in a file that is not text:", n=n
+        ),
+        "unknown_forbidden": say("{n} forbidden {n:name matches|names match} no document, so cannot be caught:", n=n),
+        "unknown_irrelevant": say("{n} {n:label|labels} of grade 0 {n:names|name} a document that is not there:", n=n),
+        "common_quote": say("{n} {n:quote stands|quotes stand} in many places, and any will do; quote more:", n=n),
+        "repeated_question": say("{n} {n:question is a repeat|questions are repeats}, and will count again:", n=n),
+        "copied_question": say(
+            "{n} {n:question copies its|questions copy their} answer's words, which favours full-text search:", n=n
+        ),
+        "unasked_document": say("No question is about {n} {n:document|documents}:", n=n),
+    }
+
+
+def _lines(say: Voice, flaw: Flaw) -> Iterator[str]:
+    if flaw.query_id in (None, flaw.value):
+        yield say.show(flaw.value, "300")
+    else:
+        yield say("{name}: {message}", name=flaw.query_id, message=say.show(flaw.value, "300"))
+    if flaw.code == "repeated_question":
+        yield "  " + say("first asked as {id}", id=flaw.nearest)
+    elif flaw.code == "common_quote":
+        yield "  " + say("in {files:300}", files=flaw.nearest)
+    elif flaw.code == "misquoted" and flaw.nearest and flaw.source:
+        yield "  " + say("nearest, in {file:200}: {text:600}", file=flaw.source, text=flaw.nearest)
+    elif flaw.nearest and flaw.code != "copied_question":
+        yield "  " + say("nearest: {value:300}", value=flaw.nearest)
+
+
+def _summary(say: Voice, counts: Json, flaws: Sequence[Flaw], others: Sequence[str]) -> Iterator[str]:
+    failing = sum(flaw.code in FAILING for flaw in flaws)
+    if failing:
+        yield say(
+            "{n} {n:fault|faults} to mend in the labels, by the documents and not by any run's results.", n=failing
+        )
+    else:
+        yield say("No label is stale or misquoted, as far as these documents show.")
+    yield say("Checked: queries {queries}, labels {labels}, quotes {quotes}, documents {documents}.", **counts)
+    if others:
+        yield say(
+            "{n} {n:file is|files are} not UTF-8 text, and known by name only: {files}", n=len(others), files=others
+        )
+    for code in _headings(say, 0):
+        if total := counts["findings"].get(code):
+            heading = _headings(say, total)[code]
+            yield "\n" + (heading if code in FAILING else say("Advice: {heading}", heading=heading))
+            shown = [flaw for flaw in flaws if flaw.code == code][: _SHOWN if code in FAILING else _SHOWN_ADVICE]
+            yield from (f"  {line}" for flaw in shown for line in _lines(say, flaw))
+            if total > len(shown):
+                yield "  " + say("and {n} more; --output-json lists them", n=total - len(shown))
+
+
+def check(args: argparse.Namespace) -> int:
+    names = [text.partition("=")[0] for text in args.docs if "=" in text]  # a config may give each run its own
+    options = settings({**flags_of(args), "output_json": args.output_json}, [args.qrels], [], names)
+    if len(options.docs) > 1:
+        raise InputError("check takes one --docs. Fix: name the folder or the file that the labels were written from.")
+    reader = FullReader(options)
+    labels = reader.labels(args.qrels)
+    reader.finish()
+
+    each = list(labels_in(labels))
+    corpus = Corpus(reader, *options.docs.values())
+    copies = questions.Copies(labels, each)
+    found = Check(each, corpus, copies.visit)
+    unasked = [Flaw("unasked_document", None, file) for file in found.unasked()]
+    flaws = [*dict.fromkeys(found.flaws()), *questions.repeated(labels), *copies.found.values()]
+    flaws.sort(key=lambda flaw: flaw.code not in FAILING)
+    counts = {
+        "queries": len(labels.queries),
+        "labels": len(each),
+        "quotes": sum(bool(label.place.text) for label in each),
+        "documents": found.documents,
+        "other_files": len(corpus.others),
+        "findings": Counter(flaw.code for flaw in [*flaws, *unasked]),
+    }
+    flaws += unasked[:_MOST_UNASKED]
+
+    if path := options.outputs.get("output_json"):
+        report = {"checked": counts, "findings": [flaw.as_json() for flaw in flaws]}
+        write_files({path: [json.dumps(report, ensure_ascii=False, indent=2), "\n"]})
+    pass_on(reader, [labels.origin])
+    emit("\n".join(map(as_plain, _summary(Voice(options.lang, "terminal"), counts, flaws, corpus.others))), sys.stdout)
+    return int(any(flaw.code in FAILING for flaw in flaws))

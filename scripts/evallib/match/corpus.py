@@ -1,0 +1,113 @@
+"""The documents as a few long texts, and a quick way to look for many quotes in them at once.
+
+A search for each of a thousand quotes would read everything a thousand times. Instead the text is cut into pieces of
+one width, and each piece is looked up among the quotes' pieces. A stretch of twice that width, less one, always holds
+a whole piece, wherever the cuts fall. Widths are in bytes of UTF-8, which suits English and Chinese alike.
+"""
+
+from __future__ import annotations
+
+import struct
+from bisect import bisect_right
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate, compress, count
+from typing import Any
+
+from ..core import Reader
+from ..read import documents
+from ..read.documents import Document
+from ..read.text import normalise
+
+_BLOCK = 2**20  # characters
+_KEPT = 2**25  # characters; a corpus of this size is read only once
+_PIECES = 2**10  # that are cut in one call
+_STEP = 2**7  # characters between the places where a document's two forms are lined up
+
+
+def folded(text: str) -> bytes:
+    return normalise(text).encode(errors="replace")
+
+
+class Block:
+    """Some whole documents, folded and joined by a byte that no text holds."""
+
+    def __init__(self, named: Sequence[tuple[str, Document]]) -> None:
+        self.ids = [doc for doc, _ in named]
+        self.documents = [document for _, document in named]
+        self.texts = [f"{each.title}\n{each.text}" if each.title else each.text for each in self.documents]
+        forms = list(map(folded, self.texts))
+        self.data = b"\xff".join(forms)
+        self.starts = [0, *accumulate(len(form) + 1 for form in forms)]
+        self._steps: dict[int, list[int]] = {}
+
+    def index_at(self, at: int) -> int:
+        """Which document holds that byte."""
+        return bisect_right(self.starts, at) - 1
+
+    def form(self, index: int) -> bytes:
+        return self.data[self.starts[index] : self.starts[index + 1] - 1]
+
+    def around(self, index: int, start: int, stop: int) -> str:
+        """A part of a document's own text that holds whatever it has of those bytes."""
+        text = self.texts[index]
+        if index not in self._steps:
+            sizes = (len(folded(text[at : at + _STEP])) for at in range(0, len(text), _STEP))
+            self._steps[index] = list(accumulate(sizes, initial=self.starts[index]))
+        steps = self._steps[index]
+        first = max(bisect_right(steps, start) - 1, 0)
+        return text[first * _STEP : bisect_right(steps, stop) * _STEP]
+
+    def pieces(self, width: int, wanted: Container[bytes], shift: int = 0) -> Iterator[tuple[int, bytes]]:
+        """The wanted ones of the pieces of that width, each after its place."""
+        for start in range(shift, len(self.data), width * _PIECES):
+            size = min(_PIECES, (len(self.data) - start) // width)
+            pieces = _cutter(width, size).unpack_from(self.data, start)
+            yield from compress(zip(count(start, width), pieces), map(wanted.__contains__, pieces))
+
+
+@lru_cache(maxsize=8)
+def _cutter(width: int, size: int) -> struct.Struct:
+    return struct.Struct(f"{width}s" * size)
+
+
+class Corpus:
+    """One --docs, which can be gone through any number of times. A large one is then read again."""
+
+    def __init__(self, reader: Reader, given: Any) -> None:
+        self.reader = reader
+        self.given = given
+        self.is_folder = documents.is_folder(given)
+        self.others: list[str] = []  # a folder's files that are not text
+        self.size = 0  # characters
+        self._kept: list[Block] | None = None
+
+    def each(self, visit: Callable[[Block], object]) -> None:
+        if self._kept is not None:
+            for block in self._kept:
+                visit(block)
+            return
+        kept: list[Block] = []
+        waiting: list[tuple[str, Document]] = []
+        room = _KEPT if documents.is_lasting(self.given) else float("inf")
+        self.size = full = 0
+
+        def hand_over() -> None:
+            kept.append(Block(waiting))
+            waiting.clear()
+            visit(kept[-1])
+            if self.size > room:
+                kept.clear()
+
+        def add(doc: str, document: Document) -> None:
+            nonlocal full
+            waiting.append((doc, document))
+            self.size += len(document.text) + 100  # an empty document takes room too
+            if self.size > full + _BLOCK:
+                full = self.size
+                hand_over()
+
+        self.others = documents.each(self.reader, self.given, add)
+        self.reader.finish()
+        hand_over()
+        self._kept = kept if self.size <= room else None
