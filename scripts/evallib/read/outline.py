@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from itertools import compress, count
 
@@ -19,27 +19,42 @@ from .source import Input, labelled
 
 DEEP = range(7_000, 250_000)  # characters in one query's lines; outside this, an outline saves nothing
 _FIRST_CELL = re.compile(r"\S{0,200}\s?")
-
+_DIGITS = b"0123456789"
+_WHOLE_PART = re.compile(rb"(?P<sign>-?)\d{1,6}\.")
+_HEAD = 8  # bytes of a score that hold its sign, its whole part and its point
 
 _Found = tuple[dict[str, int], int, bool]  # the ranks that matter, the length, and whether ties reach a cutoff
 
 
+def _list_end(text: str, start: int, usual: int) -> int:
+    """Where the lines of the query at `start` end. Lists are much alike, so it looks first at the usual length."""
+    query = _FIRST_CELL.match(text, start)
+    assert query  # the pattern matches the empty string
+    end = start
+    reach = usual + 500
+    while text.startswith(query[0], end):
+        last_line = text.rfind("\n" + query[0], end, end + reach) + 1 or end
+        end = text.index("\n", last_line) + 1
+        reach *= 2
+    return end
+
+
 def recut(blocks: Iterable[str]) -> Iterator[str]:
     """The same lines, cut so that those of a deep list stand together and alone."""
-    held, usual = "", 0
+    held = ""  # a list that may go on in the next block
+    usual = 0
     for block in blocks:
-        text, start, held = held + block, 0, ""
+        text = held + block
+        held = ""
+        start = 0
         while start < len(text):
-            query = _FIRST_CELL.match(text, start)
-            assert query  # the pattern matches the empty string
-            end, reach = start, usual + 500  # lists are much alike, so look where the last one ended
-            while text.startswith(query[0], end):
-                end = text.index("\n", text.rfind("\n" + query[0], end, end + reach) + 1 or end) + 1
-                reach *= 2
+            end = _list_end(text, start, usual)
             if end == len(text) and end - start < DEEP.stop:
                 held = text[start:]
                 break
-            usual, end = end - start, end if end - start in DEEP else len(text)
+            usual = end - start
+            if usual not in DEEP:
+                end = len(text)
             yield text[start:end]
             start = end
     if held:
@@ -58,26 +73,37 @@ def read(source: Input, cells: list[str], space: str, text: str) -> _Found | Non
     return columns and _outline(source, cells[0], *columns)
 
 
+def _places(keys: list[bytes], wanted: Collection[bytes]) -> list[int]:
+    if len(wanted) < 4:  # a few searches cost less than one pass
+        return sorted(map(keys.index, wanted))
+    return list(compress(count(), map(wanted.__contains__, keys)))
+
+
 def _outline(source: Input, query: str, keys: list[bytes], scores: list[bytes]) -> _Found | None:
-    size, known = len(keys), set(keys)
+    options = source.options
+    size = len(keys)
+    known = set(keys)
     if len(known) < size or b"" in known:
         return None
-    found = {key: doc for doc in labelled(source, query) or () if (key := _utf8(doc)) in known and "\0" not in doc}
-    places = sorted(map(keys.index, found) if len(found) < 4 else compress(count(), map(found.__contains__, keys)))
-    falls = _falls_near(scores, max(source.options.k), places) if source.options.order == "score" else b"\1" * size
+    judged = {_utf8(doc): doc for doc in labelled(source, query) or () if "\0" not in doc}
+    found = {key: doc for key, doc in judged.items() if key in known}
+    places = _places(keys, found)
+    falls = _falls_near(scores, max(options.k), places) if options.order == "score" else b"\1" * size
     ranks: dict[str, int] = {}
     end = 0
-    for place in [min(source.options.k[0], size) - 1, *places]:
+    for place in [min(options.k[0], size) - 1, *places]:
         if place < end:
             continue
         # From the top, or else from the first document that this one ties with, to the last such.
-        start, end = end and falls.rindex(1, 0, place) + 1, falls.index(1, place) + 1
+        start = falls.rindex(1, 0, place) + 1 if end else 0
+        end = falls.index(1, place) + 1
         if start and end == start + 1:
             ranks[found[keys[place]]] = end
         else:
             docs = b"\n".join(keys[start:end]).decode("utf-8", "surrogatepass").split("\n")
             ranks.update(zip(untied(docs, falls[start:end]), count(start + 1)))
-    return ranks, size, 0 in falls[: max(source.options.k)]
+    ties_reach_a_cutoff = 0 in falls[: max(options.k)]
+    return ranks, size, ties_reach_a_cutoff
 
 
 def _utf8(text: str) -> bytes:
@@ -90,10 +116,6 @@ def _padder(width: int, rows: int) -> struct.Struct:
     return struct.Struct(f"{width}s" * rows)
 
 
-_DIGITS = b"0123456789"
-_WHOLE_PART = re.compile(rb"(?P<sign>-?)\d{1,6}\.")
-
-
 def _columns(body: str, joint: str, space: bytes) -> tuple[list[bytes], list[bytes]] | None:
     """The ids and scores of "document rank score" rows between joints, without turning each score into a number."""
     rows = _utf8(body).rsplit(_utf8(joint))  # in a long text, split prepares a costlier search for every row
@@ -102,7 +124,8 @@ def _columns(body: str, joint: str, space: bytes) -> tuple[list[bytes], list[byt
     if len(cells) != 3 * len(rows) or b"\n" in marked:
         return None
     scores = cells[2::3]
-    if not (counts_up(b" ".join(cells[1::3]).decode("latin-1"), len(rows)) and _never_rise(scores)):
+    ranks = b" ".join(cells[1::3]).decode("latin-1")
+    if not (counts_up(ranks, len(rows)) and _never_rise(scores)):
         return None
     return cells[::3], scores
 
@@ -112,17 +135,24 @@ def _never_rise(scores: list[bytes]) -> bool:
 
     Among those with the same sign and the point in the same place, text order is number order.
     """
-    heads, start = _padder(8, len(scores)).pack(*scores), 0
+    heads = _padder(_HEAD, len(scores)).pack(*scores)
+    start = 0
     while start < len(scores):
         whole = _WHOLE_PART.match(scores[start])
         if not whole:
             return False
-        points, firsts = heads[8 * start + whole.end() - 1 :: 8], heads[8 * start :: 8]
-        size = len(points) - max(len(points.lstrip(b".")), len(firsts.lstrip(whole["sign"] or _DIGITS)))
+        sign = whole["sign"]
+        # Down two columns of the table: how many scores have their point here, and this sign?
+        points = heads[_HEAD * start + whole.end() - 1 :: _HEAD]
+        firsts = heads[_HEAD * start :: _HEAD]
+        others = max(len(points.lstrip(b".")), len(firsts.lstrip(sign or _DIGITS)))
+        size = len(points) - others
         alike = scores[start : start + size]
-        if b"".join(alike).translate(None, _DIGITS) != (whole["sign"] + b".\f") * size:
+        if b"".join(alike).translate(None, _DIGITS) != (sign + b".\f") * size:
             return False
-        if sorted(alike, reverse=not whole["sign"]) != alike or (start and float(alike[0]) > float(scores[start - 1])):
+        if sorted(alike, reverse=not sign) != alike:
+            return False
+        if start and float(alike[0]) > float(scores[start - 1]):
             return False
         start += size
     return True
@@ -134,7 +164,8 @@ def _falls_near(scores: list[bytes], depth: int, places: Iterable[int]) -> bytes
     end = 0
     for place in sorted([min(depth, len(scores)) - 1, *places]):
         if place >= end:
-            start, end, score = place, place + 1, float(scores[place])
+            score = float(scores[place])
+            start, end = place, place + 1
             while start and float(scores[start - 1]) == score:
                 start -= 1
             while end < len(scores) and float(scores[end]) == score:

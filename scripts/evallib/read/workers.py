@@ -41,7 +41,10 @@ class _Window(io.RawIOBase):
     """Some bytes of a file. It leaves alone the file's position, which the two processes share."""
 
     def __init__(self, descriptor: int, start: int, end: int) -> None:
-        self.descriptor, self.start, self.end, self.at = descriptor, start, end, 0
+        self.descriptor = descriptor
+        self.start = start
+        self.end = end
+        self.at = 0
 
     def readable(self) -> bool:
         return True
@@ -60,12 +63,21 @@ class _Window(io.RawIOBase):
         return len(data)
 
 
+def _cores() -> int:
+    if not hasattr(os, "fork"):
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _cuts(source: Input) -> list[int]:
     """Where the parts start, and where the last one ends; [] for an input that is best read in one piece."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    size = os.fstat(source.file.fileno()).st_size if source.is_file and cores > 1 and hasattr(os, "fork") else 0
-    plain = size >= _SMALLEST and source.encoding == "utf-8" and source.start[:2] != b"\x1f\x8b"
-    query_of = formats.line_key(source) if plain else None
+    if not source.is_file or _cores() < 2:
+        return []
+    size = os.fstat(source.file.fileno()).st_size
+    is_gzipped = source.start[:2] == b"\x1f\x8b"
+    if size < _SMALLEST or source.encoding != "utf-8" or is_gzipped:
+        return []
+    query_of = formats.line_key(source)
     if not query_of:
         return []
     cuts = [0]
@@ -109,19 +121,27 @@ def _take_turns(source: Input, cuts: list[int], tickets: int) -> Iterator[tuple[
 
 def _work(source: Input, turns: Iterator[tuple[int, _Part | None]], parent: int, output: int) -> None:
     """The worker's life. Left without its parent, it ends at once."""
-    source.on_block = lambda: None if os.getppid() == parent else os._exit(0)
+
+    def end_if_orphaned() -> None:
+        if os.getppid() != parent:
+            os._exit(0)
+
+    source.on_block = end_if_orphaned
     packed = []
     for number, part in turns:
         if not part:
             return
-        packed.append(marshal.dumps((number, dict(zip(part.answers, map(tuple, part.answers.values()))), *part[1:])))
+        plain_answers = dict(zip(part.answers, map(tuple, part.answers.values())))  # marshal takes no named tuple
+        packed.append(marshal.dumps((number, plain_answers, *part[1:])))
     with open(output, "wb") as pipe:
         marshal.dump(packed, pipe)
 
 
 def _read_parts(source: Input, cuts: list[int]) -> _Parts:
     with contextlib.ExitStack() as stack:
-        (tickets, feed), (results, output), parent = os.pipe(), os.pipe(), os.getpid()
+        parent = os.getpid()
+        tickets, feed = os.pipe()  # holds the number of each part that nobody has taken
+        results, output = os.pipe()
         stack.callback(os.close, tickets)
         pipe = stack.enter_context(open(results, "rb"))
         with open(feed, "wb") as file:
@@ -150,7 +170,8 @@ def _read_parts(source: Input, cuts: list[int]) -> _Parts:
 def answers(source: Input) -> Answers:
     """What `check_answers` gives for the source."""
     found: _Parts = {}
-    if cuts := _cuts(source) if IS_COMMAND else []:  # never fork a process that belongs to someone else
+    cuts = _cuts(source) if IS_COMMAND else []  # never fork a process that belongs to someone else
+    if cuts:
         with contextlib.suppress(OSError, EOFError):  # no process could be started, or it gave up
             found = _read_parts(source, cuts)
     parts = [part for _, part in sorted(found.items()) if part]
