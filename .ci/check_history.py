@@ -1,4 +1,4 @@
-"""Twenty nights of `eval_runner.py --config` on Cranfield, with labels added half way, an outage and an accepted change.
+"""Twenty nights of `eval_runner.py --config` on Cranfield, with more labels half way, an outage and a change.
 
 usage: check_history.py DATA_FOLDER
 
@@ -91,9 +91,7 @@ def twenty_nights(data: Path, folder: Path, lost_a_night: int) -> None:
             require(code == (drop > LIMIT), f"night {night} gave exit {code} at a true drop of {drop:.4f}")
             failed += [f"{night} ({drop:.4f})"] * code
     require(bool(failed) == bool(lost_a_night), "the decay was too slow to show")
-    print(
-        f"{lost_a_night} documents lost a night; other failing nights, with the true drop: {', '.join(failed) or 'none'}"
-    )
+    print(f"{lost_a_night} documents lost a night; other failing nights (true drop): {', '.join(failed) or 'none'}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Run each release's own tests against today's code, as far as they use what is public.
 
-A test is left out when it reaches for an internal module or name, or is listed in OUTDATED with the reason.
+A test is left out when it reaches for an internal module or name, or is listed in OUTDATED with the reason. There
+it goes by the end of its name: the method, with its class and module where need be.
 """
 
 from __future__ import annotations
@@ -23,7 +24,27 @@ COMMANDS = ["evaluate", "eval_runner", "gate", "label"]
 # Modules that test the catalogue, the manual, stored prose or the quick readers of their own release.
 INTERNAL = ["test_chinese", "test_manual", "test_stored_outputs", "test_quick_paths", "test_workers"]
 OUTDATED: dict[str, list[str]] = {
-    "it asserts a sentence or the layout of a report, which is for people": [],
+    "it asserts a sentence or the layout of a report, which is for people": [
+        "test_verdict_sentence_says_when_the_loser_is_less_judged",
+        "test_verdicts",
+        "test_category_that_fell_while_the_mean_rose",
+        "test_copied_alone",
+        "test_fits_a_pull_request_comment",
+        "test_names_the_gains_and_every_lost_document",
+        "test_one_run_lists_its_weakest_queries",
+        "test_scorecard_aligns_chinese",
+        "test_sections_come_in_reading_order",
+        "test_ranking_or_finding",
+        "test_ties_and_the_held_out_gain",
+        "test_the_lead_decides",
+        "test_the_runner_takes_a_query_log",
+        "test_a_gain_can_be_a_loss_by_traffic",
+        "test_from_docs",
+        "test_from_the_runs_own_texts",
+        "test_a_full_page_keeps_the_largest_loss_and_says_what_it_left_out",
+        "test_it_says_every_sentence_of_the_markdown",
+    ],
+    "it asserts that an object has no further key": ["test_from_three_runs"],
     "it asserts a result that was wrong, or a refusal of what is now read": [
         "test_what_became_of_the_passage",
     ],
@@ -62,14 +83,14 @@ def run_here() -> None:
     names = [path.stem for path in sorted(Path().glob("test_*.py")) if path.stem not in INTERNAL]
     result = unittest.TestResult()
     unittest.defaultTestLoader.loadTestsFromNames(names).run(result)
-    outdated = {name for tests in OUTDATED.values() for name in tests}
+    outdated = tuple(f".{name}" for tests in OUTDATED.values() for name in tests)
     faults = {test.id().split()[0]: trace for test, trace in [*result.failures, *result.errors]}
     left_out = {
         name
         for name, trace in faults.items()
         if REACHED_INSIDE.search(trace) or "._FailedTest." in name and "SkipTest" in trace
     }
-    left_out |= {name for name in faults if name.rpartition(".")[2] in outdated}
+    left_out |= {name for name in faults if name.endswith(outdated)}
     left_out |= {test.id().split()[0] for test, _ in result.skipped}
     broken = {name: trace for name, trace in faults.items() if name not in left_out}
     for name, trace in broken.items():
