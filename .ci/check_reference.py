@@ -1,19 +1,22 @@
 """Compare evaluate.py with trec_eval's values and with published figures, on real files.
 
-usage: check_reference.py DATA_FOLDER
+usage: check_reference.py DATA_FOLDER [MANUALS_FOLDER]
 
 Each subfolder has an expected.json. The files are public but mostly unlicensed, so they are not
-in the repository.
+in the repository. MANUALS_FOLDER has the plain text of Debian's packages debian-reference-zh-cn and debian-reference-en.
 """
 
 from __future__ import annotations
 
 import json
+import random
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import true_offsets
 from common import evaluate, require
 
 PUBLISHED = [  # folder, run, flags, metric, figure, decimals
@@ -23,6 +26,10 @@ PUBLISHED = [  # folder, run, flags, metric, figure, decimals
     ("msmarco", "bm25tuned", [], "mrr@10", 0.1874, 4),
     ("scifact", "sparse", ["--gain", "linear"], "ndcg@10", 0.6656, 4),
 ]
+TOLERANCE = 0.005  # of a mean that rests on matching by text
+QUESTIONS = 1000  # for each manual
+# Size and overlap in characters, and whether it cuts between sentences. Chinese says as much in half the characters.
+SPLITTERS = [(150, 0, False), (300, 0, True), (300, 80, False), (600, 150, True)]
 
 
 def score(folder: Path, names: list[str], flags: list[str], qrels: Path | None = None) -> Any:
@@ -84,10 +91,40 @@ def check_chunking(folder: Path) -> None:
     for name, run in evaluate(flags)["runs"].items():
         gaps = {key: abs(run["mean"][key] - value) for key, value in expected[name].items()}
         print(f"chunking/{name}: largest difference {max(gaps.values()):.4f}")
-        require(all(gap <= (0.005 if "text_" in key else 0.01) for key, gap in gaps.items()), f"{name}: {gaps}")
+        require(max(gaps.values()) <= TOLERANCE, f"{name}: {gaps}")
 
 
-def main(data: Path) -> None:
+def write_jsonl(path: Path, records: Iterable[object]) -> Path:
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def check_manual(path: Path, scale: int, scratch: Path, seed: int = 0) -> None:
+    """The same on a manual, with and without headings: by the results alone, and with all chunks as --docs."""
+    rng = random.Random(seed)
+    manual = true_offsets.read_manual(path)
+    passages = true_offsets.draw_passages(manual, QUESTIONS, rng)
+    questions = [true_offsets.question(manual, passage, rng) for passage in passages]
+    labels = ({"query_id": n, "passages": [manual.at(passage)]} for n, passage in enumerate(passages))
+    qrels = write_jsonl(scratch / "labels", labels)
+    for size, overlap, at_breaks in SPLITTERS:
+        titles, spans = zip(*true_offsets.split(manual, scale * size, scale * overlap, at_breaks))
+        lists = list(true_offsets.search(list(map(manual.at, spans)), questions))
+        truth = true_offsets.true_means(manual, passages, [[spans[at] for at in found] for found in lists])
+        by_id = write_jsonl(scratch / "ids", ({"query_id": n, "doc_ids": found} for n, found in enumerate(lists)))
+        for name, heading in true_offsets.HEADINGS.items():
+            texts = [heading.format(title=titles[at], number=at) + manual.at(span) for at, span in enumerate(spans)]
+            docs = write_jsonl(scratch / "docs", ({"doc_id": at, "text": text} for at, text in enumerate(texts)))
+            records = ({"query_id": n, "texts": [texts[at] for at in found]} for n, found in enumerate(lists))
+            flags = [f"--run=alone={write_jsonl(scratch / 'texts', records)}", f"--run=docs={by_id}", f"--docs=docs={docs}"]
+            runs = evaluate([f"--qrels={qrels}", f"--k={true_offsets.K}", *flags])["runs"]
+            gaps = {run: max((runs[run]["mean"][key] - truth[key] for key in truth), key=abs) for run in runs}
+            case = f"{path.name} {scale * size}-{scale * overlap}, headings: {name}"
+            print(f"{case}: largest difference {gaps['alone']:+.4f}, with --docs {gaps['docs']:+.4f}")
+            require(max(map(abs, gaps.values())) <= TOLERANCE, case)
+
+
+def main(data: Path, manuals: Path | None = None) -> None:
     for expected in sorted(data.glob("*/expected.json")):
         (check_chunking if expected.parent.name == "chunking" else check_folder)(expected.parent)
     for folder, name, flags, metric, figure, decimals in PUBLISHED:
@@ -96,7 +133,13 @@ def main(data: Path) -> None:
         require(round(ours, decimals) == figure, "a published figure does not come out")
     for case in json.loads((data / "evidence.json").read_text()):
         check_evidence(data, case)
+    if not manuals:
+        print("skipped the checks on Chinese text and on headings: no folder of manuals is given")
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        for language, scale in (("zh-cn", 1), ("en", 2)):
+            check_manual(manuals / f"debian-reference.{language}.txt.gz", scale, Path(scratch))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*map(Path, sys.argv[1:]))

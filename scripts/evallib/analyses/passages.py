@@ -20,6 +20,12 @@ def _check_run(evaluation: Evaluation, run: Run) -> Iterator[Message]:
     if run.matching and run.matching.empty:
         template = "{name}: {n} {n:result has|results have} no text, and {n:covers|cover} nothing"
         yield Message("empty_texts", template, {"name": run.name, "n": run.matching.empty})
+    if run.matching and run.matching.textless:
+        template = (
+            "{name}: {n} {n:list has|lists have} no texts, so no quote in a group can be met there. "
+            "Give the results their texts, or pass --docs"
+        )
+        yield Message("no_texts", template, {"name": run.name, "n": run.matching.textless})
     if budget := max(evaluation.options.context_chars, default=0):
         lengths = [raw[-1] for query_id in evaluation.scored if (raw := _raw(run.answer(query_id)))]
         if short := sum(length < budget for length in lengths):

@@ -66,6 +66,7 @@ def by_targets(labels: Labels, run: Run, gathered: Gathered, witnesses: Mapping[
         shifts=[judge.shift(offset) for offset in (1, -1) if "pages" in gathered.has & labels.targets.keys],
         unplaced=judge.unplaced(),
         empty=gathered.empty,
+        textless=gathered.textless,
         reads_docs=bool(gathered.pending) and "texts" in labels.targets.keys,
         partial={verdict.name.lower(): partial[verdict] for verdict in Verdict},
         if_checked=if_checked,

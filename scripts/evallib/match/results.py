@@ -55,7 +55,8 @@ class Gathered:
         self.has: set[str] = set()  # the keys for which any result has a value
         self.sources: set[str] = set()
         self.openings = Openings()
-        self.empty = 0  # results without text
+        self.empty = 0  # as in Matching
+        self.textless = 0
 
     def add(self, query_id: str, results: list[Result], texts: Sequence[str] | None, renumbered: bool) -> None:
         """`texts` are those to show, or None if the results have none."""
@@ -66,6 +67,8 @@ class Gathered:
         passages = []
         if texts is not None:
             passages = sorted({Passage(place.text, place.source) for place in places if place.text})
+        elif results and any(place.is_quote for place in places):
+            self.textless += 1
         chunks = results if texts is not None and "texts" in self.keys else []
         self.empty += sum(not result.text or result.text.isspace() for result in chunks)
         self.openings.add(result.text for result in chunks)

@@ -29,8 +29,8 @@ class Targets(NamedTuple):
 
     places: Mapping[str, Places]  # by name; a name that is not here is a plain id
     keys: frozenset[str]  # those of a run that they use, among texts, sources, pages and lines
-    must_have_texts: bool  # some place is known by its text alone
-    quoted: bool  # all are, so the text metrics apply
+    must_have_texts: bool  # some target is known by its text alone
+    quoted: bool  # all are, in all their places, so the text metrics apply
 
 
 class Mark(NamedTuple):
@@ -89,6 +89,7 @@ class Matching(NamedTuple):
     shifts: Sequence[Shift]
     unplaced: int  # targets with a top result from their file that lacks the page or lines that others have
     empty: int  # results without text
+    textless: int  # lists without any, though a group of their query has a quote
     reads_docs: bool  # whether its texts are from --docs
     partial: Mapping[str, int]  # the partial matches in its top k: checked, unchecked and rejected
     if_checked: Mapping[str, Answer]  # the answers that would differ without the unchecked ones
@@ -109,7 +110,7 @@ def with_targets(labels: Labels, known: Mapping[str, Places]) -> Labels:
     names = set(chain.from_iterable(query.grades for query in labels.queries.values()))
     used = {name: places for name, places in known.items() if name in names}
     places = list(chain.from_iterable(used.values()))
-    by_text = [place.is_quote for place in places]
+    by_text = [all(place.is_quote for place in each) for each in used.values()]
     quoted = bool(places) and all(by_text) and len(used) == len(names)
     return labels._replace(targets=Targets(used, _keys_for(places), any(by_text), quoted))
 
