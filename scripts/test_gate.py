@@ -165,6 +165,17 @@ class GapTest(Case):
                 for query, value in whole.values_to_depth(key, depth).items():
                     self.assertAlmostEqual(value, short["runs"]["a"]["per_query"][query][key])
 
+    def test_previous_compares_a_files_own_field_whatever_the_files_name(self):
+        labels = self.write("labels.jsonl", self.labels)
+        for night, key in (("monday", "first"), ("tuesday", "first"), ("friday", "second")):
+            rows = [{"query_id": row["query_id"], "first": ["a"], "second": ["x1"]} for row in self.labels]
+            run = self.write(f"{night}.jsonl", rows)
+            flags = {"field": f"{night}.jsonl:doc_ids={key}", "output_json": self.folder / f"{night}.json"}
+            evaluate.evaluate(labels, {"live": run}, **flags)
+        rules = ["--previous", self.folder / "monday.json", "--max-drop=mrr@10=0"]
+        self.assertEqual(self.call(gate, self.folder / "tuesday.json", *rules).code, 0)
+        self.assertError(self.call(gate, self.folder / "friday.json", *rules), "differ in --field")
+
     def test_previous_judges_the_first_run_and_every_setting(self):
         good, bad = ranked(*[1] * 12), ranked(*[2] * 12)
         old = self.write("old.json", json.dumps(self.report(self.labels, good, good)))
