@@ -25,7 +25,6 @@ class ManualTest(Case):
         for line in "".join(blocks(name, "sh")).replace("\\\n", "").splitlines():
             program, script, *words = shlex.split(line)
             if program == "python3" and script != "-m":
-                words = [word.removeprefix("/tmp/") for word in words]
                 words = [re.sub(r"(\$SKILL/)?assets/", lambda _: f"{ROOT}/assets/", word) for word in words]
                 scripts.append(script.rpartition("/")[2])
                 result = self.spawn(scripts[-1], *words)
@@ -40,7 +39,7 @@ class ManualTest(Case):
         excerpt = re.findall("^> (.+)", page("README.md"), re.MULTILINE)
         self.assertGreater(len(excerpt), 3)
         for line in excerpt:
-            self.assertIn(line, self.read("retrieval-report.md"))
+            self.assertIn(line, self.read("out/report.md"))
         self.assertIn("python3 -m unittest discover -s scripts -p 'test_*.py' -v", page("README.md"))
 
     def test_runner_page(self):
@@ -50,9 +49,9 @@ class ManualTest(Case):
         self.assertIn("Hit@5", out.getvalue())
 
     def test_python_page(self):
-        first, beside = blocks("references/python.md", "python")
+        first, gate, beside = blocks("references/python.md", "python")
         with contextlib.redirect_stdout(io.StringIO()) as out:
-            exec(first, {})
+            exec(first + gate, {})
         self.assertIn("new scores higher than old", out.getvalue())
         (self.folder / "site" / "evaluate").mkdir(parents=True)
         self.write("site/evaluate/__init__.py", "OWNER = 'theirs'")
