@@ -3,7 +3,7 @@
 usage: check_reference.py DATA_FOLDER [MANUALS_FOLDER]
 
 Each subfolder has an expected.json. The files are public but mostly unlicensed, so they are not
-in the repository. MANUALS_FOLDER has the plain text of Debian's packages debian-reference-zh-cn and debian-reference-en.
+in the repository. MANUALS_FOLDER has the plain text of two Debian packages: debian-reference-zh-cn and -en.
 """
 
 from __future__ import annotations
@@ -116,7 +116,11 @@ def check_manual(path: Path, scale: int, scratch: Path, seed: int = 0) -> None:
             texts = [heading.format(title=titles[at], number=at) + manual.at(span) for at, span in enumerate(spans)]
             docs = write_jsonl(scratch / "docs", ({"doc_id": at, "text": text} for at, text in enumerate(texts)))
             records = ({"query_id": n, "texts": [texts[at] for at in found]} for n, found in enumerate(lists))
-            flags = [f"--run=alone={write_jsonl(scratch / 'texts', records)}", f"--run=docs={by_id}", f"--docs=docs={docs}"]
+            flags = [
+                f"--run=alone={write_jsonl(scratch / 'texts', records)}",
+                f"--run=docs={by_id}",
+                f"--docs=docs={docs}",
+            ]
             runs = evaluate([f"--qrels={qrels}", f"--k={true_offsets.K}", *flags])["runs"]
             gaps = {run: max((runs[run]["mean"][key] - truth[key] for key in truth), key=abs) for run in runs}
             case = f"{path.name} {scale * size}-{scale * overlap}, headings: {name}"

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from ..core import TIE, Answer, Block, Evaluation, Finding, Json, Message, Run, Table, Voice
 from ..match.cover import down_to
 from ..match.targets import places_of
+from ..read.documents import for_run
 
 _UNEVEN = 1.25
 _DOUBTFUL = 0.05  # the share of a score that may rest on unchecked matches before the first screen says so
@@ -89,14 +90,18 @@ def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
     if shares[worst] >= _DOUBTFUL:
         template = (
             "{share:.0%} of the {metric} of {name} rests on chunks that hold part of a passage, where no other result "
-            "shows that they were cut from it. Deeper lists, or the documents as --docs, can check them."
+            "shows that they were cut from it."
         )
-        yield Block("doubt", say(template, share=shares[worst], metric=metric, name=worst))
+        sentences = [say(template, share=shares[worst], metric=metric, name=worst)]
+        if for_run(evaluation.reader, worst) is None:
+            sentences.append(say("Deeper lists, or the documents as --docs, can check them."))
+        yield Block("doubt", say.paragraph(sentences))
     rows = [[say("Run"), say("Characters in top {k}", k=evaluation.options.k[0])]]
     rows[0].append(say("{metric} from unchecked partial matches", metric=metric))
     for name, share in shares.items():
         rows.append([say.show(name, "60"), say.show(runs[name]["context_chars"], ".0f"), f"{share:.1%}"])
-    yield Block("means", Table(rows if shares[worst] else [row[:2] for row in rows]))
+    if any(runs[name]["context_chars"] for name in shares):
+        yield Block("means", Table(rows if shares[worst] else [row[:2] for row in rows]))
     if evaluation.labels.targets.quoted and not say.in_terminal:
         template = (
             "The labels are passages. One is found at the first rank where the results so far cover half of it. "

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import enum
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -23,7 +24,10 @@ _TELLING_WIDE = 12  # the same for Chinese, where that is four characters
 _AGREEING = 8  # so much equal text beside a passage shows that two chunks are from one place
 _ALIKE = 4  # a heading whose end agrees with the passage for so long is rather the start of a near copy
 
-_CONTEXT = 16  # characters kept on either side of a passage
+_CONTEXT = 16  # letters and digits kept on either side of a passage
+_REACH = 4 * _CONTEXT  # characters in which they are looked for
+_NO_LETTER = re.compile(r"\W+")  # left out there, since a loader may drop Markdown's marks from a document
+_EDGE = "|"  # stands there for the start or the end of a whole document
 _SEAM = 2  # characters that a splitter may drop between two chunks
 
 
@@ -59,6 +63,7 @@ class Claim(NamedTuple):
     after: str | None = None  # its text after the passage, if the part ends it
     heading: frozenset[str] = frozenset()  # the forms of heading that it takes the chunk to have
     suspect: bool = False  # it looks like another sentence, row or section with the same end
+    source: str = ""  # the chunk's file, if that is known by the name that the run has for it
 
 
 class Verdict(enum.Enum):
@@ -130,13 +135,26 @@ def _claim(quote: Quote, chunk: str, part: Part, heading_ends: Iterable[int]) ->
     if part.in_passage == 0:
         # What may be a heading says nothing of the place.
         body = max((at for at in heading_ends if at <= start), default=0)
-        before = chunk[max(body, start - _CONTEXT) : start][::-1]
+        before = _context(chunk[max(body, start - _REACH) : start][::-1])
     if part.end == len(quote.text):
-        after = chunk[end : end + _CONTEXT]
+        after = _context(chunk[end : end + _REACH])
     whole = part.length == len(quote.text)
     shared = chunk[start : min(end, start + _TELLING)]
     needed = _TELLING_WIDE if size(shared) >= 2 * len(shared) else _TELLING
     return Claim(part, whole, whole or size(shared) >= needed, before, after)
+
+
+def _context(text: str) -> str:
+    return _NO_LETTER.sub("", text)[:_CONTEXT]
+
+
+def in_document(quote: Quote, before: str, after: str, is_whole: bool) -> Claim:
+    """The claim of a document that has the passage between these normalised texts. A whole one ends where they do."""
+    sides = [
+        _context(side[:_REACH]) + (_EDGE if is_whole and len(side) <= _CONTEXT else "")
+        for side in (before[::-1], after)
+    ]
+    return Claim(Part(len(quote.text), len(before), 0), whole=True, telling=True, before=sides[0], after=sides[1])
 
 
 def _opens_a_sentence(quote: Quote, raw: str, part: Part) -> bool:
@@ -164,6 +182,8 @@ def _agrees(claim: Claim, witness: Claim) -> bool:
 
 
 def _differs(claim: Claim, witness: Claim) -> bool:
+    if claim.source and witness.source and claim.source != witness.source:
+        return True
     return any(not ours.startswith(theirs[: len(ours)]) for ours, theirs in _sides(claim, witness))
 
 

@@ -16,7 +16,7 @@ from ..read.text import Passage, normalise
 from .align import Part
 from .claims import Claim, Splitter, Verdict, claims_on, quote_of, weigh
 
-_WITNESSES = 50  # for one passage. More add nothing, and every claim is held against each
+WITNESSES = 50  # for one passage. More add nothing, and every claim is held against each
 
 
 class Touch(NamedTuple):
@@ -41,7 +41,7 @@ class Survey(NamedTuple):
         """By passage, those of the first results that touch it."""
         found: list[list[Claim]] = [[] for _ in self.lengths]
         for touch in self.touches:
-            if len(found[touch.passage]) < _WITNESSES:
+            if len(found[touch.passage]) < WITNESSES:
                 found[touch.passage] += touch.claims
         return found
 
@@ -118,7 +118,7 @@ def survey(
                 if claims[0].whole:
                     elsewhere.setdefault(index, (rank, source))
                 continue
-            touches.append(Touch(rank, index, claims))
+            touches.append(Touch(rank, index, [claim._replace(source=source) for claim in claims]))
             _mark(seen[index], claims[0].part)
     returned = tuple(accumulate(map(len, chunks)))
     raw = tuple(accumulate(map(len, texts)))

@@ -10,6 +10,7 @@ from ..read.text import normalise
 
 ROOM = 500  # raw characters: enough for a path of titles, or for a few sentences of context
 _FOLLOWING = 16  # raw characters after a heading, by which two chunks are told apart
+_SEPARATORS = 3  # a title on the chunk's own line may hold the mark that ends it, as in "Part 2: Boot: "
 _SAMPLE = 10_000  # chunks
 _USUAL = 1 / 3  # the share of a run's chunks that must repeat a heading
 
@@ -36,8 +37,12 @@ def ends(raw: str) -> dict[int, frozenset[str]]:
     """Where a heading could end in the normalised chunk, and the forms that it would have."""
     found: dict[int, frozenset[str]] = {}
     for form, pattern in _FORMS.items():
-        if match := pattern.match(raw, 0, ROOM):
-            end = len(normalise(match[0]))
+        stop = 0
+        for _ in range(_SEPARATORS if form in _SAME_LINE else 1):
+            if not (match := pattern.match(raw, stop, ROOM)):
+                break
+            stop = match.end()
+            end = len(normalise(raw[:stop]))
             found[end] = found.get(end, frozenset()) | {form}
     return found
 

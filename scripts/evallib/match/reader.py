@@ -41,7 +41,8 @@ class FullReader(FormatReader):
         keys = needs(source.labels)
         if not keys and self.options.match != "ids":
             return super().answers(source)
-        self._gathered[source.name] = Gathered(source.labels, self.options, keys)
+        by_files = self.options.match == "ids" and not self._collected.plain
+        self._gathered[source.name] = Gathered(source.labels, self.options, keys, by_files)
         return check_answers(source)  # a worker could not hand back what it gathers
 
     def labels(self, given: Any, keep: dict[str, Json] | None = None, name: str = "") -> Labels:

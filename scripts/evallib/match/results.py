@@ -22,6 +22,7 @@ from .places import Place, Result, Span, span_of, with_lines
 from .targets import places_of
 
 _LISTS = ("texts", "doc_ids", "sources", "pages", "lines")
+_SAMPLE = 1000
 
 
 class Listing(NamedTuple):
@@ -46,15 +47,17 @@ class Pending(NamedTuple):
 class Gathered:
     """One run, while it is read."""
 
-    def __init__(self, labels: Labels, options: Options, keys: frozenset[str]) -> None:
+    def __init__(self, labels: Labels, options: Options, keys: frozenset[str], by_files: bool) -> None:
         self.labels = labels
         self.options = options
         self.keys = keys  # those that the labels use
+        self.by_files = by_files  # whether --match ids has put whole files in the place of narrower labels
         self.listings: dict[str, Listing] = {}
         self.pending: dict[str, Pending] = {}
         self.has: set[str] = set()  # the keys for which any result has a value
         self.sources: set[str] = set()
         self.openings = Openings()
+        self.sample: set[int] = set()  # the hashes of its first texts, by which --docs is known to hold its chunks
         self.empty = 0  # as in Matching
         self.textless = 0
 
@@ -72,6 +75,8 @@ class Gathered:
         chunks = results if texts is not None and "texts" in self.keys else []
         self.empty += sum(not result.text or result.text.isspace() for result in chunks)
         self.openings.add(result.text for result in chunks)
+        if len(self.sample) < _SAMPLE:
+            self.sample.update(hash(result.text) for result in chunks)
         self.listings[query_id] = Listing(
             names=[self._name(result, query) for result in results[: max(options.k[0], options.kept_depth)]],
             texts=texts or (),
@@ -164,7 +169,8 @@ def _gather(source: Input, line: int, record: Json, gathered: Gathered) -> list[
 
     query_id = str(record["query_id"])
     lacks = "texts" not in lists and "texts" in gathered.keys or lists.keys() == {"doc_ids"}
-    if targets and lacks and "doc_ids" in lists and for_run(source.reader, source.name) is not None:
+    needs_more = targets or gathered.by_files or query_id in source.labels.forbidden
+    if needs_more and lacks and "doc_ids" in lists and for_run(source.reader, source.name) is not None:
         gathered.pending[query_id] = Pending(line, results)
     elif targets and targets.must_have_texts and results and "texts" not in lists:
         fix = 'give each record "texts", or pass --docs FILE with each result\'s id and text'
