@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 
+import eval_runner
 from test_support import Case, jsonl
 
 LABELS = {"q1": {"007": 2, "文档": 1, "7": 0}, "q2": {"b": 1}}
@@ -435,6 +436,22 @@ class ColumnTest(Case):
                 self.assertEqual(
                     self.mean(*self.weighed(header, separator, *weights), "--weight traffic")["hit@10"], 0.75
                 )
+
+    def test_the_counts_of_a_repeated_question(self):
+        log = self.write("log.csv", "query,count\nq,30\nr,10\nq,60\n")
+        code = self.write("search.py", "old = lambda query, k: ['q']\nnew = lambda query, k: [query]")
+        retrievers = [f"--retriever={name}={code}:{name}" for name in ("old", "new")]
+        result = self.call(eval_runner, "--cases", log, *retrievers, "--weight=count", "--output-dir", self.folder)
+        self.assertRegex(result.out, r"new +1/2 +0\.9000")
+
+        data = {"q": {"a": 1}, "r": {"a": 1}}, {"q": ["a"], "r": ["b"]}
+        self.assertEqual(self.mean(*data, ["--queries", log, "--weight=count"])["hit@10"], 0.9)
+        self.write("log.csv", "query,count\nq,30\nr,10\nq,30\n")
+        report = self.report(*data, flags=["--queries", log, "--weight=count", "--k=1"])
+        self.assertEqual((report["runs"]["a"]["mean"]["hit@1"], self.codes(report)), (0.75, ["repeated_weight"]))
+
+        rows = "query,expected_doc,count\nq,a.md,30\nq,b.md,60\n"
+        self.assertRefused(rows, {"q": []}, ':3: query "q" has another weight', flags="--weight count")
 
     def test_two_columns_of_one_name(self):
         header = "id,expected_doc,note,note,expected_doc\n"

@@ -8,7 +8,7 @@ from itertools import chain, islice, product
 from typing import Any
 
 from ..core import Json, Record, is_error, show
-from . import tags
+from . import tags, weights
 from .cells import is_coded, parsed
 from .key_rule import kinds_of, names_query, plan
 from .keys import DETAILS, PAIR_KEYS, candidates, fold, match_keys, names_of
@@ -179,7 +179,7 @@ def object_records(source: Input, values: Numbered) -> Iterator[Record]:
     elif pairs:
         yield from row_records(source, one_run(source, rows, first), match_keys(source, line, list(first), pairs))
     elif source.kind == "labels":
-        yield from _label_records(source, rows)
+        yield from _label_records(source, weights.one_for_each(source, rows, source.log))
     elif source.kind == "run":
         yield from ((line, _run_record(source, line, row), None) for line, row in rows)
     else:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from ..core import Batch, Labels, Reader, Record, show
+from ..core import Batch, Json, Labels, Reader, Record, is_number, show
 from .grades import as_number
 from .keys import fold
 from .source import Facts, Input
@@ -12,23 +14,72 @@ from .source import Facts, Input
 _HEAVIEST = 1e100
 
 
+def _key_of(source: Input, record: object) -> str | None:
+    """A record's own spelling of the key that --weight names."""
+    wanted = source.options.weight
+    if not isinstance(record, dict):
+        return None
+    return wanted if wanted in record else next((key for key in record if fold(key) == fold(wanted)), None)
+
+
+def _weight_of(source: Input, line: int, record: Any) -> float | None:
+    key = _key_of(source, record)
+    weight: float | None = as_number(record[key]) if key else None
+    if weight is not None and not (is_number(weight) and 0 <= weight <= _HEAVIEST):
+        source.refuse(line, f"the weight {show(key)} is {show(weight)}", "use a number from 0 up")
+    return weight
+
+
+def _refuse_another(source: Input, line: int, query_id: str) -> None:
+    source.problem(line, f"query {show(query_id)} has another weight above", "give each query one weight")
+
+
+def _total(source: Input, repeats: Mapping[str, Sequence[float]]) -> dict[str, float]:
+    """A log has a row for each day or source, and they add up. If no rows differ, each may hold the total already."""
+    if any(len(set(weights)) > 1 for weights in repeats.values()):
+        source.tally("added up the weights of {n} repeated {n:question|questions}", n=len(repeats))
+        return {query_id: math.fsum(weights) for query_id, weights in repeats.items()}
+    if repeats:
+        template = (
+            "{n} {n:question is|questions are} repeated with the same weight, which counts once, such as {example}. "
+            "If each row has its own count, add them up"
+        )
+        source.tally(template, next(iter(repeats)), "repeated_weight", len(repeats))
+    return {}
+
+
+def one_for_each(source: Input, rows: Iterable[tuple[int, Json]], is_log: bool) -> Iterable[tuple[int, Json]]:
+    """The rows, before those of one query are merged: each with the weight of its whole query."""
+    if not source.options.weight:
+        return rows
+    rows = list(rows)
+    found: dict[str, list[float]] = {}
+    for line, row in rows:
+        if (weight := _weight_of(source, line, row)) is not None:
+            query_id = str(row.get("query_id"))
+            found.setdefault(query_id, []).append(weight)
+            if weight != found[query_id][0] and not is_log:
+                _refuse_another(source, line, query_id)
+    totals = _total(source, {q: own for q, own in found.items() if len(own) > 1}) if is_log else {}
+    for _, row in rows:
+        query_id = str(row.get("query_id"))
+        if own := found.get(query_id):
+            row[_key_of(source, row) or source.options.weight] = totals.get(query_id, own[0])
+    return rows
+
+
 def collected(source: Input, batches: Iterable[Batch]) -> Iterator[Batch]:
     """The batches of labels or of --queries, whose weights go into the Facts."""
-    wanted, found = source.options.weight, dict[str, float]()
-    source.facts.weights[source.kind] = found
+    found = source.facts.weights[source.kind] = dict[str, float]()
 
     def records(given: Iterable[Record]) -> Iterator[Record]:
+        if source.kind == "queries":
+            given = list(given)
+            one_for_each(source, [(line, each) for line, each, _ in given if type(each) is dict], is_log=True)
         for line, record, rows in given:
-            key = (
-                next((key for key in (wanted, *record) if key in record and fold(key) == fold(wanted)), None)
-                if type(record) is dict
-                else None
-            )
-            if key and (weight := as_number(record[key])) is not None:
-                if type(weight) not in (int, float) or not 0 <= weight <= _HEAVIEST:
-                    source.problem(line, f"the weight {show(key)} is {show(weight)}", "use a number from 0 up")
-                elif found.setdefault(str(record.get("query_id")), weight) != weight:
-                    source.problem(line, "this query has another weight above", "give each query one weight")
+            weight = _weight_of(source, line, record)
+            if weight is not None and found.setdefault(str(record.get("query_id")), weight) != weight:
+                _refuse_another(source, line, str(record.get("query_id")))
             yield line, record, rows
 
     return (Batch(batch.query_ids, batch.values, False, records(batch.records)) for batch in batches)
