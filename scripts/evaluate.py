@@ -42,7 +42,7 @@ from contextlib import AbstractContextManager
 from functools import cache, lru_cache, partial
 from itertools import chain, compress, count, filterfalse, islice, repeat, starmap, zip_longest
 from json.encoder import encode_basestring
-from operator import attrgetter, itemgetter, mul, sub
+from operator import attrgetter, eq, itemgetter, mul, sub
 from types import ModuleType
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, NoReturn, Optional, TextIO, TypeVar
 
@@ -1646,9 +1646,17 @@ def judging(evaluation: Evaluation, is_settled: Callable[[str], bool] = lambda c
     return Finding(warnings=warnings, blocks=blocks)
 
 
+def _same_top(old: Answer, new: Answer) -> bool:
+    """Two chunkings may give one id to different texts, or to different places."""
+    if old.top != new.top:
+        return False
+    old_judged, new_judged = ([found for found in answer.judged if found[0] <= len(old.top)] for answer in (old, new))
+    return old_judged == new_judged and all(map(eq, old.texts, new.texts[: len(old.top)]))
+
+
 def _same_tops(evaluation: Evaluation, name: str) -> bool:
     old, new = evaluation.runs[evaluation.baseline], evaluation.runs[name]
-    return all(old.answer(query_id).top == new.answer(query_id).top for query_id in evaluation.labels.queries)
+    return all(_same_top(old.answer(query_id), new.answer(query_id)) for query_id in evaluation.labels.queries)
 
 
 def _share(part: int, total: int) -> str:

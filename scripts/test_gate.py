@@ -166,10 +166,10 @@ class GapTest(Case):
                     self.assertAlmostEqual(value, short["runs"]["a"]["per_query"][query][key])
 
     def test_previous_compares_a_files_own_field_whatever_the_files_name(self):
-        labels = self.write("labels.jsonl", self.labels)
+        labels = self.file("labels.jsonl", self.labels, "relevance")
         for night, key in (("monday", "first"), ("tuesday", "first"), ("friday", "second")):
             rows = [{"query_id": row["query_id"], "first": ["a"], "second": ["x1"]} for row in self.labels]
-            run = self.write(f"{night}.jsonl", rows)
+            run = self.file(f"{night}.jsonl", rows, "doc_ids")
             flags = {"field": f"{night}.jsonl:doc_ids={key}", "output_json": self.folder / f"{night}.json"}
             evaluate.evaluate(labels, {"live": run}, **flags)
         rules = ["--previous", self.folder / "monday.json", "--max-drop=mrr@10=0"]

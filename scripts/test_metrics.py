@@ -184,6 +184,13 @@ class WarningTest(Case):
         codes = self.codes(self.report({"q": {"a": 1}, "r": {"b": 1}}, run, run))
         self.assertEqual(set(codes), {"short_lists", "identical_lists", "identical_runs"})
 
+    def test_equal_ids_with_other_texts_are_not_identical_runs(self):
+        labels = [{"query_id": "q", "passages": ["rinse the kettle twice"]}]
+        texts = ("First rinse the kettle twice.", "Plug it in.")
+        old, new = ([{"query_id": "q", "doc_ids": ["chunk1"], "texts": [text]}] for text in texts)
+        self.assertNotIn("identical_runs", self.codes(self.report(labels, old, new)))
+        self.assertIn("identical_runs", self.codes(self.report(labels, old, old)))
+
     def test_labels_that_cover_only_the_baseline(self):
         report = self.report({"q": {"a": 1, "b": 0}}, {"q": ["a", "b"]}, {"q": ["x", "a"]}, flags="--k 2")
         self.assertEqual(self.codes(report), ["uneven_judging"])

@@ -49,9 +49,7 @@ def _pairs(report: Part, previous: Part) -> Iterator[tuple[str, Part, Part]]:
         new, old = _setting(report, key), _setting(previous, key)
         if key in _NOT_ALWAYS_RECORDED and not (_records_all_settings(report) and _records_all_settings(previous)):
             if new.value != old.value:
-                warn(
-                    f"a report from before version 1.2 does not record {option(key)}; check that both reports had the same"
-                )
+                warn(f"a report from before version 1.2 does not record {option(key)}; check that both had the same")
         elif key not in _HARMLESS:
             yield _WORDS.get(key, option(key)), new, old
     yield "weights", report.at("qrels").get("weights"), previous.at("qrels").get("weights")
