@@ -1,6 +1,6 @@
 """Break each metric and each refusal once, in a copy, and see a test fail.
 
-usage: .ci/run mutate [--metrics] [FILE.py ...]
+usage: .ci/run mutate [--metrics] [evallib/FOLDER/FILE.py ...]
 
 Refusals are found in the source: a call of `problem` or `refuse`, or a raised input error, becomes `pass`.
 --metrics leaves them out.
@@ -21,7 +21,11 @@ from pathlib import Path
 from common import ROOT, require
 
 REFUSAL = re.compile(r"([\w.()'\"]+\.)?_?(problem|refuse\w*)\(|raise (InputError|Failure|Unusable|argparse\.)")
-SOURCES = sorted(path.name for path in (ROOT / "scripts").glob("*.py") if not path.name.startswith("test_"))
+SOURCES = sorted(
+    path.relative_to(ROOT / "scripts").as_posix()
+    for path in (ROOT / "scripts").rglob("*.py")
+    if not path.name.startswith("test_")
+)
 TESTS = sorted(path.stem for path in (ROOT / "scripts").glob("test_*.py"))
 METRICS = {
     "evaluate.py": [
@@ -35,15 +39,18 @@ METRICS = {
         ("2**grade - 1", "2**grade"),
         ("if rank <= k and self", "if rank <= k + 1 and self"),
         ("len(samples) + 99) // 100 - 1", "len(samples)) // 100 - 1"),
-        ("deltas[q] if q in unanswered else 0", "deltas[q]"),
+        ("deltas[q] if q in gaps else 0", "deltas[q]"),
     ],
-    "_sampling.py": [
+    "evallib/stats/sampling.py": [
         ("(len(tests) - done) * p", "p"),
         ("(1 + sum(abs(draw)", "(0 + sum(abs(draw)"),
         ("MIN_UNITS = 6", "MIN_UNITS = 5"),
     ],
-    "_label_range.py": [("accumulate(tables[-1], max)", "tables[-1]"), ("sums if ratio < 0 else rising", "rising")],
-    "_measures.py": [
+    "evallib/stats/label_range.py": [
+        ("accumulate(tables[-1], max)", "tables[-1]"),
+        ("sums if ratio < 0 else rising", "rising"),
+    ],
+    "evallib/match/measures.py": [
         ("min(misses, relevant) / most", "misses / most"),
         ("min(relevant, len(ranking.ideal) - relevant)", "relevant"),
         ("len(ranking.ranks(relevant)) / relevant", "len(ranking.ranks(10)) / relevant"),
@@ -51,29 +58,33 @@ METRICS = {
         ("(ranking.scale.max_grade or _TOP_GRADE)", "_TOP_GRADE"),
         ("** (rank - 1)", "** rank"),
         ("ranking.dcg(closed_up, k)", "ranking.dcg(ranking.judged, k)"),
-    ],
-    "_passages.py": [
         ("placed[-1][0] + 1 if placed", "placed[-1][0] if placed"),
-        ("if rank <= k]) / k", "]) / k"),
+        ("if mark.rank <= k and mark.state", "if mark.state"),
+        ("len(ranking.ranks(k)) == ranking.relevant()", "len(ranking.ranks(k)) > 0"),
         ("down_to(found.covered, k) / found.total", "found.covered[-1] / found.total"),
         ("down_to(found.useful, k) / (down_to(found.returned, k) or 1)", "down_to(found.useful, k) / found.total"),
         (" - down_to(found.covered, k))", ")"),
-        ("found.within[budgets.index(characters)]", "found.within[0]"),
+        ("found.within[ranking.cover.sizes.index(characters)]", "found.within[0]"),
     ],
-    "_matching.py": [
-        ("_FLOOR = 8", "_FLOOR = 9"),
-        ("2 * counts[index] >= len(marks)", "2 * counts[index] > len(marks)"),
-        ("origin != source", "False"),
-        ("budget - (raw[row] - len(text))", "budget - raw[row]"),
-        (".casefold()", ""),
+    "evallib/match/align.py": [("_FLOOR = 8", "_FLOOR = 9")],
+    "evallib/analyses/history.py": [
+        ("value < start - TIE", "value <= start"),
+        ("stretches[1:]) >= 2", "stretches[1:]) >= 1"),
     ],
-    "_headroom.py": [("if rank <= depth", "if rank < depth"), ("sorted(grades, reverse=True)", "grades")],
-    "_overlap.py": [("/ len({*old, *new})", "/ len(old or new)"), (" + _PERSISTENCE ** len(long) * agreement", "")],
-    "_ranking.py": [
+    "evallib/analyses/rules/drops.py": [("holds(pair.on_ground(pair.deltas))", "True"), ("min(delta, cut)", "delta")],
+    "evallib/analyses/headroom.py": [
+        ("if rank <= depth", "if rank < depth"),
+        ("sorted(grades, reverse=True)", "grades"),
+    ],
+    "evallib/analyses/overlap.py": [
+        ("/ len({*old, *new})", "/ len(old or new)"),
+        (" + _PERSISTENCE ** len(long) * agreement", ""),
+    ],
+    "evallib/stats/ranking.py": [
         ("ALPHA / rivals", "ALPHA"),
         ("one[_first_best(other)], other[_first_best(one)]", "one[_first_best(one)], other[_first_best(other)]"),
     ],
-    "_audit.py": [
+    "evallib/stats/audit.py": [
         ("fitted[pair]) / chance", "fitted[pair])"),
         ("min(1.0, max(0.0, slope))", "slope"),
         ("seen + unseen", "seen"),
@@ -88,7 +99,7 @@ def likeliest_first(name: str) -> list[str]:
         return set(re.findall(r"[\w-]{4,}", (ROOT / "scripts" / file).read_text(encoding="utf-8")))
 
     own = words(name)
-    return sorted(TESTS, key=lambda test: (name[:-3].strip("_") not in test, -len(own & words(test + ".py"))))
+    return sorted(TESTS, key=lambda test: (Path(name).stem not in test, -len(own & words(test + ".py"))))
 
 
 def mutants(name: str, refusals: bool) -> Iterator[tuple[str, str, str]]:
