@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from browsers import PHONE, Browser, Chromium, ChromiumTab, Screen, Tab, each_browser, same, wait_for
@@ -42,7 +42,7 @@ class Project:
         self.write("docs", [{"doc_id": doc, "text": text} for doc, text in DOCUMENTS.items()])
         self.write("model", [{"query_id": key, "relevance": {"a,b": 2}} for key in QUESTIONS])
 
-    def write(self, name: str, records: list[object] | list[dict[str, object]]) -> None:
+    def write(self, name: str, records: Iterable[object]) -> None:
         lines = [json.dumps(record) + "\n" for record in records]
         (self.folder / f"{name}.jsonl").write_text("".join(lines))
 

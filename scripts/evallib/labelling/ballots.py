@@ -28,6 +28,12 @@ def _squeezed(question: str) -> str:
     return " ".join(question.split())
 
 
+def bears_out(grades: Mapping[str, float], others: Mapping[str, float]) -> bool:
+    """Whether two sets of grades look like one question's: they share a relevant document, and differ on none."""
+    shared = grades.keys() & others.keys()
+    return any(grades[doc] for doc in shared) and all(grades[doc] == others[doc] for doc in shared)
+
+
 class Ballots:
     """Reads sheets. What they say of a query fills the gaps in `known`, which gains their new queries."""
 
@@ -87,10 +93,8 @@ class Ballots:
     ) -> None:
         """Ids may have been numbered anew, or the question reworded. Only the grades can show that it is the latter."""
         query = self.known[query_id]
-        shared = given.keys() & query.grades.keys()
-        agrees = any(query.grades[doc] for doc in shared) and all(given[doc] == query.grades[doc] for doc in shared)
         cause = f"query {show(query_id)} is {show(question)} here, and {show(query.query)} elsewhere"
-        if agrees and _squeezed(question) not in self._by_question:
+        if bears_out(given, query.grades) and _squeezed(question) not in self._by_question:
             reason = "taken for one question, since the sheet agrees with its labels"
             self.doubts[source.path, line] = f"{source.path}:{line}: {cause}; {reason}"
         else:

@@ -44,7 +44,16 @@ def _sheets(given: Sequence[str]) -> list[str]:
 
 _READING = _shared("config", "qrels", "queries", "field", "encoding", "grades", "max_grade", "lang")
 _RANKING = _shared(
-    "run", "docs", "k", "gain", "min_grade", "ignore_unknown_queries", "dedupe", "order", "ignore_identical_ids"
+    "run",
+    "docs",
+    "k",
+    "gain",
+    "min_grade",
+    "match",
+    "ignore_unknown_queries",
+    "dedupe",
+    "order",
+    "ignore_identical_ids",
 )
 
 # fmt: off
@@ -86,7 +95,7 @@ COMMANDS = {
     "queue": Command(
         "pool the unjudged top-k results into a blind sheet",
         "--run old.jsonl --run new.jsonl --qrels qrels.jsonl --budget 100 --output sheet.csv",
-        [*_QUEUE, *_RANKING, *_READING],
+        [*_QUEUE, *_RANKING, *_shared("page_offset"), *_READING],
         ("run", "output"),
     ),
     "audit": Command(
@@ -98,7 +107,7 @@ COMMANDS = {
     "merge": Command(
         "add graded sheets to the labels, and say how far their graders agree",
         "--sheet ann.csv --sheet bo.csv --output labels.jsonl --conflicts again.html",
-        [*_MERGE, *_shared("docs"), *_READING],
+        [*_MERGE, *_shared("docs", "page_offset"), *_READING],
         ("sheet", "output"),
     ),
     "check": Command(

@@ -8,11 +8,15 @@ from ..core import InputError, Json, Labels, Origin, about, in_english, show, wa
 from ..match.reader import FullReader
 
 
+def refuse_passages(reader: FullReader, labels: Labels, path: str | None) -> None:
+    if reader.facts.passages or (labels.targets and labels.targets.quoted):
+        raise InputError(f"{path}: these labels are passages, so no result is unjudged. Fix: quote more of them there.")
+
+
 def read_labels(reader: FullReader, path: str | None, keep: dict[str, Json] | None = None) -> Labels:
     reader.facts.questions_will_do = True
     labels = reader.labels(path, keep)
-    if labels.targets:
-        raise InputError(f"{path}: these labels are passages, so no result is unjudged. Fix: quote more of them there.")
+    refuse_passages(reader, labels, path)
     return labels
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..core import (
     InputError,
-    Query,
+    Labels,
     Voice,
     all_flags,
     as_plain,
@@ -21,6 +21,7 @@ from ..core import (
     flags_of,
     from_argv,
     settings,
+    show,
     warn,
     write_files,
 )
@@ -32,9 +33,11 @@ from ..write import lock
 from . import accord, handout
 from .ballots import Ballots, Vote
 from .inputs import pass_on
+from .losses import WatchfulReader
 from .queue import blind
 from .rubric import rubric_of
 from .store import Store
+from .targets import label_for
 from .task import Item, Pair, Task, columns_for, spelled
 
 
@@ -49,19 +52,23 @@ class Outcome(NamedTuple):
     grades: dict[Pair, float]  # to store
 
 
-def _decide(votes: Mapping[Pair, Sequence[Vote]], known: Mapping[str, Query], on_conflict: str) -> Outcome:
-    """--on-conflict chooses between a label and the graders. It never chooses between two graders."""
+def _decide(votes: Mapping[Pair, Sequence[Vote]], labels: Labels, on_conflict: str) -> Outcome:
+    """--on-conflict chooses between a label and the graders. It never chooses between two graders.
+
+    Nor does it replace a label that only overlaps the graded result, such as a group that has it as a member.
+    """
     outcome = Outcome([], [], [], [], [], {})
     for pair, cast in votes.items():
         given = {vote.grade for vote in cast}
-        label = known[pair[0]].grades.get(pair[1])
+        name = label_for(labels, *pair)
+        label = None if name is None else labels.queries[pair[0]].grades[name]
         if not given:
             outcome.ungraded.append(pair)
         elif given == {label}:
             outcome.same.append(pair)
         elif label is not None and on_conflict == "keep":
             outcome.settled.append(pair)
-        elif len(given) > 1 or (label is not None and on_conflict == "stop"):
+        elif len(given) > 1 or (label is not None and (on_conflict == "stop" or name != pair[1])):
             outcome.open.append(pair)
         else:
             (outcome.new if label is None else outcome.settled).append(pair)
@@ -69,22 +76,27 @@ def _decide(votes: Mapping[Pair, Sequence[Vote]], known: Mapping[str, Query], on
     return outcome
 
 
-def _conflict(pair: Pair, cast: Sequence[Vote], known: Mapping[str, Query]) -> str:
+def _conflict(pair: Pair, cast: Sequence[Vote], labels: Labels) -> str:
     first = cast[0]
     start = f"{first.place}: conflict: {spelled(pair)} has the grade {first.grade} here"
     for vote in cast:
         if vote.grade != first.grade:
             return f"{start} and {vote.grade} at {vote.place}"
-    return f"{start} and {known[pair[0]].grades[pair[1]]} in the labels"
+    name = label_for(labels, *pair) or ""
+    end = "" if name == pair[1] else f", as {show(name)}"
+    return f"{start} and {labels.queries[pair[0]].grades[name]} in the labels{end}"
 
 
-def _refusals(outcome: Outcome, ballots: Ballots) -> Iterator[str]:
+def _refusals(outcome: Outcome, ballots: Ballots, labels: Labels) -> Iterator[str]:
     for pair in outcome.open:
         cast = ballots.votes[pair]
-        fix = "pass --conflicts FILE, to merge what agrees and grade the rest again"
-        if len({vote.grade for vote in cast}) == 1:
+        if len({vote.grade for vote in cast}) > 1:
+            fix = "pass --conflicts FILE, to merge what agrees and grade the rest again"
+        elif label_for(labels, *pair) == pair[1]:
             fix = "correct the sheet, or pass --on-conflict keep, --on-conflict replace or --conflicts FILE"
-        yield f"{_conflict(pair, cast, ballots.known)}. Fix: {fix}."
+        else:
+            fix = "correct the sheet or that label, or pass --on-conflict keep"
+        yield f"{_conflict(pair, cast, labels)}. Fix: {fix}."
 
 
 def _to_grade_again(args: argparse.Namespace, reader: FullReader, ballots: Ballots, pairs: Iterable[Pair]) -> Task:
@@ -113,7 +125,7 @@ def _summary(say: Voice, args: argparse.Namespace, outcome: Outcome, store: Stor
         yield say("Some have a label, which stays until you merge that with --on-conflict replace.")
 
 
-def _merge_alone(args: argparse.Namespace, reader: FullReader) -> int:
+def _merge_alone(args: argparse.Namespace, reader: WatchfulReader) -> int:
     store = Store(reader, args.qrels, args.output, args.on_conflict)
     ballots = Ballots(store.queries)
     ballots.read(reader, args.sheet)
@@ -124,11 +136,11 @@ def _merge_alone(args: argparse.Namespace, reader: FullReader) -> int:
     say = Voice(reader.options.lang, "terminal")
     for line in accord.lines(say, ballots.votes):
         emit(as_plain(line), sys.stdout)
-    outcome = _decide(ballots.votes, store.queries, args.on_conflict)
+    outcome = _decide(ballots.votes, store.labels, args.on_conflict)
     if not args.conflicts:
-        reader.problems += _refusals(outcome, ballots)
+        reader.problems += _refusals(outcome, ballots, store.labels)
         reader.finish()
-    settled = [_conflict(pair, ballots.votes[pair], store.queries) for pair in outcome.settled]
+    settled = [_conflict(pair, ballots.votes[pair], store.labels) for pair in outcome.settled]
 
     store.add(outcome.grades)
     files: dict[str, Iterable[str]] = {args.output: store.lines()}
@@ -170,7 +182,7 @@ def merge(args: argparse.Namespace) -> int:
     inputs = [*args.sheet, *filter(None, [args.queries, *docs.values()])]
     conflicts = [args.conflicts] if args.conflicts else []
     check_outputs([args.output, *conflicts], [split_part(path)[0] for path in inputs])  # it may be --qrels itself
-    reader = FullReader(settings(flags_of(args), [*inputs, args.qrels], conflicts, docs))
+    reader = WatchfulReader(settings(flags_of(args), [*inputs, args.qrels], conflicts, docs))
     if args.conflicts:
         handout.refuse_filled(args.conflicts, "--conflicts")
     with _locked(args.output):

@@ -27,9 +27,10 @@ from ..core import (
     warn,
     write_files,
 )
+from ..match.places import has_line_ids
 from ..match.reader import FullReader
 from ..stats import label_range
-from . import handout, old_pages
+from . import handout, old_pages, targets
 from .inputs import pass_on, read_labels
 from .rubric import rubric_of
 from .task import NO_DOCUMENT, Item, Pair, Task, columns_for
@@ -43,6 +44,7 @@ def _pool(labels: Labels, runs: Sequence[Run], options: Options) -> list[Pair]:
 
     Queries without a relevant label lead, taking turns, since they are in no mean until they have
     one. The others follow by how much a label would shrink the label range of the comparisons.
+    Targets have no label range, so all their queries take turns.
     """
     scale = evidence.ladder(labels, options)
     highest = options.scale.max_grade or _USUAL_TOP
@@ -51,13 +53,12 @@ def _pool(labels: Labels, runs: Sequence[Run], options: Options) -> list[Pair]:
     for query_id, query in labels.queries.items():
         tops = [run.answer(query_id).top for run in runs]
         promise: dict[str, float] = {}
-        for top in tops:
-            for doc, discount in zip(top, scale.discounts):
-                if doc not in query.grades:
-                    promise[doc] = promise.get(doc, 0.0) + discount
+        for run in runs:
+            for rank, doc in targets.unjudged(labels, query_id, run.answer(query_id)):
+                promise[doc] = promise.get(doc, 0.0) + scale.discounts[rank - 1]
         docs = sorted(promise, key=lambda doc: (-promise[doc], doc))
 
-        if not (options.scale.scores(query.ideal) and docs):
+        if labels.targets or not (options.scale.scores(query.ideal) and docs):
             in_turns += [(turn, (query_id, doc)) for turn, doc in enumerate(docs)]
             continue
         # Only the order of the queue rests on these rounded grades.
@@ -78,6 +79,18 @@ def _start(args: argparse.Namespace) -> tuple[FullReader, Labels]:
     reader = FullReader(settings(flags_of(args), [args.qrels, *args.run.values()], [args.output], args.run))
     handout.refuse_filled(args.output, "--output")
     return reader, read_labels(reader, args.qrels)
+
+
+def _mergeable(pool: Sequence[Pair], known: Labels, labels: Labels) -> list[Pair]:
+    """The pairs whose grades can become labels. `known` is `labels` as they were before the runs were read."""
+    if labels.targets and not known.targets and has_line_ids(doc for _, doc in pool):
+        cause = "ids such as a.py:40-55 are read as line ranges here, and adding the results' own ids would end that"
+        fix = 'write the labels as targets, such as {"source": "a.py", "lines": [40, 55]}'
+        raise InputError(f"{labels.origin.file}: {cause}. Fix: {fix}.")
+    pairs = [pair for pair in pool if not targets.is_nameless(labels, pair[1])]
+    if len(pairs) < len(pool):
+        warn(f"results with no id, page or lines are left out: {len(pool) - len(pairs)}. A grade could not name them")
+    return pairs
 
 
 def _hand_out(
@@ -119,7 +132,7 @@ def queue(args: argparse.Namespace) -> int:
     reader, known = _start(args)
     options = reader.options
     labels, runs = reader.runs(known, args.run, adopt=not (known.queries and args.ignore_unknown_queries))
-    pool = _pool(labels, runs, options)
+    pool = _mergeable(_pool(labels, runs, options), known, labels)
     pairs = pool[: args.budget]
     if not any(query.grades for query in labels.queries.values()):
         pairs.sort(key=blind)
@@ -143,6 +156,9 @@ def audit(args: argparse.Namespace) -> int:
     reader, labels = _start(args)
     options = reader.options
     labels, runs = reader.runs(labels, args.run)
+    if labels.targets:
+        fix = "give those as --qrels, or go by whole files with --match ids"
+        raise InputError(f"{args.qrels}: an audit checks a model's grades of documents, not targets. Fix: {fix}.")
     top = top_grade(labels.queries, options)
     drawn = draw_for(labels.queries, runs, options, args.budget, top)
     if not drawn.sample:

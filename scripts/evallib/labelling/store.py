@@ -6,42 +6,63 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 
-from ..core import InputError, Json, Labels, Options, Origin, Query, fingerprint, show
-from ..match.reader import FullReader
+from ..core import InputError, Json, Labels, Options, Origin, Query, show
+from ..match.targets import fingerprint, with_targets
 from ..read import grades, queries, sheets
-from .inputs import read_labels
+from . import targets
+from .ballots import bears_out
+from .inputs import read_labels, refuse_passages
+from .losses import WatchfulReader
 from .task import Pair, spelled
 
 _DETAILS = ("query", "category", "group")
 
 
-def _stored(path: str, options: Options, records: dict[str, Json]) -> Labels:
-    """What an earlier merge wrote. No reading flag applies to it, and no other kind of file is taken."""
-    reader = FullReader(Options(scale=options.scale))
+def _not_overwritten(path: str, cause: str) -> InputError:
+    fix = "to add to it, give it as --qrels and choose a new --output"
+    return InputError(f"{path} is not overwritten: {cause}. Fix: {fix}.")
+
+
+def _is_native(line: bytes) -> bool:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    if not (isinstance(record, dict) and "query_id" in record):
+        return False
+    return isinstance(record.get("relevance"), dict) or isinstance(record.get("targets"), list)
+
+
+def _stored(reader: WatchfulReader, path: str, records: dict[str, Json]) -> Labels:
+    """What an earlier merge wrote. No other kind of file is taken, since it would be rewritten in our own form."""
     labels = reader.labels(path, records)
     with open(path, "rb") as file:
-        is_native = labels.origin.format == "native JSONL" and file.read(2) != b"\x1f\x8b"
-        file.seek(0)
-        if is_native and file.read(1) == b"{":
-            reader.finish()
-    if reader.problems or not is_native or labels.targets:
-        fix = "to add to it, give it as --qrels and choose a new --output"
-        raise InputError(f"{path} is not overwritten: it is not plain native labels. Fix: {fix}.")
+        verdicts = (_is_native(line) for line in file if line.strip())
+        if not next(verdicts, False):
+            raise _not_overwritten(path, "it is not plain native labels")
+        reader.finish()
+        if not all(verdicts):
+            raise _not_overwritten(path, "not all its lines are plain native labels")
+    refuse_passages(reader, labels, path)
     return labels
 
 
 class Store:
-    """Writing it loses nothing that either file held."""
+    """Writing it loses nothing that the output held, and names what it cannot carry over from --qrels."""
 
-    def __init__(self, reader: FullReader, qrels: str | None, output: str, on_conflict: str) -> None:
+    def __init__(self, reader: WatchfulReader, qrels: str | None, output: str, on_conflict: str) -> None:
         self._reader = reader
         self._qrels = qrels
         self._output = output
         self._records: dict[str, Json] = {}  # with all their keys, in the order of the files
-        self._given = read_labels(reader, qrels, self._records)
+        self.labels = read_labels(reader, qrels, self._records)
         reader.finish()
-        self.queries = dict(self._given.queries)
+        self.queries = self.labels.queries
+        self._items = targets.items_of(self._records, self.labels, reader.options)
         self.doubts: list[str] = []
+        if lost := reader.lost(list(map(self._record, self._records))):
+            examples = ", ".join(f"{show(key)} (such as {show(value)})" for key, value in lost.items())
+            self.doubts.append(f"{output} has no place for {examples}; keep {qrels}, which holds that")
         if os.path.isfile(output) and os.path.getsize(output):
             self._add_stored(on_conflict)
         if any(type(grades.as_number(word)) is not str for word in reader.options.grades):
@@ -50,12 +71,14 @@ class Store:
     def _add_stored(self, on_conflict: str) -> None:
         """The output's grade always stands. It may be a grader's correction, which --qrels would undo."""
         records: dict[str, Json] = {}
+        options = self._reader.options
+        reader = WatchfulReader(Options(scale=options.scale, page_offset=options.page_offset))  # nothing is renamed
+        labels = _stored(reader, self._output, records)
         differing = []
-        for query_id, stored in _stored(self._output, self._reader.options, records).queries.items():
+        for query_id, stored in labels.queries.items():
             given = self.queries.get(query_id, stored)
             if given.query and stored.query and not sheets.could_be(stored.query, given.query):
-                cause = f"query {show(query_id)} is {show(stored.query)} here, and {show(given.query)} in {self._qrels}"
-                raise InputError(f"{self._output}: {cause}. Fix: leave out --qrels, or choose a new --output.")
+                self._weigh_other_question(query_id, stored, given)
             differing += [
                 f"{spelled((query_id, doc))} has the grade {grade} here and {given.grades[doc]} in {self._qrels}"
                 for doc, grade in stored.grades.items()
@@ -68,30 +91,80 @@ class Store:
             raise InputError(f"{self._output}: conflict: {differing[0]}. Fix: {fix}.")
         if differing:
             self.doubts.append(f"{self._output} keeps {len(differing)} grades of its own: {differing[0]}")
+        self._add_records(labels, records)
+        if lost := reader.lost(list(map(self._record, records))):
+            raise _not_overwritten(self._output, f"it would lose the key {show(next(iter(lost)))}")
+
+    def _weigh_other_question(self, query_id: str, stored: Query, given: Query) -> None:
+        cause = f"query {show(query_id)} is {show(stored.query)} here, and {show(given.query)} in {self._qrels}"
+        if not bears_out(stored.grades, given.grades):
+            raise InputError(f"{self._output}: {cause}. Fix: leave out --qrels, or choose a new --output.")
+        self.doubts.append(f"{self._output}: {cause}; taken for one question, since their labels agree")
+
+    def _add_records(self, labels: Labels, records: Mapping[str, Json]) -> None:
+        """Add the output's other keys, its targets, and what it forbids."""
         for query_id, record in records.items():
-            self._records[query_id] = {**self._records.get(query_id, {}), **record}
+            given = self._records.get(query_id, {})
+            self._records[query_id] = {**given, **record}
+            forbidden = targets.listed(record.get("forbidden"))
+            if query_id in self.labels.forbidden:
+                more = [item for item in targets.listed(given.get("forbidden")) if item not in forbidden]
+                self._records[query_id]["forbidden"] = forbidden + more
+        for query_id, items in targets.items_of(records, labels, self._reader.options).items():
+            self._items[query_id] = {**self._items.get(query_id, {}), **items}
+
+        places = {
+            query_id: [*self.labels.forbidden.get(query_id, ()), *labels.forbidden.get(query_id, ())]
+            for query_id in {**self.labels.forbidden, **labels.forbidden}
+        }
+        self.labels = self.labels._replace(forbidden=places)
+        if labels.targets:
+            known = self.labels.targets.places if self.labels.targets else {}
+            self.labels = with_targets(self.labels, {**known, **labels.targets.places})
 
     def complete(self) -> Origin:
         """Once the sheets are read: report their problems, and add what --queries says of their queries."""
-        labels, _ = self._reader.runs(self._given._replace(queries=self.queries), {})
+        labels, _ = self._reader.runs(self.labels, {})
         self.queries.update(labels.queries)
         return labels.origin
 
     def add(self, new: Mapping[Pair, float]) -> None:
+        places = {doc: targets.place_named(self.labels, doc) for _, doc in new}
+        clashes = []
         for (query_id, doc), grade in new.items():
             self.queries[query_id].grades[doc] = grade
+            result = targets.as_result(places[doc])._replace(id=doc)
+            if grade and any(place.forbids(result) for place in self.labels.forbidden.get(query_id, ())):
+                clashes.append(spelled((query_id, doc)))
+        if clashes:
+            cause = f"the labels forbid {len(clashes)} of the results that got a grade above 0, such as {clashes[0]}"
+            self.doubts.append(f"{cause}; both are kept")
+        if self.labels.targets:
+            known = {doc: (place,) for doc, place in places.items()}
+            self.labels = with_targets(self.labels, {**known, **self.labels.targets.places})
 
-    def _record(self, query_id: str, query: Query) -> Json:
+    def _record(self, query_id: str) -> Json:
+        query = self.queries[query_id]
         record = {**self._records.get(query_id, {}), "query_id": query_id}
         for key in _DETAILS:
             if getattr(query, key) and record.get(key) in (None, ""):
                 record[key] = getattr(query, key)
-        return {**record, "relevance": query.grades}
+        if not (self.labels.targets or self._items):
+            return {**record, "relevance": query.grades}
+
+        items = self._items.get(query_id, {})
+        offset = self._reader.options.page_offset
+        record.pop("relevance", None)
+        record["targets"] = [
+            targets.with_grade(items.get(name) or targets.item_for(self.labels, name, offset), grade)
+            for name, grade in query.grades.items()
+        ]
+        return record
 
     def lines(self) -> Iterator[str]:
         """The labels' records in their own order, and then the new queries."""
         for query_id in {**self._records, **self.queries}:
-            yield json.dumps(self._record(query_id, self.queries[query_id]), ensure_ascii=False) + "\n"
+            yield json.dumps(self._record(query_id), ensure_ascii=False) + "\n"
 
     def version(self) -> str:
-        return fingerprint(self._given._replace(queries=self.queries))
+        return fingerprint(self.labels)

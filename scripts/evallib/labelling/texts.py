@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..core import Labels, Reader, Run, show, warn
+from ..core import Answer, Labels, Reader, Run, show, warn
 from ..read import documents
 from ..read.documents import Document
 from ..read.source import Input, split_part
@@ -20,30 +20,36 @@ class Texts(NamedTuple):
     common: dict[str, Document]  # by id, from the --docs that serves all runs
 
 
+def _in_full(answer: Answer, texts: Iterable[object]) -> Iterator[tuple[str, str]]:
+    """Each top result's name and whole text. Repeats may have been dropped from the answer, but its order stands."""
+    rest = (text for text in texts if isinstance(text, str))
+    for doc, opening in zip(answer.top, answer.texts):
+        if opening.strip():
+            yield doc, next((text for text in rest if text.startswith(opening.removesuffix("…"))), opening)
+
+
 def _of_run(reader: Reader, labels: Labels, run: Run, pairs: Collection[Pair]) -> dict[Pair, str]:
     """A run's own texts. Its answers hold only their openings, so a file is read again for the whole of them."""
-    openings = {
-        (query_id, doc): text
-        for query_id, answer in run.answers.items()
-        for doc, text in zip(answer.top, answer.texts)
-        if text
-    }
-    whole: dict[Pair, str] = {}
+    texts: dict[Pair, list[str]] = {}  # a page or a file may come back in several chunks
+    for query_id, answer in run.answers.items():
+        for doc, text in zip(answer.top, answer.texts):
+            if (query_id, doc) in pairs and text.strip():
+                texts.setdefault((query_id, doc), []).append(text)
+    cut = {query_id for (query_id, _), found in texts.items() if any(text.endswith("…") for text in found)}
+    whole: dict[Pair, list[str]] = {}
 
     def use(source: Input) -> None:
         source.labels = labels
         for batch in reader.batches(source):
             for _, record, _ in batch.records:
-                docs, texts = record.get("doc_ids"), record.get("texts")
-                if type(docs) is list and type(texts) is list and len(docs) == len(texts):
-                    for doc, text in zip(docs, texts):
-                        pair = str(record["query_id"]), str(doc)
-                        if pair in pairs and type(text) is str:
-                            whole.setdefault(pair, text)
+                query_id = str(record["query_id"])
+                if query_id in cut:
+                    for doc, text in _in_full(run.answer(query_id), record.get("texts") or ()):
+                        whole.setdefault((query_id, doc), []).append(text)
 
-    if openings and os.path.isfile(split_part(run.origin.path)[0]):
+    if cut and os.path.isfile(split_part(run.origin.path)[0]):
         reader.read(run.origin.path, "run", use, run.name)
-    return {pair: text for pair, text in {**openings, **whole}.items() if pair in pairs and text.strip()}
+    return {pair: _BETWEEN.join(dict.fromkeys(whole.get(pair, found))) for pair, found in texts.items()}
 
 
 def _joined(versions: Mapping[Pair, set[Document]]) -> dict[Pair, Document]:
