@@ -64,6 +64,7 @@ class Claim(NamedTuple):
     heading: frozenset[str] = frozenset()  # the forms of heading that it takes the chunk to have
     suspect: bool = False  # it looks like another sentence, row or section with the same end
     source: str = ""  # the chunk's file, if that is known by the name that the run has for it
+    adjoins: bool = False  # a neighbour of the chunk in --docs has the words that it lacks
 
 
 class Verdict(enum.Enum):
@@ -157,6 +158,20 @@ def in_document(quote: Quote, before: str, after: str, is_whole: bool) -> Claim:
     return Claim(Part(len(quote.text), len(before), 0), whole=True, telling=True, before=sides[0], after=sides[1])
 
 
+def adjoins(quote: Quote, part: Part, previous: str, following: str) -> bool:
+    """Whether the raw chunk before or after one with this part goes on with the passage, however few words are left."""
+    text, floor = quote.text, quote.floor
+    if lacking := text[: part.in_passage][-floor:]:
+        chunk = normalise(previous)
+        if chunk.endswith(lacking) or lacking + text[part.in_passage :][:floor] in chunk:
+            return True
+    if lacking := text[part.end :][:floor]:
+        chunk = normalise(following)
+        starts = (0, *headings.ends(following))
+        return any(chunk.startswith(lacking, at) for at in starts) or text[: part.end][-floor:] + lacking in chunk
+    return False
+
+
 def _opens_a_sentence(quote: Quote, raw: str, part: Part) -> bool:
     """Whether the chunk starts with a capital where the passage goes on in mid-sentence."""
     if part.in_chunk or not part.in_passage:
@@ -240,7 +255,10 @@ def weigh(claim: Claim, chunks: Sequence[Claim], documents: Sequence[Claim], spl
         return Verdict.CHECKED
     if not claim.telling:
         return Verdict.REJECTED
-    return Verdict.CHECKED if holders and not (claim.before or claim.after) else Verdict.UNCHECKED
+    if holders and not (claim.before or claim.after):
+        return Verdict.CHECKED
+    itself = (each for each in chunks if (each.part, each.before, each.after) == (claim.part, claim.before, claim.after))
+    return Verdict.CHECKED if any(each.adjoins for each in itself) else Verdict.UNCHECKED
 
 
 def splitter_of(passages: Iterable[Sequence[Claim]], repeated_headings: set[str]) -> Splitter:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from ..read.text import Passage, normalise
-from .claims import Claim, Quote, claims_on, in_document, quote_of
+from .claims import Claim, Quote, adjoins, claims_on, in_document, quote_of
 from .corpus import Block
 from .cover import WITNESSES, Witnesses
 from .quotes import file_of, names_of
@@ -93,7 +93,12 @@ class Inquiry:
         if block.starts[index + 1] - block.starts[index] > _LONGEST_CHUNK:
             return []
         _, text, source, *_ = block.documents[index]
-        return [claim._replace(source=source) for claim in claims_on(self._quotes[passage], normalise(text), text)]
+        quote = self._quotes[passage]
+        neighbours = [block.documents[at].text if 0 <= at < len(block.ids) else "" for at in (index - 1, index + 1)]
+        return [
+            claim._replace(source=source, adjoins=adjoins(quote, claim.part, *neighbours))
+            for claim in claims_on(quote, normalise(text), text)
+        ]
 
     def witnesses(self, run: Gathered) -> Mapping[Passage, Witnesses]:
         """If most of a run's texts are among the documents, those are its chunks, and show how it was split."""
