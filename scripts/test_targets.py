@@ -228,7 +228,9 @@ class LossTest(Case):
             report = self.report(targets(q=[pages("4-5")]), of_kettle(q=[4]), placed(q=found))
             (regression,) = report["comparisons"]["b"]["regressions"]
             lost = regression["lost"]
-            self.assertEqual((lost["doc_id"], lost["state"], regression["causes"]), ("kettle.pdf p.4-5", state, [cause]))
+            self.assertEqual(
+                (lost["doc_id"], lost["state"], regression["causes"]), ("kettle.pdf p.4-5", state, [cause])
+            )
             self.assertIn(phrase, self.read("report.md"))
 
     def test_the_hop_that_was_lost(self):
@@ -271,10 +273,18 @@ class ForbiddenTest(Case):
         self.assertEqual([self.breaches(of_kettle(q=[page]), labels=labels) for page in (8, 9)], [[], ["q"]])
 
     def test_a_name_that_nearly_agrees_is_a_warning(self):
-        for run in ({"q": ["new.md", "docs/Old.md"]}, [{"query_id": "pay", "doc_ids": ["c"], "sources": ["/x/internal/a"]}]):
+        for run in (
+            {"q": ["new.md", "docs/Old.md"]},
+            [{"query_id": "pay", "doc_ids": ["c"], "sources": ["/x/internal/a"]}],
+        ):
             report = self.report(self.LABELS, run)
             self.assertEqual(report["runs"]["a"]["coverage"]["forbidden_queries"], [])
             self.assertIn("nearly_forbidden", self.codes(report))
+
+    def test_results_without_names_are_not_called_clean(self):
+        labels = [{"query_id": "q", "passages": ["rinse"], "forbidden": ["old.md"]}]
+        self.assertIn("forbidden_unseen", self.codes(self.report(labels, [{"query_id": "q", "texts": ["Rinse."]}])))
+        self.assertNotIn("No forbidden result", self.read("report.md"))
 
     def test_scores_stay_as_they_are(self):
         run = {"q": ["old.md", "new.md"]}

@@ -257,7 +257,9 @@ def weigh(claim: Claim, chunks: Sequence[Claim], documents: Sequence[Claim], spl
         return Verdict.REJECTED
     if holders and not (claim.before or claim.after):
         return Verdict.CHECKED
-    itself = (each for each in chunks if (each.part, each.before, each.after) == (claim.part, claim.before, claim.after))
+    itself = (
+        each for each in chunks if (each.part, each.before, each.after) == (claim.part, claim.before, claim.after)
+    )
     return Verdict.CHECKED if any(each.adjoins for each in itself) else Verdict.UNCHECKED
 
 

@@ -103,6 +103,13 @@ class Place(NamedTuple):
         pages = self.pages if result.pages or not wanted else ()
         return Place("", pages, self.lines if result.lines else None).holds(result)
 
+    def resembles(self, result: Result) -> bool:
+        """Whether it would forbid the result but for letter case, or for the folders before its name."""
+        folders = _as_path(result.source or result.id).casefold().split("/")
+        loose = self._replace(source=self.source.casefold())
+        tails = ("/".join(folders[at:]) for at in range(len(folders)))
+        return any(loose.forbids(result._replace(id=tail, source="")) for tail in tails)
+
     def shifted(self, offset: int) -> Place:
         return self._replace(pages=tuple((first + offset, last + offset) for first, last in self.pages))
 

@@ -69,6 +69,7 @@ class FullReader(FormatReader):
         if not gathered:
             return labels, runs
         witnesses = passages.consult_docs(self, runs, gathered)
+        runs = [_with_doubts(run, gathered[run.name]) for run in runs]
         if not self._ids_settled and _mean_line_ranges(labels, gathered.values()):
             labels = with_line_ranges(labels, self.options)
             self.problems += self._refusals(labels)
@@ -77,6 +78,10 @@ class FullReader(FormatReader):
             return labels, [meeting.by_ids(run, gathered[run.name]) for run in runs]
         self.problems += [problem for run in runs for problem in _unscorable(labels, run, gathered[run.name])]
         return labels, [meeting.by_targets(labels, run, gathered[run.name], witnesses[run.name]) for run in runs]
+
+
+def _with_doubts(run: Run, gathered: Gathered) -> Run:
+    return run._replace(origin=run.origin._replace(messages=[*run.origin.messages, *gathered.doubts]))
 
 
 def _mean_line_ranges(labels: Labels, runs: Iterable[Gathered]) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from ..core import Batch, Json, Labels, Options, Query, Record, is_error, show
+from ..core import Batch, Json, Labels, Message, Options, Query, Record, is_error, show
 from ..read.documents import for_run
 from ..read.source import Input
 from ..read.text import Passage
@@ -60,6 +60,7 @@ class Gathered:
         self.sample: set[int] = set()  # the hashes of its first texts, by which --docs is known to hold its chunks
         self.empty = 0  # as in Matching
         self.textless = 0
+        self.doubts: list[Message] = []  # whether a result is forbidden: the first of each kind
 
     def add(self, query_id: str, results: list[Result], texts: Sequence[str] | None, renumbered: bool) -> None:
         """`texts` are those to show, or None if the results have none."""
@@ -67,6 +68,7 @@ class Gathered:
         places = [place for name in query.grades for place in places_of(self.labels, name)]
         results = self._located(results, places)
         self._note(results)
+        self._note_doubts(results[: options.k[0]], self.labels.forbidden.get(query_id, ()), places)
         passages = []
         if texts is not None:
             passages = sorted({Passage(place.text, place.source) for place in places if place.text})
@@ -102,6 +104,23 @@ class Gathered:
         self.sources.update(filter(None, sources))
         if not (self.labels.targets and self.labels.targets.quoted):
             self.sources.update(result.id for result in results[: self.options.k[0]] if result.id and not result.source)
+
+    def _note_doubts(self, top: Sequence[Result], rules: Sequence[Place], wanted: Sequence[Place]) -> None:
+        """A rule that cannot see a result would pass for a rule that is kept."""
+        files = {place.source for place in wanted} - {""}
+        for result in top if rules else ():
+            if any(rule.forbids(result) for rule in rules) or not files.isdisjoint((result.id, result.source)):
+                continue
+            if not all(result.id or result.source if rule.source else result.pages for rule in rules):
+                template = "some results do not say where they are from, so a forbidden one cannot be seen among them"
+                doubt = Message("forbidden_unseen", template, {})
+            elif rule := next((rule for rule in rules if rule.resembles(result)), None):
+                template = "{ours} does not count as forbidden, since the labels spell it otherwise: {theirs}"
+                doubt = Message("nearly_forbidden", template, {"ours": result.place.name, "theirs": rule.name})
+            else:
+                continue
+            if all(each.code != doubt.code for each in self.doubts):
+                self.doubts.append(doubt)
 
     def _name(self, result: Result, query: Query) -> str:
         if self.options.match == "ids":
