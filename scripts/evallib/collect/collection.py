@@ -63,16 +63,17 @@ def _mark(recordings: Iterable[Recording]) -> str:
     return next(iter(saved), f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} {os.urandom(4).hex()}")
 
 
-def _terms(queries: Mapping[str, str], settings: Settings) -> Json:
+def _terms(recording: Recording, queries: Mapping[str, str], settings: Settings) -> Json:
     """What must not change within a run. None is also what a meta file gives that lacks the key."""
     wanted = settings.wanted
     return {
+        recording.spec.kind: recording.spec.text,
         "queries": digest(line_of(sorted(queries.items()))),
         "depth": settings.depth,
         "id_field": wanted.id_field,
         "texts": "texts" in wanted.keys or None,
         "text_field": wanted.text_field if "texts" in wanted.keys else None,
-        "places": sorted(wanted.keys - {"texts"}),
+        "places": None if recording.predates_places else sorted(wanted.keys - {"texts"}),
         "page_field": wanted.page_field if "pages" in wanted.keys else None,
         "score_field": wanted.score_field,
     }
@@ -93,7 +94,7 @@ class Collection:
     def _tasks(self) -> Iterator[_Task]:
         """The recordings that lack an answer, with their retrievers loaded."""
         for recording, settings in self.recordings.items():
-            recording.require(_terms(self.queries, settings))
+            recording.require(_terms(recording, self.queries, settings))
         mark = _mark(self.recordings)
         for recording, settings in self.recordings.items():
             answered = recording.done - recording.failed
@@ -105,8 +106,7 @@ class Collection:
             hashes = {"code": retriever.code, "launcher": retriever.launcher}
             edited = any(recording.meta.get(key) not in (None, now) for key, now in hashes.items())
             recording.meta = {
-                recording.spec.kind: recording.spec.text,
-                **_terms(self.queries, settings),
+                **_terms(recording, self.queries, settings),
                 "collection": mark,
                 "warmup": settings.warmup,
                 "timed": retriever.timed,

@@ -49,21 +49,26 @@ def _options(request: Request, flags: Json, recordings: Sequence[Recording]) -> 
     return core.settings({**flags, **reports}, [request.qrels, *request.run.values()], outputs, names)
 
 
-def _wanted(request: Request, options: Options, labels: Labels, name: str) -> Wanted:
+def _wanted(request: Request, options: Options, labels: Labels, recording: Recording) -> Wanted:
     """What to keep of one retriever's results."""
-    wanted = wanted_by(labels)._replace(
+    wanted = wanted_by(labels, options.match)._replace(
         id_field=request.id_field,
         text_field=request.text_field,
         score_field=request.score_field,
         page_field=request.page_field,
         shared=len(request.retrievers) > 1,
     )
-    docs = options.docs.get(name, options.docs.get(""))
-    if docs is None or request.text_field:
-        return wanted
-    # A file of documents holds the results' own texts. A folder holds whole files, of which a result may be a chunk.
-    keys = wanted.keys if os.path.isdir(str(docs)) else wanted.keys - {"texts"}
-    return wanted._replace(keys=keys, must_have_texts=False)
+    docs = options.docs.get(recording.name, options.docs.get(""))
+    if docs is not None and not request.text_field:
+        if not os.path.isdir(str(docs)):  # a folder holds whole files, but a file holds the results' own texts
+            wanted = wanted._replace(
+                keys=wanted.keys - {"texts"}, must_have_ids=wanted.must_have_ids or wanted.must_have_texts
+            )
+        wanted = wanted._replace(must_have_texts=False)
+    if recording.predates_places:  # if only the later answers had pages, the earlier ones would count as misses
+        had_texts = recording.meta.get("texts") or wanted.must_have_texts
+        wanted = wanted._replace(keys=frozenset({"texts", "sources"} if had_texts else ()))
+    return wanted
 
 
 def _warn_of_idle_flags(request: Request, labels: Labels) -> None:
@@ -128,7 +133,7 @@ def run(request: Request, flags: Json) -> int:
         must_have_scores = bool(options.choose_threshold) and len(request.run) + len(live) == 1
         settings = {
             each: Settings(
-                labels, _wanted(request, options, labels, each.name), reach.asked, request.warmup, must_have_scores
+                labels, _wanted(request, options, labels, each), reach.asked, request.warmup, must_have_scores
             )
             for each in recordings
         }

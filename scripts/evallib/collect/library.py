@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .. import core
-from ..core import MAX_K, MAX_RESULTS, Evaluation, InputError, Json, Options, Report, warn
+from ..core import MAX_K, MAX_RESULTS, Evaluation, InputError, Json, Report, warn
 from ..match.reader import FullReader
 from . import scores
 from .asking import Asker, Settings, query_texts, require_an_answer
@@ -45,7 +45,8 @@ class EvalSummary:
 class EvalRunner:
     """Evaluate one search function, in memory. `cases` is a labels file, or a list of dicts or of EvalCase.
 
-    With match="passages", the cases' keywords or passages are scored, and not their expected documents.
+    With match="passages", the cases' keywords or passages are scored, and not their expected documents. It is the
+    flag of that name, as are `any_of` and `page_offset`.
     """
 
     def __init__(
@@ -54,10 +55,13 @@ class EvalRunner:
         search_fn: Callable[[str, int], Any],
         *,
         match: str | None = None,
+        any_of: bool = False,
+        page_offset: int | None = None,
     ) -> None:
         self._search = search_fn
         given = os.fspath(cases) if isinstance(cases, (str, os.PathLike)) else list(cases)
-        reader = FullReader(core.settings({"match": match}, []), questions_will_do=True)
+        self._options = core.settings({"match": match, "any_of": any_of, "page_offset": page_offset}, [])
+        reader = FullReader(self._options, questions_will_do=True)
         records: dict[str, Json] = {}
         self._labels = reader.labels(given, records, "cases")
         reader.finish()
@@ -77,10 +81,11 @@ class EvalRunner:
         depth = k if depth is None else depth
         if not (type(k) is type(depth) is int and 0 < k <= MAX_K and 0 < depth <= MAX_RESULTS):
             raise InputError(f"k is {k!r} and depth {depth!r}. Fix: use whole numbers from 1 to {MAX_K:,}.")
-        wanted = wanted_by(self._labels)._replace(id_field=id_field, text_field=text_field, page_field=page_field)
+        wanted = wanted_by(self._labels, self._options.match)
+        wanted = wanted._replace(id_field=id_field, text_field=text_field, page_field=page_field)
         asker = Asker("search", Function(self._search), Settings(self._labels, wanted, depth, warmup))
         records = list(asker.collect(self._queries))
-        reader = FullReader(Options(k=(k,)))
+        reader = FullReader(self._options._replace(k=(k,)))
         labels, (run,) = reader.runs(self._labels, {"search": records})
         require_an_answer(run)
         if failed := [record for record in records if "error" in record]:

@@ -54,10 +54,14 @@ class Recording:
             self.failed.clear()
             self._whole_bytes = 0
 
+    @property
+    def predates_places(self) -> bool:
+        """Whether its answers are from a release that kept no pages or lines."""
+        return bool(self.done) and self.meta.get("places") is None
+
     def require(self, terms: Json) -> None:
-        """Refuse saved answers that were collected in another way. Older meta files do not name their places."""
-        saved = {"places": terms["places"], **self.meta}
-        changed = [key for key, value in {self.spec.kind: self.spec.text, **terms}.items() if saved.get(key) != value]
+        """Refuse saved answers that were collected in another way."""
+        changed = [key for key, value in terms.items() if self.meta.get(key) != value]
         if self.done and changed:
             cause = f"it was collected with other {', '.join(changed)}"
             raise InputError(f"{self.path}: cannot resume: {cause}. {_START_AGAIN}.")

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from ..core import Labels
-from ..match.places import Span, span_of
+from ..match.places import Span, span_of, with_lines
+from ..match.targets import needs, places_of
 from . import scores
 from .parts import Failure, has_fields, is_fraction, is_id, is_record, is_row, names, nested, part, parts, words
 from .replies import Listing, Unwrapper
@@ -33,6 +34,7 @@ class Wanted(NamedTuple):
 
     keys: frozenset[str] = frozenset()  # among texts, sources, pages and lines
     must_have_texts: bool = False  # then a bare string is a text
+    must_have_ids: bool = False  # though a result names its file
     id_field: str | None = None
     text_field: str | None = None
     score_field: str | None = None
@@ -46,10 +48,19 @@ class Wanted(NamedTuple):
         return [field for field in (self.id_field, text_field, page_field, self.score_field) if field]
 
 
-def wanted_by(labels: Labels) -> Wanted:
-    keys = frozenset({"texts", "sources"} if labels.targets else ())
-    files = {name for query in labels.queries.values() for name in query.grades}
-    return Wanted(keys, bool(labels.targets), files=files)
+def wanted_by(labels: Labels, match: str = "") -> Wanted:
+    by_files = match == "ids"
+    keys = needs(labels)
+    names = {name for query in labels.queries.values() for name in query.grades}
+    files = {place.source for name in names for place in places_of(labels, name)} - {""}
+    if "lines" in keys:
+        files |= {with_lines(name).source for name in files}
+    return Wanted(
+        keys=keys | {"sources"} if by_files else keys,
+        must_have_texts=bool(labels.targets and labels.targets.must_have_texts),
+        must_have_ids=not (labels.targets or by_files),
+        files=files,
+    )
 
 
 class Reply(NamedTuple):
@@ -78,9 +89,13 @@ def read(listing: Listing, wanted: Wanted) -> Reply:
     sources = list(map(_source, results)) if "sources" in wanted.keys else []
     pages = _pages(results, wanted) if "pages" in wanted.keys else []
     lines = [_span(result, "line") for result in results] if "lines" in wanted.keys else []
-    is_placed = bool(texts or (sources and all(sources)) or any(pages))
+    has_files = bool(sources) and all(sources)
+    is_placed = has_files and any(lines) if wanted.must_have_ids else bool(texts or has_files or any(pages))
+    doc_ids = _ids(results, wanted, texts, is_placed)
+    if not (doc_ids or texts or any(pages) or any(lines)):  # only its file tells one result from another
+        doc_ids = sources
     return Reply(
-        doc_ids=_ids(results, wanted, texts, is_placed),
+        doc_ids=doc_ids,
         texts=texts,
         sources=sources if any(sources) else [],
         pages=pages if any(pages) else [],

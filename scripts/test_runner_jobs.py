@@ -1,0 +1,232 @@
+"""Whole jobs of eval_runner.py: labels that are targets, tuning, and a night with its history and gate."""
+
+import errno
+import json
+import subprocess
+import sys
+from unittest import mock
+
+from eval_runner import EvalRunner
+from evallib.collect import history
+from evaluate import InputError
+from test_support import SCRIPTS, Case, jsonl
+
+
+def chunk(source, **metadata):
+    """As LangChain's, which has no id unless the store gives one."""
+    return {"id": None, "page_content": f"words of {source}", "metadata": {"source": source, **metadata}}
+
+
+class JobCase(Case):
+    def labels(self, *labels):
+        cases = [{"query_id": f"q{n}", "query": f"q{n}", **label} for n, label in enumerate(labels)]
+        self.write("labels.jsonl", jsonl(cases))
+        return cases
+
+    def returning(self, reply):
+        self.write("s.py", f"def f(q, k): return {reply!r}")
+
+    def runner(self, *flags):
+        return self.spawn("eval_runner.py", "--qrels=labels.jsonl", "--retriever=r=s.py:f", "--warmup=0", *flags)
+
+    def collected(self, *flags):
+        result = self.runner(*flags)
+        self.assertEqual(result.code, 0, result.err)
+        return json.loads(self.read("out/report.json"))
+
+    def records(self, name="r"):
+        return [json.loads(line) for line in self.read(f"out/{name}.jsonl").splitlines()]
+
+    def as_released(self, record):
+        """Leave the folder as a release that kept only ids did, when it was stopped after this record."""
+        meta = json.loads(self.read("out/r.meta.json"))
+        keys = ("retriever", "queries", "depth", "id_field", "collection", "warmup", "timed", "code")
+        self.write("out/r.meta.json", json.dumps({key: meta[key] for key in keys}))
+        self.write("out/r.jsonl", jsonl([record]))
+
+
+class TargetsTest(JobCase):
+    PAGES = [chunk("a.pdf", page=0, page_label="1"), chunk("b.pdf", page_number=4), chunk("a.pdf", page_number=4)]
+    LINES = [chunk("a.py", start_line=1, end_line=9), chunk("a.py", start_line=50, end_line=60)]
+
+    def test_each_kind_of_target_from_the_command_and_from_python(self):
+        for label, reply, rank in [
+            ({"targets": [{"source": "a.pdf", "pages": [4]}]}, self.PAGES, 3),
+            ({"targets": [{"pages": [4]}]}, self.PAGES, 2),
+            ({"targets": [{"any_of": ["c.pdf", "b.pdf"]}]}, self.PAGES, 2),
+            ({"targets": [{"any_of": ["c.pdf", "b.pdf"]}]}, ["a.pdf", "b.pdf"], 2),
+            ({"targets": [{"any_of": ["c.pdf", {"text": "words of b.pdf"}]}]}, self.PAGES, 2),
+            ({"targets": [{"source": "a.py", "lines": [40, 55]}]}, self.LINES, 2),
+            ({"targets": [{"source": "a.py", "lines": [40, 55]}]}, ["a.py:1-9", "a.py:50-60"], 2),
+            ({"relevant": ["a.py:40-55"]}, self.LINES, 2),
+        ]:
+            with self.subTest(label=label, reply=reply):
+                cases = self.labels(label)
+                self.returning(reply)
+                self.assertEqual(self.collected()["runs"]["r"]["mean"]["mrr@5"], 1 / rank)
+                self.assertEqual(EvalRunner(cases, lambda query, depth, reply=reply: reply).run().avg_mrr, 1 / rank)
+
+    def test_flags_that_change_what_a_target_means(self):
+        cases = self.labels({"targets": [{"source": "a.pdf", "pages": [3]}]})
+        self.returning(self.PAGES)
+        for name, value, mrr in (("page_offset", 1, 1 / 3), ("match", "ids", 1)):
+            report = self.collected(f"--{name.replace('_', '-')}={value}")
+            self.assertEqual(report["runs"]["r"]["mean"]["mrr@5"], mrr)
+            self.assertEqual(EvalRunner(cases, lambda query, depth: self.PAGES, **{name: value}).run().avg_mrr, mrr)
+
+    def test_results_without_pages_go_by_files(self):
+        self.labels({"targets": [{"source": "a.pdf", "pages": [4]}]})
+        for reply in (["b.pdf", "a.pdf"], [chunk("b.pdf"), chunk("a.pdf")]):
+            self.returning(reply)
+            run = self.collected()["runs"]["r"]
+            self.assertEqual((run["mean"]["mrr@5"], run["by_files"]), (0.5, True))
+
+    def test_a_forbidden_file_is_seen_behind_a_chunks_id(self):
+        self.labels({"relevant": ["c2"], "forbidden": ["internal/"]})
+        self.returning([{**chunk("internal/pay.md"), "id": "c1"}, {**chunk("faq.md"), "id": "c2"}])
+        run = self.collected()["runs"]["r"]
+        self.assertEqual((run["mean"]["mrr@5"], run["coverage"]["forbidden_queries"]), (0.5, ["q0"]))
+
+    def test_plain_labels_need_ids_whatever_they_forbid(self):
+        self.labels({"relevant": ["faq.md"], "forbidden": ["internal/"]})
+        self.returning([chunk("faq.md")])
+        self.assertError(self.runner(), "--id-field metadata.source")
+
+    def test_a_released_run_goes_on_without_pages(self):
+        self.labels(*[{"targets": [{"source": "a.pdf", "pages": [4]}]}] * 2)
+        self.returning(self.PAGES)
+        self.collected("--id-field=source")
+        self.as_released({"query_id": "q0", "doc_ids": ["a.pdf", "b.pdf"]})
+        for _ in range(2):
+            run = self.collected("--id-field=source", "--resume")["runs"]["r"]
+            self.assertEqual((run["mean"]["mrr@5"], run["by_files"]), (1, True))
+
+    def test_answers_without_pages_are_not_resumed_for_labels_that_gained_them(self):
+        self.labels({"relevant": ["a.pdf"]})
+        self.returning(self.PAGES)
+        self.collected("--id-field=source")
+        self.labels({"targets": [{"source": "a.pdf", "pages": [4]}]})
+        self.assertError(self.runner("--id-field=source", "--resume"), "cannot resume")
+
+
+class TuningTest(JobCase):
+    # Query n finds its document first, with the score n + 1.
+    SOURCE = """
+def f(q, k): return [("hit", int(q[1:]) + 1.0), *((f"d{n}", 1 / (n + 2)) for n in range(k - 1))]
+def g(q, k): return [(f"d{n}", n / 2) for n in range(k)]
+def bare(q, k): return open("paid", "a").write("x") and ["hit"]
+"""
+
+    def setUp(self):
+        super().setUp()
+        self.labels(*[{"relevant": ["hit"]}] * 19)
+        self.write("s.py", self.SOURCE)
+
+    def test_fusion_gets_its_depth_and_its_scores(self):
+        fusion = self.collected("--retriever=t=s.py:g", "--fuse=r,t")["fusion"]
+        self.assertEqual({len(record["scores"]) for record in self.records() + self.records("t")}, {100})
+        self.assertEqual({setting["method"] for setting in fusion["settings"]}, {"rrf", "minmax"})
+
+    def test_threshold(self):
+        threshold = self.collected("--choose-threshold=0.1")["runs"]["r"]["threshold"]
+        self.assertEqual((threshold["value"], threshold["keep"]), (2, "at_least"))  # the 2nd worst, as 0.1 * 20 = 2
+
+    def test_a_threshold_without_scores_is_refused_at_the_first_answer(self):
+        result = self.spawn(
+            "eval_runner.py", "--qrels=labels.jsonl", "--retriever=r=s.py:bare", "--choose-threshold=.1"
+        )
+        self.assertError(result, "--score-field")
+        self.assertEqual(self.read("paid"), "x")
+
+    def test_a_released_run_without_scores_resumes(self):
+        self.collected()
+        self.as_released({"query_id": "q0", "doc_ids": ["d0", "hit"]})
+        self.assertEqual(self.collected("--resume")["runs"]["r"]["mean"]["mrr@5"], 18.5 / 19)
+        self.assertError(self.runner("--resume", "--choose-threshold=0.1"), "scores")
+
+
+class NightTest(JobCase):
+    CONFIG = """
+qrels: labels.jsonl
+k: 2
+run: {accepted: accepted.jsonl}
+retriever:
+  r: s.py:f
+history: history
+output_dir: out
+gate:
+  max_drift: mrr@2=0.1
+"""
+
+    def setUp(self):
+        super().setUp()
+        self.labels(*[{"relevant": ["a"]}] * 3)
+        self.write("accepted.jsonl", jsonl({"query_id": f"q{n}", "doc_ids": ["a", "b"]} for n in range(3)))
+        self.returning(["a", "b"])
+        self.config = self.write("eval.yaml", self.CONFIG)
+        self.history = self.folder / "history" / "r"
+        self.elsewhere = self.folder / "elsewhere"
+        self.elsewhere.mkdir()
+
+    def night(self, *flags):
+        return self.spawn("eval_runner.py", "--config", self.config, *flags, cwd=self.elsewhere)
+
+    def nights(self):
+        return [[json.loads(line)["doc_ids"] for line in path.read_bytes().splitlines()] for path in self.files()]
+
+    def files(self):
+        return sorted(self.history.glob("[!.]*"))
+
+    def test_collects_compares_remembers_and_judges(self):
+        self.assertEqual(self.night().code, 0)
+        self.returning(["b", "a"])
+        self.assertEqual(self.night().code, 1)
+        report = json.loads(self.read("out/report.json"))
+        self.assertEqual(self.night("--resume").code, 1)  # and adds no night
+        self.assertEqual(list(report["runs"]), ["accepted", "r"])
+        self.assertEqual(self.nights(), [[["a", "b"]] * 3, [["b", "a"]] * 3])
+        self.assertEqual(len(report["history"]["r"]["points"]), 2)
+        self.assertEqual(list(self.elsewhere.iterdir()), [])
+
+    def test_a_fault_anywhere_in_the_file_costs_no_query(self):
+        self.write("s.py", "def f(q, k): return open(__file__ + '.paid', 'w').close() or ['a']")
+        for old, new, line in [
+            ("mrr@2", "mrr@7", 10),
+            ("accepted.jsonl", "gone.jsonl", 4),
+            ("history:", "histroy:", 7),
+        ]:
+            self.write("eval.yaml", self.CONFIG.replace(old, new))
+            self.assertError(self.night(), f"eval.yaml:{line}:")
+        self.assertFalse((self.folder / "s.py.paid").exists())
+
+    def test_runners_that_share_a_history_each_add_their_run(self):
+        command = [sys.executable, "-B", SCRIPTS / "eval_runner.py", "--config", self.config, "--output-dir"]
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        runners = [subprocess.Popen([*command, self.folder / f"out{n}"], **pipes) for n in range(3)]
+        for runner in runners:
+            _, err = runner.communicate(timeout=120)
+            self.assertEqual(runner.returncode, 0, err)
+        self.assertEqual(self.nights(), [[["a", "b"]] * 3] * 3)
+
+    def test_a_kill_while_the_night_is_added_leaves_the_history_whole(self):
+        self.night()
+        dying = "import os, shutil\nshutil.copyfileobj = lambda _, to: (to.write(b'{'), to.flush(), os._exit(9))\n"
+        self.write("s.py", dying + self.read("s.py"))
+        self.assertEqual(self.night().code, 9)
+        self.assertEqual(len(self.nights()), 1)
+        self.assertEqual(self.night("--resume").code, 0)
+        self.assertEqual(self.nights(), [[["a", "b"]] * 3] * 2)
+
+    def test_a_full_disk_adds_no_run_and_leaves_no_draft(self):
+        runs = {self.history: self.folder / "accepted.jsonl", self.history.with_name("t"): self.folder / "s.py"}
+        full = OSError(errno.ENOSPC, "No space left on device")
+        with mock.patch("os.fsync", side_effect=[None, full]), self.assertRaisesRegex(InputError, "--resume"):
+            history.add(runs)
+        self.assertEqual(list(self.history.parent.glob("*/*")), [])
+
+    def test_runs_of_one_second_keep_their_order(self):
+        with mock.patch("time.time", return_value=59.5):
+            for text in "ba":
+                history.add({self.history: self.write("run", text)})
+        found = [(path.name, path.read_text()) for path in self.files()]
+        self.assertEqual(found, [("1970-01-01T00-00-59Z.jsonl", "b"), ("1970-01-01T00-01-00Z.jsonl", "a")])
