@@ -20,6 +20,17 @@ CASES = [  # the flag, the file's start, what then repeats for 2 GiB, and what t
     ("--run", b'query_id,doc_id,rank\nq,"', b"a" * 63 + b"\n", "larger than field limit"),
     ("--run", b'{"query_id": "q", "doc_ids": []}\n', b"[" * 1023 + b"\n", "nested deeper"),
     ("--qrels", b"", b"q 0 a 1\n", "must be read whole"),
+    ("--qrels", b"cases:\n", b"- id: q\n  relevant: [a]\n", "must be read whole"),
+    ("--qrels", b"| id | expected_docs |\n|--|--|\n", b"| q | a.md |\n", "must be read whole"),
+    ("--queries", b"", b"q\twhy\n", "must be read whole"),
+    ("--docs", b"a\t", b"x", "line is over the limit"),
+]
+
+
+YAML_CASES = [  # smaller labels: the start, what repeats, for how many times 16 MiB, and the refusal
+    (b"cases:\n", b"- id: q\n  relevant: [a]\n", 4, "limit of 33,554,432 characters"),
+    (b"cases:\n- id: q\n  relevant:\n  ", b"- " * 500 + b"a\n", 1, "limit of 100"),
+    (b"cases:\n- id: q\n  relevant: ", b"[" * 1000 + b"\n   ", 1, "limit of 100"),
 ]
 
 
@@ -30,8 +41,9 @@ def cap_memory() -> None:
 def main(folder: Path) -> None:
     (folder / "labels").write_text("q 0 a 1\nr 0 a 1\n")
     (folder / "run").write_text("q Q0 a 1 1 t\n")
-    for flag, start, unit, phrase in CASES:
-        (folder / "big").write_bytes(gzip.compress(start) + gzip.compress(unit * (2**24 // len(unit))) * 128)
+    cases = [(flag, start, unit, 128, phrase) for flag, start, unit, phrase in CASES]
+    for flag, start, unit, times, phrase in [*cases, *(("--qrels", *case) for case in YAML_CASES)]:
+        (folder / "big").write_bytes(gzip.compress(start) + gzip.compress(unit * (2**24 // len(unit))) * times)
         files = {"--qrels": "labels", "--run": "run", flag: "big"}
         command = script("evaluate.py", [f"{name}={file}" for name, file in files.items()])
         began = time.monotonic()

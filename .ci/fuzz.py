@@ -1,6 +1,6 @@
-"""Coverage-guided fuzzing of one reader, or of the matcher. Every input must give its reports or exit 2.
+"""Coverage-guided fuzzing of one reader, or of the matcher. Every input must give its result or exit 2.
 
-usage: .ci/run fuzz [SECONDS]      or      fuzz.py labels|run|passages|chunks|docs|matcher [libFuzzer flags]
+usage: .ci/run fuzz [SECONDS]      or      fuzz.py KIND [libFuzzer flags]      With no KIND, it lists them.
 """
 
 from __future__ import annotations
@@ -9,94 +9,65 @@ import contextlib
 import importlib
 import io
 import json
+import os
+import pkgutil
 import sys
 import tempfile
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import atheris
 from common import ROOT
+from fuzz_seeds import COMMANDS, FLAGS, SEEDS
 
 sys.path.insert(0, str(ROOT / "scripts"))
 
-MODULES = ["evaluate", *(path.stem for path in (ROOT / "scripts").glob("_*.py"))]
-with atheris.instrument_imports(include=MODULES):
-    import evaluate
+with atheris.instrument_imports(include=["evaluate", "gate", "label", "evallib"]):
+    import evaluate  # first, since it registers the core
+
+    # isort: split
+    import evallib
+    from evallib import config
     from evallib.match import claims, cover
     from evallib.read import outline
     from evallib.read.text import Passage, normalise
 
-    samples, *_ = map(importlib.import_module, ["test_formats", *MODULES])
+    for name in ["gate", "label", *(module.name for module in pkgutil.walk_packages(evallib.__path__, "evallib."))]:
+        importlib.import_module(name)
+    samples = importlib.import_module("test_formats")
 
 outline.DEEP = range(300, outline.DEEP.stop)  # so that inputs this small are read as outlines too
-# Each bit of an input's first two bytes turns on one flag.
-FLAGS = [
-    "--dedupe", "--ignore-unknown-queries", "--order=file", "--field=query_id=id", "--encoding=gbk", "--k=1,3",
-    "--max-grade=100", "--grades=Exact=2,Partial=1,0=0", "--weight=weight", "--ignore-identical-ids",
-    "--match=passages", "--context-chars=20", "--metrics=err,rprec", "--headroom", "--significance", "--lang=zh",
-]  # fmt: skip
-TEXT = "退款会在三天内到账, within three days"
-# Synthetic. The first of each kind stands in while another kind is fuzzed.
-SEEDS = {
-    "labels": [
-        json.dumps(samples.LABELS),
-        *samples.LABEL_FILES.values(),
-        '{"cases": [{"id": "q1", "question": "how?", "gold_chunk_ids": "a.md", "weight": 2}, {"id": "q2"}]}',
-        '{"qid": "q1", "judgments": [{"id": "a", "rating": 3}, {"id": "b", "rating": "Exact"}], "group": 1}\n',
-        "id;question;expected_docs;weight\nq1;how?;\"['a', 'b']\";1,5\nq2;why?;a.md|b.md;2\n",
-        '{"query_id": {"0": "q1", "1": "q1"}, "product_id": {"0": "a", "1": "b"}, "label": {"0": 0.5, "1": 70}}',
-    ],
-    "run": [
-        json.dumps(samples.RUN),
-        *samples.RUN_FILES.values(),
-        "query_id,query,doc_id,rank,latency_ms,error\n",
-        '{"query_id": "q1", "doc_ids": ["a"], "texts": ["t"], "latency_ms": 1, "filter": 1, "error": ""}\n',
-        '[{"question": "q1", "hits": [{"id": "a", "score": 0.5}, {"id": "b", "score": 0.7}]}]',
-        "".join(f"q1 Q0 d{n} {n} {12 - n // 2 / 9:.2f} t\n" for n in range(60)),
-        "".join(f"q1 Q0 d{n} {n} {1 - n // 2 / 9} t\n" for n in range(30)),
-    ],
-    "passages": [
-        f'{{"query_id": "q1", "passages": ["{TEXT}", {{"text": "three days", "source": "a", "grade": 2}}]}}\n',
-        f'[{{"id": "q1", "user_input": "when?", "reference_contexts": ["{TEXT}"], "keywords": ["days"]}}]',
-        'id,question,references\nq1,when?,"[{""content"": ""within three days"", ""start_index"": 3}]"\n',
-    ],
-    "chunks": [
-        f'{{"query_id": "q1", "texts": ["Head: {TEXT[:14]}", "{TEXT[9:]}."], "sources": ["a", "b"]}}\n',
-        f'{{"query_id": "q1", "results": [{{"id": "a", "text": "{TEXT}", "score": 1}}]}}\n',
-        f'query_id,rank,text,source\nq1,1,"{TEXT}",a\nq1,2,other,b\n',
-    ],
-    "docs": ['{"_id": "a", "title": "T", "text": "t", "metadata": {"source": 1}}\n', '{"a": "t"}', "a\tt\n",
-             "id,text\na,t\n"],
-    "matcher": [f"{TEXT}|Head\n{TEXT[:14]}|{TEXT[9:]} ﬁ é", "abababababab|abababab|x: babababababababab"],
-}  # fmt: skip
-INPUTS = {"labels": "labels run", "run": "labels run", "docs": "labels run docs"}  # else passages and chunks
 
 
-def reading(kind: str, folder: Path) -> Callable[[bytes], None]:
-    names = INPUTS.get(kind, "passages chunks").split()
-    command = [f"--{flag}={folder / name}" for flag, name in zip(("qrels", "run", "docs"), names)]
-    command += [
-        f"--run=again={folder / names[1]}",
-        *(f"--output-{end}={folder / end}" for end in ("json", "md", "html")),
-    ]
-    for name in names:
-        (folder / name).write_text(SEEDS[name][0], encoding="utf-8")
+def run(command: str, *flags: str) -> int:
+    script, *arguments = command.split()
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        return int(sys.modules[script].main([*arguments, *flags]))
 
-    def attempt(data: bytes) -> None:
-        (folder / kind).write_bytes(data[2:])
-        flags = [flag for bit, flag in enumerate(FLAGS) if int.from_bytes(data[:2], "little") >> bit & 1]
-        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-            code = evaluate.main([*command, *flags])
-        if code != 2:
-            for run in json.loads((folder / "json").read_text(encoding="utf-8"))["runs"].values():
-                assert all(0 <= (mean or 0) <= 1 + 1e-12 for mean in run["mean"].values())
 
-    return attempt
+def reading(kind: str, data: bytes) -> None:
+    """The first three bytes choose the flags, and the rest is the file."""
+    Path(kind).write_bytes(data[3:])
+    Path("out").unlink(missing_ok=True)
+    flags = [flag for bit, flag in enumerate(FLAGS) if int.from_bytes(data[:3], "little") >> bit & 1]
+    for command in COMMANDS[kind]:
+        if not command.startswith("evaluate"):
+            assert run(command) in (0, 1, 2)
+        elif run(command, *flags, "--output-json=json", "--output-md=md", "--output-html=html") != 2:
+            for entry in json.loads(Path("json").read_bytes())["runs"].values():
+                assert all(0 <= (mean or 0) <= 1 + 1e-12 for mean in entry["mean"].values())
+
+
+def configuring(data: bytes) -> None:
+    """A config is only read. Obeying it would write to any path that the fuzzer makes up."""
+    Path("config").write_bytes(data[3:])
+    with contextlib.suppress(evaluate.InputError):
+        config.Config("config").values(evaluate.all_flags())
 
 
 def matching(data: bytes) -> None:
     """A passage and its chunks, between bars."""
-    text, *chunks = data[2:].decode(errors="ignore").split("|")
+    text, *chunks = data[3:].decode(errors="ignore").split("|")
     if (passage := normalise(text)) and not claims.quote_of(text).literal:
         survey = cover.survey([Passage(text)], chunks, [""] * len(chunks), [20])
         rulings = list(cover.judged(survey, claims.splitter_of(survey.claims(), set())))
@@ -114,15 +85,33 @@ def matching(data: bytes) -> None:
             )
 
 
-def main(kind: str, folder: Path) -> None:
-    (folder / "corpus").mkdir()
-    for number, text in enumerate(SEEDS[kind]):
-        (folder / "corpus" / str(number)).write_bytes(b"\2\0" + text.encode())
-    options = [str(folder / "corpus"), "-timeout=10", "-max_len=3000", "-print_final_stats=1"]
-    atheris.Setup([sys.argv[0], *options, *sys.argv[2:]], matching if kind == "matcher" else reading(kind, folder))
+def prepare(kind: str) -> None:
+    """Write the files that stand in for the other kinds, and this kind's corpus."""
+    for name, texts in SEEDS.items():
+        Path(name).write_text("".join(texts[:1]), encoding="utf-8")
+    assert run("evaluate --qrels=labels --run=run --run=again=run --output-json=sound") == 0
+    more = {
+        "labels": samples.LABEL_FILES.values(),
+        "run": samples.RUN_FILES.values(),
+        "report": [json.dumps(json.loads(Path("sound").read_bytes()), separators=(",", ":"))],
+    }
+    Path("corpus").mkdir()
+    for number, text in enumerate([*SEEDS[kind], *more.get(kind, ())]):
+        Path("corpus", str(number)).write_bytes(b"\2\0\0" + text.encode())
+
+
+def main(kind: str) -> None:
+    prepare(kind)
+    options = ["corpus", "-timeout=10", f"-max_len={10_000 if kind == 'report' else 3000}", "-print_final_stats=1"]
+    attempt = {"matcher": matching, "config": configuring}.get(kind, partial(reading, kind))
+    atheris.Setup([sys.argv[0], *options, *sys.argv[2:]], attempt)
     atheris.Fuzz()
 
 
 if __name__ == "__main__":
+    if not sys.argv[1:]:
+        print(*SEEDS)
+        sys.exit()
     with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1], Path(scratch))
+        os.chdir(scratch)
+        main(sys.argv[1])
