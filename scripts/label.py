@@ -31,7 +31,11 @@ def _run(args: argparse.Namespace) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit code."""
     examples = [f"label.py {name} {command.example}" for name, command in flags.COMMANDS.items()]
-    parser = evaluate.new_parser("Choose what to label, merge the grades, and check the labels.", "\n  ".join(examples))
+    parser = evaluate.new_parser(
+        "Choose what to label, merge the grades, and check the labels.",
+        "\n  ".join(examples),
+        "0 done, 1 check found a faulty label, 2 bad input or usage",
+    )
     subparsers = parser.add_subparsers(dest="command", required=True)
     for name, command in flags.COMMANDS.items():
         subparser = subparsers.add_parser(
