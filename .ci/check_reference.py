@@ -100,13 +100,14 @@ def write_jsonl(path: Path, records: Iterable[object]) -> Path:
 
 
 def check_manual(path: Path, scale: int, scratch: Path, seed: int = 0) -> None:
-    """The same on a manual, with and without headings: by the results alone, and with all chunks as --docs."""
+    """The same on a manual, with and without headings: by results alone, and with its chunks or itself as --docs."""
     rng = random.Random(seed)
     manual = true_offsets.read_manual(path)
     passages = true_offsets.draw_passages(manual, QUESTIONS, rng)
     questions = [true_offsets.question(manual, passage, rng) for passage in passages]
     labels = ({"query_id": n, "passages": [manual.at(passage)]} for n, passage in enumerate(passages))
     qrels = write_jsonl(scratch / "labels", labels)
+    whole = write_jsonl(scratch / "whole", [{"doc_id": "manual", "text": manual.text}])
     for size, overlap, at_breaks in SPLITTERS:
         titles, spans = zip(*true_offsets.split(manual, scale * size, scale * overlap, at_breaks))
         lists = list(true_offsets.search(list(map(manual.at, spans)), questions))
@@ -116,15 +117,13 @@ def check_manual(path: Path, scale: int, scratch: Path, seed: int = 0) -> None:
             texts = [heading.format(title=titles[at], number=at) + manual.at(span) for at, span in enumerate(spans)]
             docs = write_jsonl(scratch / "docs", ({"doc_id": at, "text": text} for at, text in enumerate(texts)))
             records = ({"query_id": n, "texts": [texts[at] for at in found]} for n, found in enumerate(lists))
-            flags = [
-                f"--run=alone={write_jsonl(scratch / 'texts', records)}",
-                f"--run=docs={by_id}",
-                f"--docs=docs={docs}",
-            ]
+            by_text = write_jsonl(scratch / "texts", records)
+            flags = [f"--run=alone={by_text}", f"--run=chunks={by_id}", f"--run=whole={by_text}"]
+            flags += [f"--docs=chunks={docs}", f"--docs=whole={whole}"]
             runs = evaluate([f"--qrels={qrels}", f"--k={true_offsets.K}", *flags])["runs"]
             gaps = {run: max((runs[run]["mean"][key] - truth[key] for key in truth), key=abs) for run in runs}
             case = f"{path.name} {scale * size}-{scale * overlap}, headings: {name}"
-            print(f"{case}: largest difference {gaps['alone']:+.4f}, with --docs {gaps['docs']:+.4f}")
+            print(f"{case}: largest difference", *(f"{run} {gap:+.4f}" for run, gap in gaps.items()), flush=True)
             require(max(map(abs, gaps.values())) <= TOLERANCE, case)
 
 

@@ -57,7 +57,7 @@ class NormaliseTest(unittest.TestCase):
         text = "".join(map(chr, range(128)))
         squeezed = "".join(unicodedata.normalize("NFKC", text).casefold().split())
         self.assertEqual(squeeze(text), squeezed)
-        self.assertEqual(normalise(text), squeezed.translate(dict.fromkeys(b"*_`")))
+        self.assertEqual(normalise(text), squeezed.translate(dict.fromkeys(b"*_~`\\")))
 
 
 class RuleTest(unittest.TestCase):
@@ -81,6 +81,8 @@ class RuleTest(unittest.TestCase):
             ('It\'s the "fast" well-known way', "It’s the “fast” well‑known way"),
             ("the international tariff", "the inter\u00adnational tar\u200biff"),
             ("press the reset button twice", "press the **reset** _button_ `twice`"),
+            ("点击“重置”按钮", "点击「重置」按钮"),
+            ("use snake_case (always) in it", r"use ~~snake\_case~~ \(always\) in it"),
             ("press the *reset* button twice", "press the reset button twice"),
         ]:
             self.assertEqual(match([passage], text).whole, (1,), text)
@@ -107,6 +109,9 @@ class RuleTest(unittest.TestCase):
             for body, length in (("lasts for one day only. Ask again.", 19), ("link lasts for one day", 18)):
                 self.assertEqual(count(LINK, heading + body, splitter=HEADED), length, heading)
                 self.assertEqual(count(LINK, heading + body), 0, heading)
+
+    def test_a_title_may_hold_the_mark_that_ends_it(self):
+        self.assertEqual(count(LINK, "Part 2: Help: lasts for one day only.", splitter=HEADED), 19)
 
     def test_a_heading_adds_nothing_by_chance(self):
         self.assertEqual(count(LINK, "Spark\nlasts for one day only", splitter=HEADED), 18)

@@ -73,6 +73,95 @@ class ScoreTest(Case):
         self.assertEqual(len(set(map(version, others))), 3)
 
 
+class PartialMatchTest(Case):
+    """Chunks that have some of a passage's words, and may or may not be cut from it."""
+
+    STOCK = "For more information, please contact our support team."
+    ROUTER = f"Hold the button. {STOCK}"
+    KETTLE = f"{STOCK} Kettles need descaling."
+    LINK = "The reset link lasts for one day only, and then you must ask again."
+
+    def outcome(self, passage, chunks, docs=None, **more):
+        """Hit, and the partial matches that are checked, unchecked and rejected."""
+        run = [{"query_id": "q", "texts": chunks, **more}]
+        entry = evaluate(passages(q=[passage]), {"r": run}, **({"docs": docs} if docs else {})).to_dict()["runs"]["r"]
+        return entry["mean"]["hit@10"], *map(entry["partial_matches"].get, ("checked", "unchecked", "rejected"))
+
+    def test_the_report_says_how_much_is_unchecked(self):
+        report = self.report(passages(q=[self.ROUTER], r=[SHUT]), texts(q=[self.KETTLE], r=[SHUT]))
+        partial = report["runs"]["a"]["partial_matches"]
+        self.assertEqual((partial["unchecked_share"], partial["mean_without_unchecked"]), (0.5, 0.5))
+        self.assertIn("50% of the nDCG@10 of `a` rests on", self.read("report.md"))
+
+    def test_the_documents_show_where_the_passage_stands(self):
+        for docs in [
+            {"router": f"{self.ROUTER} Then wait a minute."},  # it goes on otherwise
+            {"router": self.ROUTER, "kettle": f"Fill it. {self.KETTLE}"},  # the chunk is from elsewhere
+            {"1": self.ROUTER, "2": self.KETTLE},  # another chunk has it
+        ]:
+            self.assertEqual(self.outcome(self.ROUTER, [self.KETTLE], docs), (0, 0, 0, 1), docs)
+
+    def test_a_file_ends_where_it_ends(self):
+        (self.folder / "docs").mkdir()
+        self.write("docs/router.md", self.ROUTER)
+        self.assertEqual(self.outcome(self.ROUTER, [self.KETTLE], self.folder / "docs"), (0, 0, 0, 1))
+        self.write("docs/router.md", f"{self.ROUTER}\n\n## Kettles need descaling.")
+        self.assertEqual(self.outcome(self.ROUTER, [self.KETTLE], self.folder / "docs"), (1, 1, 0, 0))
+
+    def test_another_file_has_the_passage(self):
+        docs = {"router.md": self.ROUTER, "kettle.md": f"Fill it. {self.STOCK}"}
+        self.assertEqual(self.outcome(self.ROUTER, [self.STOCK], docs, sources=["kettle.md"]), (0, 0, 0, 1))
+        self.assertEqual(self.outcome(self.ROUTER, [self.STOCK], docs, sources=["router.md"]), (1, 1, 0, 0))
+
+    def test_the_chunk_before_it_has_the_rest(self):
+        for cut in (3, 20):
+            chunks = {"1": "Note. " + self.LINK[:cut], "2": self.LINK[cut:] + " Thanks."}
+            self.assertEqual(self.outcome(self.LINK, [chunks["2"]]), (1, 0, 1, 0))
+            self.assertEqual(self.outcome(self.LINK, [chunks["2"]], chunks), (1, 1, 0, 0))
+
+    def test_what_shows_that_a_splitter_adds_headings(self):
+        rest = self.LINK[15:] + " More things follow."
+        chunk = "Help\n" + rest
+        for chunks, docs, hit in [
+            ([chunk], None, 0),
+            ([chunk, "Billing\nInvoices come monthly."], None, 0),
+            ([chunk, "Help\nInvoices come monthly."], None, 1),
+            (["# " + chunk, "# Billing\nInvoices come monthly."], None, 1),
+            (["# Help\n" + rest.capitalize(), "# Billing\nInvoices come monthly."], None, 0),
+            ([chunk], {"1": "Help\nThe reset link", "2": chunk}, 1),
+            ([chunk], {"help": f"Help\n{self.LINK} More things follow."}, 1),
+        ]:
+            self.assertEqual(self.outcome(self.LINK, chunks, docs)[0], hit, (chunks, docs))
+
+    def test_rows_sections_and_functions_with_one_end(self):
+        for passage, chunks in [
+            ("| Basic | 5 GB | email support, billed monthly |", ["| Pro | 50 GB | email support, billed monthly |"]),
+            ("def save(u):\n  conn.commit()\n  return True", ["def drop(u):\n  conn.commit()\n  return True"]),
+            ("## Basic\nRefunds take up to 14 days.", ["## Pro\nRefunds take up to 14 days.", "## Team\nAsk us."]),
+            ("Monthly: refunds take up to 14 days.", ["Annual:\nrefunds take up to 14 days.", "Annual:\nPay once."]),
+            (
+                "月付套餐：退款将在申请后十四天内发放。",
+                ["年付套餐：退款将在申请后十四天内发放。", "年付套餐：一次付清。"],
+            ),
+        ]:
+            self.assertEqual(self.outcome(passage, chunks)[0], 0, passage)
+
+    def test_an_empty_chunk_covers_nothing_and_is_counted(self):
+        report = self.report(passages(q=[SHUT]), texts(q=["", SHUT]))
+        self.assertEqual(report["runs"]["a"]["mean"]["mrr@10"], 0.5)
+        self.assertIn("empty_texts", self.codes(report))
+
+    def test_a_renamed_file_is_named(self):
+        labels = passages(q=[{"text": SHUT, "source": "shop.md"}], r=[{"text": TANDEM, "source": "rent.md"}])
+        old, new = (
+            [{"query_id": q, "texts": [text], "sources": [file]} for q, text, file in rows]
+            for rows in ([("q", SHUT, name), ("r", TANDEM, "rent.md")] for name in ("shop.md", "hours.md"))
+        )
+        report = self.report(labels, old, new)
+        self.assertEqual(report["comparisons"]["b"]["regressions"][0]["causes"], ["other_source"])
+        self.assertIn("If `shop.md` is now `hours.md`", self.read("report.md"))
+
+
 class InputTest(Case):
     def test_shapes(self):
         corpus = self.write("corpus", jsonl([{"id": "c1", "text": TANDEM}, {"id": "c2", "text": SHUT}]))

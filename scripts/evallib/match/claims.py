@@ -12,6 +12,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from ..read.text import MARKS, normalise, with_marks
@@ -22,7 +23,6 @@ from .align import Part, align, floor_of, may_touch, size
 _TELLING = 16  # a shorter part needs a witness: chunks end in "Moreover, the" by chance
 _TELLING_WIDE = 12  # the same for Chinese, where that is four characters
 _AGREEING = 8  # so much equal text beside a passage shows that two chunks are from one place
-_ALIKE = 4  # a heading whose end agrees with the passage for so long is rather the start of a near copy
 
 _CONTEXT = 16  # letters and digits kept on either side of a passage
 _REACH = 4 * _CONTEXT  # characters in which they are looked for
@@ -80,6 +80,14 @@ class Splitter(NamedTuple):
     overlaps: bool = False
 
 
+class Witnesses(NamedTuple):
+    """The claims on one passage, but for the one that is weighed."""
+
+    chunks: Sequence[Claim] = ()  # from the same splitter
+    documents: Sequence[Claim] = ()  # which hold the passage
+    copies: Sequence[Claim] = ()  # other places in those, which have only its start or its end
+
+
 # ---- Making claims ----
 
 
@@ -99,14 +107,15 @@ def claims_on(quote: Quote, chunk: str, raw: str, seen: bytearray | None = None)
     claims = []
     if parts:
         claim = _claim(quote, chunk, _best(parts, seen), ends)
-        claims.append(claim._replace(suspect=_opens_a_sentence(quote, raw, claim.part)))
+        claims.append(claim._replace(suspect=not claim.part.in_chunk and _opens_a_sentence(quote, raw, claim.part)))
     shortest = max(quote.floor, claims[0].part.length + 1 if claims else 0)
-    for end, forms in ends.items():
+    for end, heading in ends.items():
         if behind := [part for part in later if part.in_chunk <= end <= part.in_chunk + part.length - shortest]:
             part = _best(behind, seen, end)
             alike = chunk[part.in_chunk : end]
             body = Part(part.length - len(alike), end, part.in_passage + len(alike))
-            suspect = size(alike) >= (1 if headings.on_same_line(forms) else _ALIKE)
+            suspect = heading.is_like(alike) or _opens_a_sentence(quote, raw[heading.stop :], body)
+            forms = heading.forms | {headings.MARKED} if _is_mid_sentence(quote, body.in_passage) else heading.forms
             claims.append(_claim(quote, chunk, body, ends)._replace(heading=forms, suspect=suspect))
     return sorted(claims, key=lambda claim: -claim.part.length)
 
@@ -158,6 +167,13 @@ def in_document(quote: Quote, before: str, after: str, is_whole: bool) -> Claim:
     return Claim(Part(len(quote.text), len(before), 0), whole=True, telling=True, before=sides[0], after=sides[1])
 
 
+def in_copy(before: str | None, after: str | None) -> Claim:
+    """The claim of a document that has only a passage's start, after one text, or only its end, before the other."""
+    before = None if before is None else _context(before[::-1][:_REACH])
+    after = None if after is None else _context(after[:_REACH])
+    return Claim(Part(0, 0, 0), whole=False, telling=False, before=before, after=after)
+
+
 def adjoins(quote: Quote, part: Part, previous: str, following: str) -> bool:
     """Whether the raw chunk before or after one with this part goes on with the passage, however few words are left."""
     text, floor = quote.text, quote.floor
@@ -173,13 +189,19 @@ def adjoins(quote: Quote, part: Part, previous: str, following: str) -> bool:
 
 
 def _opens_a_sentence(quote: Quote, raw: str, part: Part) -> bool:
-    """Whether the chunk starts with a capital where the passage goes on in mid-sentence."""
-    if part.in_chunk or not part.in_passage:
-        return False
+    """Whether a text that starts with the part has a capital where the passage goes on in mid-sentence."""
     words = "".join(raw[: headings.ROOM].split())[: min(part.length, _CONTEXT)]
+    if not (words and part.in_passage):
+        return False
     passage = "".join(quote.raw.split())
     keeps_case = passage != passage.lower()
     return keeps_case and words not in passage and words[0].lower() + words[1:] in passage
+
+
+def _is_mid_sentence(quote: Quote, at: int) -> bool:
+    previous = quote.text[at - 1]
+    line_starts = accumulate(len(normalise(line)) for line in quote.raw.splitlines())
+    return (previous.isalnum() or previous in ",、") and at not in line_starts
 
 
 # ---- Weighing them ----
@@ -232,17 +254,22 @@ def _has_form(claim: Claim, splitter: Splitter) -> bool:
     return not claim.suspect and (not claim.heading or not claim.heading.isdisjoint(splitter.headings))
 
 
-def weigh(claim: Claim, chunks: Sequence[Claim], documents: Sequence[Claim], splitter: Splitter) -> Verdict:
-    """Judge a claim by those of the splitter's other chunks, and by those of whole documents."""
+def weigh(claim: Claim, witnesses: Witnesses, splitter: Splitter) -> Verdict:
     if claim.whole:
         return Verdict.CHECKED
+    chunks, documents, copies = witnesses
+    if documents and claim.telling and not claim.suspect:
+        is_here = any(_agrees(claim, document) for document in documents)
+        is_elsewhere = any(_agrees(claim, copy) for copy in copies)
+        if is_here != is_elsewhere:
+            return Verdict.CHECKED if is_here else Verdict.REJECTED
     if not _has_form(claim, splitter) and not (claim.telling and 0 in _follows(claim, chunks)):
         return Verdict.REJECTED
     chunks = [witness for witness in chunks if _has_form(witness, splitter)]
     longer = [witness for witness in (*chunks, *documents) if witness.part.length > claim.part.length]
     if any(_agrees(claim, witness) for witness in longer):
         return Verdict.CHECKED
-    seams = _seams(claim, [*chunks, *documents])
+    seams = _seams(claim, chunks)
     if 0 in seams:
         return Verdict.CHECKED
     holders = [witness for witness in longer if witness.whole]
@@ -263,8 +290,8 @@ def weigh(claim: Claim, chunks: Sequence[Claim], documents: Sequence[Claim], spl
     return Verdict.CHECKED if any(each.adjoins for each in itself) else Verdict.UNCHECKED
 
 
-def splitter_of(passages: Iterable[Sequence[Claim]], repeated_headings: set[str]) -> Splitter:
-    """What a run shows, given the claims of its chunks on each passage.
+def splitter_of(passages: Iterable[Sequence[Claim]], forms: set[str]) -> Splitter:
+    """What a run shows, given the claims of its chunks on each passage, and the forms of heading that they repeat.
 
     Headings that never repeat, such as a sentence of context, show in chunks that take up a passage behind one.
     """
@@ -283,4 +310,4 @@ def splitter_of(passages: Iterable[Sequence[Claim]], repeated_headings: set[str]
             if not claim.heading and (held or any(seams)):
                 overlaps = True
     shown = {form for form, count in behind.items() if count > max(1, bare)}
-    return Splitter(frozenset(repeated_headings | shown), overlaps)
+    return Splitter(frozenset(forms | shown), overlaps)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..read.text import Passage, normalise
 from .align import Part
-from .claims import Claim, Splitter, Verdict, claims_on, quote_of, weigh
+from .claims import Claim, Splitter, Verdict, Witnesses, claims_on, quote_of, weigh
 
 WITNESSES = 50  # for one passage. More add nothing, and every claim is held against each
 
@@ -44,13 +44,6 @@ class Survey(NamedTuple):
             if len(found[touch.passage]) < WITNESSES:
                 found[touch.passage] += touch.claims
         return found
-
-
-class Witnesses(NamedTuple):
-    """The claims of --docs on one passage."""
-
-    chunks: Sequence[Claim] = ()
-    documents: Sequence[Claim] = ()
 
 
 class Ruling(NamedTuple):
@@ -135,14 +128,14 @@ def _mark(seen: bytearray, part: Part) -> None:
 
 
 def judged(found: Survey, splitter: Splitter, witnesses: Sequence[Witnesses] = ()) -> Iterator[Ruling]:
-    """A ruling on each touch. `witnesses` goes with the passages."""
+    """A ruling on each touch. `witnesses` are those of --docs, and go with the passages."""
     in_list = found.claims()
     for rank, index, claims in found.touches:
         in_docs = witnesses[index] if witnesses else Witnesses()
         chunks = [claim for claim in (*in_list[index], *in_docs.chunks) if claim not in claims]
         ruling = Ruling(rank, index, claims[0], Verdict.REJECTED)
         for claim in claims:
-            verdict = weigh(claim, chunks, in_docs.documents, splitter)
+            verdict = weigh(claim, in_docs._replace(chunks=chunks), splitter)
             if verdict is not Verdict.REJECTED:
                 ruling = Ruling(rank, index, claim, verdict)
                 break

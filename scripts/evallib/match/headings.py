@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ..read.text import normalise
+from .align import size
 
 ROOM = 500  # raw characters: enough for a path of titles, or for a few sentences of context
 _FOLLOWING = 16  # raw characters after a heading, by which two chunks are told apart
 _SEPARATORS = 3  # a title on the chunk's own line may hold the mark that ends it, as in "Part 2: Boot: "
+_ALIKE = 4  # bytes of UTF-8
 _SAMPLE = 10_000  # chunks
 _USUAL = 1 / 3  # the share of a run's chunks that must repeat a heading
 
@@ -28,14 +31,26 @@ _SAME_LINE = {
 }
 _FORMS = {form: re.compile(pattern) for form, pattern in {**_OWN_LINES, **_SAME_LINE}.items()}
 
+# A title with a mark of its own. If all chunks open with it, the splitter either adds titles or splits at them, and
+# then a chunk that goes on in mid-sentence tells which.
+MARKED = "marked"
+_MARK = re.compile(r"\s*([#\[【]|\w{1,20}[:：])")
 
-def on_same_line(forms: Iterable[str]) -> bool:
-    return all(form in _SAME_LINE for form in forms)
+
+class Heading(NamedTuple):
+    forms: frozenset[str]
+    stop: int  # where it ends in the raw chunk
+
+    def is_like(self, words: str) -> bool:
+        """Whether, ending in these words of a passage, it is rather the start of a near copy of that passage."""
+        if self.forms <= _SAME_LINE.keys():
+            return bool(words)
+        return size(words) >= _ALIKE or words.endswith(":")
 
 
-def ends(raw: str) -> dict[int, frozenset[str]]:
-    """Where a heading could end in the normalised chunk, and the forms that it would have."""
-    found: dict[int, frozenset[str]] = {}
+def ends(raw: str) -> dict[int, Heading]:
+    """What could be a heading, by where it ends in the normalised chunk."""
+    found: dict[int, Heading] = {}
     for form, pattern in _FORMS.items():
         stop = 0
         for _ in range(_SEPARATORS if form in _SAME_LINE else 1):
@@ -43,7 +58,7 @@ def ends(raw: str) -> dict[int, frozenset[str]]:
                 break
             stop = match.end()
             end = len(normalise(raw[:stop]))
-            found[end] = found.get(end, frozenset()) | {form}
+            found[end] = Heading(found[end].forms | {form} if end in found else frozenset({form}), stop)
     return found
 
 
@@ -57,8 +72,11 @@ class Openings:
         if len(self._sample) < _SAMPLE:
             self._sample.update(text[: ROOM + _FOLLOWING] for text in texts)
 
-    def repeated(self) -> set[str]:
-        return _repeated(self._sample)
+    def forms(self) -> set[str]:
+        """Those of the headings that the splitter seems to add."""
+        marks = {match and match[1] for match in map(_MARK.match, filter(str.strip, self._sample))}
+        is_marked = len(self._sample) > 1 and len(marks) == 1 and None not in marks
+        return _repeated(self._sample) | ({MARKED} if is_marked else set())
 
 
 def _repeated(openings: set[str]) -> set[str]:

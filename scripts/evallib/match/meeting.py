@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..core import Answer, Labels, Query, Run
 from ..read.text import Passage
-from .claims import Verdict, splitter_of
-from .cover import Cover, Ruling, Witnesses, cover, judged
+from .claims import Verdict, Witnesses, splitter_of
+from .cover import Cover, Ruling, cover, judged
 from .places import Place, Result
 from .results import Gathered, Listing
 from .targets import Mark, Match, Matching, Places, Shift, places_of
+from .witnesses import Testimony
 
 
 def by_ids(run: Run, gathered: Gathered) -> Run:
@@ -39,18 +40,18 @@ def _named(answer: Answer, listing: Listing) -> Answer:
     return answer._replace(top=top, kept=kept, texts=listing.texts or answer.texts, forbidden=listing.forbidden)
 
 
-def by_targets(labels: Labels, run: Run, gathered: Gathered, witnesses: Mapping[Passage, Witnesses]) -> Run:
+def by_targets(labels: Labels, run: Run, gathered: Gathered, testimony: Testimony) -> Run:
     """The run, with what each list meets."""
     assert labels.targets
     judge = _Judge(labels, gathered)
     claims = (each for listing in gathered.listings.values() for each in listing.survey.claims())
-    in_docs = (each.chunks for each in witnesses.values())
-    splitter = splitter_of([*claims, *in_docs], gathered.openings.repeated())
+    in_docs = (each.chunks for each in testimony.witnesses.values())
+    splitter = splitter_of([*claims, *in_docs], gathered.openings.forms() | testimony.headings)
     answers, if_checked = dict(run.answers), {}
     partial: Counter[Verdict] = Counter()
     for query_id, listing in gathered.listings.items():
         query, answer = labels.queries[query_id], _named(answers[query_id], listing)
-        theirs = [witnesses.get(passage, Witnesses()) for passage in listing.passages]
+        theirs = [testimony.witnesses.get(passage, Witnesses()) for passage in listing.passages]
         rulings = list(judged(listing.survey, splitter, theirs))
         partial.update(r.verdict for r in rulings if not r.claim.whole and r.rank <= gathered.options.k[0])
         believed = [ruling for ruling in rulings if ruling.verdict is not Verdict.REJECTED]

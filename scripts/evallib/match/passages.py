@@ -7,22 +7,18 @@ from typing import Any
 
 from ..core import Reader, Run, show
 from ..read.documents import Document, for_run, is_lasting, read
-from ..read.text import Passage
 from .corpus import Corpus
-from .cover import Witnesses
 from .places import Result, Span, span_of
 from .results import Gathered
-from .witnesses import Inquiry
+from .witnesses import Inquiry, Testimony
 
 
-def consult_docs(
-    reader: Reader, runs: Sequence[Run], gathered: Mapping[str, Gathered]
-) -> dict[str, Mapping[Passage, Witnesses]]:
+def consult_docs(reader: Reader, runs: Sequence[Run], gathered: Mapping[str, Gathered]) -> dict[str, Testimony]:
     """Complete the lists that wait for --docs, and return each run's witnesses. Runs that share them go together."""
     sharing: dict[int, list[Run]] = {}
     for run in runs:
         sharing.setdefault(id(for_run(reader, run.name)), []).append(run)
-    witnesses: dict[str, Mapping[Passage, Witnesses]] = {}
+    witnesses: dict[str, Testimony] = {}
     for group in sharing.values():
         given = for_run(reader, group[0].name)
         waiting = [pending for run in group for pending in gathered[run.name].pending.values()]
@@ -36,7 +32,7 @@ def consult_docs(
     return witnesses
 
 
-def _witnesses(reader: Reader, given: Any, runs: Mapping[str, Gathered]) -> dict[str, Mapping[Passage, Witnesses]]:
+def _witnesses(reader: Reader, given: Any, runs: Mapping[str, Gathered]) -> dict[str, Testimony]:
     doubted = {
         listing.passages[touch.passage]
         for run in runs.values()
@@ -45,10 +41,10 @@ def _witnesses(reader: Reader, given: Any, runs: Mapping[str, Gathered]) -> dict
         if not touch.claims[0].whole
     }
     if not doubted or given is None or not is_lasting(given):
-        return dict.fromkeys(runs, {})
+        return dict.fromkeys(runs, Testimony())
     inquiry = Inquiry(sorted(doubted), runs.values())
     Corpus(reader, given).each(inquiry.visit)
-    return {name: inquiry.witnesses(run) for name, run in runs.items()}
+    return {name: inquiry.testimony(run) for name, run in runs.items()}
 
 
 def _resolve(reader: Reader, run: Run, gathered: Gathered, documents: Mapping[str, Document]) -> None:

@@ -68,7 +68,7 @@ class FullReader(FormatReader):
         gathered = {run.name: self._gathered.pop(run.name) for run in runs if run.name in self._gathered}
         if not gathered:
             return labels, runs
-        witnesses = passages.consult_docs(self, runs, gathered)
+        testimony = passages.consult_docs(self, runs, gathered)
         runs = [_with_doubts(run, gathered[run.name]) for run in runs]
         if not self._ids_settled and _mean_line_ranges(labels, gathered.values()):
             labels = with_line_ranges(labels, self.options)
@@ -77,7 +77,7 @@ class FullReader(FormatReader):
         if not labels.targets:
             return labels, [meeting.by_ids(run, gathered[run.name]) for run in runs]
         self.problems += [problem for run in runs for problem in _unscorable(labels, run, gathered[run.name])]
-        return labels, [meeting.by_targets(labels, run, gathered[run.name], witnesses[run.name]) for run in runs]
+        return labels, [meeting.by_targets(labels, run, gathered[run.name], testimony[run.name]) for run in runs]
 
 
 def _with_doubts(run: Run, gathered: Gathered) -> Run:

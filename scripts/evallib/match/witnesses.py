@@ -9,9 +9,10 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from ..read.text import Passage, normalise
-from .claims import Claim, Quote, adjoins, claims_on, in_document, quote_of
+from .claims import Claim, Quote, Witnesses, adjoins, claims_on, in_copy, in_document, quote_of
 from .corpus import Block
-from .cover import WITNESSES, Witnesses
+from .cover import WITNESSES
+from .headings import Openings
 from .quotes import file_of, names_of
 from .results import Gathered
 
@@ -29,13 +30,11 @@ class _Anchor(NamedTuple):
     shift: int  # of the piece by which it is looked up
 
 
-class _Holder(NamedTuple):
-    """A document that has the whole passage."""
+class Testimony(NamedTuple):
+    """What the documents say of one run."""
 
-    doc: str
-    is_file: bool  # whether it says so itself, by having its id for its source
-    open: Claim  # if it is a part of something
-    closed: Claim  # if it is a whole file
+    witnesses: Mapping[Passage, Witnesses] = {}
+    headings: frozenset[str] = frozenset()  # if they are its chunks, the forms of heading that they show
 
 
 class Inquiry:
@@ -52,7 +51,9 @@ class Inquiry:
                     piece = form[start + shift : start + shift + _WIDTH]
                     self._anchors.setdefault(piece, []).append(_Anchor(passage, start, shift))
         self._as_chunks: dict[Passage, list[Claim]] = {passage: [] for passage in passages}
-        self._holders: dict[Passage, list[_Holder]] = {passage: [] for passage in passages}
+        self._holders: dict[Passage, list[Claim]] = {passage: [] for passage in passages}
+        self._copies: dict[Passage, list[Claim]] = {passage: [] for passage in passages}
+        self._openings = Openings()
         self._unseen = {checksum for run in runs for checksum in run.sample}
         self._files = {source for run in runs for source in run.sources}
         self._shared_files: set[str] = set()
@@ -60,17 +61,20 @@ class Inquiry:
     def visit(self, block: Block) -> None:
         self._unseen.difference_update(hash(document.text) for document in block.documents)
         self._shared_files |= self._files.intersection(file_of(block, index) for index in range(len(block.ids)))
+        self._openings.add(document.text for document in block.documents)
         asked: set[tuple[int, Passage]] = set()
-        for at, anchor in self._anchored(block):
-            passage, form = anchor.passage, self._forms[anchor.passage]
+        for at, (passage, start, _) in self._anchored(block):
             index = block.index_at(at)
+            is_whole = at >= start and block.data.startswith(self._forms[passage], at - start)
+            if not is_whole and len(self._copies[passage]) < WITNESSES:
+                self._copies[passage] += self._as_copy(block, index, passage, at, start)
             if passage.source and block.documents[index].source and passage.source not in names_of(block, index):
                 continue
-            if not anchor.start and len(self._holders[passage]) < WITNESSES and block.data.startswith(form, at):
-                self._holders[passage].append(self._holder(block, index, passage, at))
+            if is_whole and not start and len(self._holders[passage]) < WITNESSES:
+                self._holders[passage].append(self._as_holder(block, index, passage, at))
             if (index, passage) not in asked and len(self._as_chunks[passage]) < WITNESSES:
                 asked.add((index, passage))
-                self._as_chunks[passage] += self._chunk_claims(block, index, passage)
+                self._as_chunks[passage] += self._as_chunk(block, index, passage)
 
     def _anchored(self, block: Block) -> Iterator[tuple[int, _Anchor]]:
         """Each anchor that the block has, after its place there."""
@@ -80,16 +84,23 @@ class Inquiry:
                 if at >= anchor.shift and block.data.startswith(words, at - anchor.shift):
                     yield at - anchor.shift, anchor
 
-    def _holder(self, block: Block, index: int, passage: Passage, at: int) -> _Holder:
-        end = at + len(self._forms[passage])
-        before = block.data[max(block.starts[index], at - _AROUND) : at].decode(errors="ignore")
-        after = block.data[end : min(block.starts[index + 1] - 1, end + _AROUND)].decode(errors="ignore")
-        claims = (in_document(self._quotes[passage], before, after, is_whole) for is_whole in (False, True))
+    def _as_holder(self, block: Block, index: int, passage: Passage, at: int) -> Claim:
+        before, after = _around(block, index, at, at + len(self._forms[passage]), _AROUND)
         doc = block.ids[index]
-        is_file = doc == block.documents[index].source
-        return _Holder(doc, is_file, *(claim._replace(source=file_of(block, index)) for claim in claims))
+        is_file = doc == block.documents[index].source or doc in self._files
+        claim = in_document(self._quotes[passage], _decoded(before), _decoded(after), is_file)
+        return claim._replace(source=file_of(block, index))
 
-    def _chunk_claims(self, block: Block, index: int, passage: Passage) -> list[Claim]:
+    def _as_copy(self, block: Block, index: int, passage: Passage, at: int, start: int) -> Iterator[Claim]:
+        """A document that breaks off in the passage is no copy: it may be a part of the passage's own."""
+        form = self._forms[passage]
+        before, after = _around(block, index, at, at + _ANCHOR, max(len(form), _AROUND))
+        if not start and _part_ways(after, form[_ANCHOR:]):
+            yield in_copy(_decoded(before), None)
+        if start + _ANCHOR == len(form) and _part_ways(before[::-1], form[:start][::-1]):
+            yield in_copy(None, _decoded(after))
+
+    def _as_chunk(self, block: Block, index: int, passage: Passage) -> list[Claim]:
         if block.starts[index + 1] - block.starts[index] > _LONGEST_CHUNK:
             return []
         _, text, source, *_ = block.documents[index]
@@ -100,19 +111,32 @@ class Inquiry:
             for claim in claims_on(quote, normalise(text), text)
         ]
 
-    def witnesses(self, run: Gathered) -> Mapping[Passage, Witnesses]:
+    def testimony(self, run: Gathered) -> Testimony:
         """If most of a run's texts are among the documents, those are its chunks, and show how it was split."""
         are_chunks = 2 * len(run.sample & self._unseen) < len(run.sample)
         same_names = not self._shared_files.isdisjoint(run.sources)
 
-        def named(claim: Claim) -> Claim:
-            return claim if same_names else claim._replace(source="")
+        def named(claims: list[Claim]) -> list[Claim]:
+            return claims if same_names else [claim._replace(source="") for claim in claims]
 
-        found = {}
-        for passage, holders in self._holders.items():
-            documents = [each.closed if each.is_file or each.doc in run.sources else each.open for each in holders]
-            if are_chunks and self._as_chunks[passage]:
-                found[passage] = Witnesses(chunks=list(map(named, self._as_chunks[passage])))
-            else:
-                found[passage] = Witnesses(documents=list(map(named, documents)))
-        return found
+        witnesses = {
+            passage: Witnesses(chunks=named(chunks))
+            if are_chunks and chunks
+            else Witnesses(documents=named(self._holders[passage]), copies=self._copies[passage])
+            for passage, chunks in self._as_chunks.items()
+        }
+        return Testimony(witnesses, frozenset(self._openings.forms() if are_chunks else ()))
+
+
+def _around(block: Block, index: int, start: int, end: int, reach: int) -> tuple[bytes, bytes]:
+    """What a document has on either side of those bytes of the block."""
+    first, stop = block.starts[index], block.starts[index + 1] - 1
+    return block.data[max(first, start - reach) : start], block.data[end : min(stop, end + reach)]
+
+
+def _part_ways(one: bytes, other: bytes) -> bool:
+    return not (one.startswith(other) or other.startswith(one))
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode(errors="ignore")  # the far end may be half a character

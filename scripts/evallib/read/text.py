@@ -9,14 +9,14 @@ from __future__ import annotations
 import unicodedata
 from typing import NamedTuple
 
-MARKS = "*_`"  # Markdown's emphasis and code spans
+MARKS = "*_~`\\"  # Markdown's emphasis, code spans and escapes
 
 _LOWER = bytes(range(256)).lower()
 _SPACES = bytes(code for code in range(128) if chr(code).isspace())
 _SPACES_AND_MARKS = _SPACES + MARKS.encode()
 _TYPOGRAPHY = {
-    **dict.fromkeys("‘’‚‛ʼ", "'"),
-    **dict.fromkeys("“”„‟", '"'),
+    **dict.fromkeys("‘’‚‛ʼ′‹›『』", "'"),
+    **dict.fromkeys("“”„‟«»「」", '"'),
     **dict.fromkeys("‐‒–—―−", "-"),
     # The soft hyphen, and characters without width.
     **dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
