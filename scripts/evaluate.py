@@ -208,6 +208,7 @@ class Answer(NamedTuple):
     texts: Sequence[str] = ()  # of the first results, if the run has them
     cover: Match | None = None  # what the list meets of labels that are targets
     forbidden: Sequence[tuple[int, str]] = ()  # in `top`: the rank of each result that must not come back, and its name
+    forbidden_kept: Sequence[int] = ()  # the ranks of such results in `kept`
 
 
 NO_LABELS = Query({})

@@ -28,7 +28,7 @@ class TuningCase(Case):
 
     def assertAllChinese(self):
         words = set(re.findall("[A-Za-z]{2,}", re.sub(r"`[^`\n]+`", "", self.first_screen())))
-        self.assertLessEqual(words, {"nDCG", "RRF", "min", "max"})
+        self.assertLessEqual(words, {"nDCG", "Recall", "RRF", "min", "max"})
 
 
 class FusionTest(TuningCase):

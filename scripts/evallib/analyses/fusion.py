@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import combinations, takewhile
 from typing import NamedTuple
 
 from ..core import (
     TIE,
-    Answer,
     Block,
     Evaluation,
     Finding,
@@ -24,11 +22,13 @@ from ..core import (
     far_less_judged,
     unanswered,
 )
+from ..match import measures
 from ..stats import fusion
-from ..stats.fusion import Gain, Ranked, Setting, Tuning
+from ..stats.fusion import Gain, Setting, Tuning
 from . import scores
 from .evidence import between, units
 from .figures import Curves, Line, Mark
+from .fused_lists import Lists
 
 _PLATEAU = 0.005  # of the lead metric
 
@@ -36,44 +36,12 @@ _PLATEAU = 0.005  # of the lead metric
 def refusals(options: Options, labels: Labels) -> Iterator[str]:
     if not any(options.scale.scores(query.ideal) for query in labels.queries.values()):
         yield "--fuse scores each setting, and no query has a relevant label. Fix: pass labels with --qrels."
-    if labels.targets:
-        yield "--fuse needs labels that are plain ids. Fix: give the labels ids, and pass --match ids."
-
-
-class _Lists:
-    """The runs to fuse, query by query."""
-
-    def __init__(self, evaluation: Evaluation) -> None:
-        self.evaluation = evaluation
-        self.runs = [evaluation.runs[name] for name in evaluation.options.fuse]
-        self.window = max(fusion.WINDOW, *evaluation.options.k)
-
-    def of(self, query_id: str) -> list[Ranked]:
-        answers = (run.answer(query_id) for run in self.runs)
-        return [Ranked(answer.kept[: self.window], scores.first(answer, self.window)) for answer in answers]
-
-    def values(self, query_id: str, settings: Sequence[Setting]) -> list[float]:
-        """The query's lead metric under each setting."""
-        evaluation = self.evaluation
-        query, lead = evaluation.labels.queries[query_id], evaluation.columns[evaluation.lead]
-        grades = query.grades
-        wanted = grades.keys() if lead.metric.deep else set(filter(grades.get, grades))
-
-        @cache  # neighbouring settings mostly agree
-        def measure(*ranks: tuple[str, int]) -> float:
-            return evaluation.measure(query, Answer([], [(rank, grades[doc], doc) for doc, rank in ranks]), lead)
-
-        return [measure(*ranks.items()) for ranks in fusion.ranks(self.of(query_id), settings, wanted)]
-
-    def judging(self, setting: Setting) -> Json:
-        """The fused run's results in the top k and how many have no label, as its coverage would count them."""
-        k = self.evaluation.options.k[0]
-        returned = unjudged = 0
-        for query_id, query in self.evaluation.labels.queries.items():
-            top = fusion.fuse(self.of(query_id), setting).docs[:k]
-            returned += len(top)
-            unjudged += len(set(top).difference(query.grades))
-        return {"returned": returned, "unjudged": unjudged}
+    lead = measures.named(options.lead.partition("@")[0])
+    if lead and lead.labels == "text":
+        yield "--fuse cannot go by a text metric. Fix: lead with one that counts passages, as in --lead recall."
+    if labels.targets and "output_fused" in options.given:
+        cause = "--output-fused writes ids alone, and these labels are passages, pages, lines or groups"
+        yield f"{cause}. Fix: leave it out; to check the advice, collect a run with that setting."
 
 
 class _Result(NamedTuple):
@@ -81,6 +49,7 @@ class _Result(NamedTuple):
     settings: Sequence[Setting]
     tuning: Tuning
     depths: Sequence[int]  # of each run's longest list, as it was fused
+    forbidden: Sequence[str]  # the queries for which the advised setting has a forbidden result in its top k
 
     def row(self, place: int) -> Json:
         return {**_spelled(self.settings[place]), "mean": self.tuning.means[place]}
@@ -101,12 +70,13 @@ def _gain(gain: Gain) -> Json:
 
 def _as_json(evaluation: Evaluation, result: _Result) -> Json:
     tuning, held = result.tuning, result.tuning.held_out
+    forbidden = {"forbidden_queries": result.forbidden} if evaluation.labels.forbidden else {}
     return {
         "runs": list(result.names),
         "metric": evaluation.lead,
         "depth": max(result.depths),
         "advice": tuning.advice,
-        "advised": result.row(tuning.advised),
+        "advised": {**result.row(tuning.advised), **forbidden},
         "best": result.row(tuning.best),
         "best_single": {**result.row(tuning.best_single), "run": result.single},
         "plain": {**result.row(tuning.plain), "over_best_single": held and _gain(held.plain_over_best_single)},
@@ -124,7 +94,7 @@ def _as_json(evaluation: Evaluation, result: _Result) -> Json:
 # ---- What could make it wrong ----
 
 
-def _list_warnings(lists: _Lists) -> Iterator[Message]:
+def _list_warnings(lists: Lists) -> Iterator[Message]:
     evaluation = lists.evaluation
     for first, second in combinations(lists.runs, 2):
         pairs = [(first.answer(query_id).kept, second.answer(query_id).kept) for query_id in evaluation.labels.queries]
@@ -151,7 +121,9 @@ def _list_warnings(lists: _Lists) -> Iterator[Message]:
         yield Message("fused_documents", template, {"name": chunked[0]})
 
 
-def _judging_warnings(lists: _Lists, result: _Result) -> Iterator[Message]:
+def _judging_warnings(lists: Lists, result: _Result) -> Iterator[Message]:
+    if lists.evaluation.labels.targets:  # then no result is unjudged
+        return
     single = lists.evaluation.coverage(result.single)
     for setting in (result.settings[place] for place in (result.tuning.best, result.tuning.plain)):
         if not setting.is_single and far_less_judged(fused := lists.judging(setting), single):
@@ -164,7 +136,7 @@ def _judging_warnings(lists: _Lists, result: _Result) -> Iterator[Message]:
             return
 
 
-def _score_warnings(lists: _Lists, surveys: Sequence[scores.Survey]) -> Iterator[Message]:
+def _score_warnings(lists: Lists, surveys: Sequence[scores.Survey]) -> Iterator[Message]:
     """Why minmax was not tried, unless no run has scores; or why to doubt it."""
     for run, survey in zip(lists.runs, surveys):
         if survey.fault or (not survey.present and any(other.present for other in surveys)):
@@ -299,6 +271,13 @@ def _curves(say: Voice, evaluation: Evaluation, result: _Result) -> Curves:
 
 def _blocks(say: Voice, evaluation: Evaluation, result: _Result) -> Iterator[Block]:
     yield Block("decision", say.paragraph(_advice(say, evaluation, result)))
+    if result.forbidden and result.tuning.advice != "single":  # that of a single run is told with the run
+        template = (
+            "**That fusion returns a forbidden result** in its top {k} for {n} {n:query|queries}: {ids:40}. "
+            "Filter those results out in the engine before you use it."
+        )
+        k = evaluation.options.k[0]
+        yield Block("decision", say(template, k=k, n=len(result.forbidden), ids=result.forbidden))
     if (least := min(result.depths)) < fusion.WINDOW:
         short = [name for name, depth in zip(result.names, result.depths) if depth == least]
         template = (
@@ -320,20 +299,22 @@ def _blocks(say: Voice, evaluation: Evaluation, result: _Result) -> Iterator[Blo
 
 
 def analyse(evaluation: Evaluation) -> Finding:
-    lists = _Lists(evaluation)
+    lists = Lists(evaluation)
+    lists.check()
     surveys = [scores.survey(run, lists.window) for run in lists.runs]
     settings = fusion.grid(len(lists.runs), all(survey.present and not survey.fault for survey in surveys))
     by_query = [lists.values(query_id, settings) for query_id in evaluation.scored]
     tuning = fusion.tune(settings, list(zip(*by_query)), *units(evaluation, evaluation.scored))
     depths = [min(lists.window, evaluation.coverage(run.name)["depth"]) for run in lists.runs]
-    result = _Result(evaluation.options.fuse, settings, tuning, depths)
+    forbidden = lists.forbidden_queries(settings[tuning.advised])
+    result = _Result(evaluation.options.fuse, settings, tuning, depths, forbidden)
     warnings = [*_list_warnings(lists), *_score_warnings(lists, surveys), *_judging_warnings(lists, result)]
     return Finding({"fusion": _as_json(evaluation, result)}, warnings, lambda say: _blocks(say, evaluation, result))
 
 
 def fused_lines(evaluation: Evaluation) -> Iterator[str]:
     """--output-fused: the best setting's run, as native JSONL. A query that none of its runs answered stays so."""
-    lists, best = _Lists(evaluation), evaluation.data["fusion"]["best"]
+    lists, best = Lists(evaluation), evaluation.data["fusion"]["best"]
     setting = next(each for each in fusion.grid(len(lists.runs), True) if _spelled(each).items() <= best.items())
     runs = [lists.runs[place] for place in setting.used]
     weights = ", ".join(f"{run.name} {setting.weights[place]:.2g}" for place, run in zip(setting.used, runs))

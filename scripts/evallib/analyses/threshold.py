@@ -185,6 +185,17 @@ def _answer(say: Voice, name: str, found: Json) -> Iterator[str]:
         yield say("A cut that stops them all would lose {hits_lost_to_stop_all} of the hits.", **found)
 
 
+def _how_to_add(say: Voice, labels: Labels) -> Iterator[str]:
+    yield say(
+        "To see what a cut saves, questions without an answer are needed. "
+        "Add 20 or more that the documents do not answer to the labels, and collect the run again."
+    )
+    if labels.origin.format == "native JSONL" and not labels.targets:
+        yield say("Give each {empty}.", empty='"relevance": {}')
+    else:
+        yield say("Leave what each should find empty; in rows of grades, give it any one document with grade 0.")
+
+
 def _table(say: Voice, thresholds: Mapping[str, Json]) -> Table:
     columns = [(say("Hits lost"), "hits_lost", "hits"), (say("Results kept"), "results_kept", "results")]
     if any(found["unanswerable"] for found in thresholds.values()):
@@ -226,13 +237,11 @@ def _blocks(say: Voice, evaluation: Evaluation, thresholds: Mapping[str, Json]) 
     better = next((other for other in thresholds if thresholds[other]["separates"]), None)
     if better and not found["separates"]:
         yield Block("decision", say.paragraph(_answer(say, better, thresholds[better])))
+    if evaluation.data.get("fusion", {}).get("advice", "single") != "single":
+        template = "A cut holds for its run alone. For a fusion, collect the fused search as a run, and cut that."
+        yield Block("decision", say(template))
     if not found["unanswerable"]:
-        template = (
-            "To see what a cut saves, questions without an answer are needed. Add 20 or more that the documents "
-            "do not answer to the labels, each with {empty}, and collect the run again."
-        )
-        empty = '"targets": []' if evaluation.labels.targets else '"relevance": {}'
-        yield Block("decision", say(template, empty=empty))
+        yield Block("decision", say.paragraph(_how_to_add(say, evaluation.labels)))
     if len(thresholds) > 1 or say.on_page:
         shown = dict(list(thresholds.items())[: say.room])
         yield Block("means", Heading(say("Score threshold")))

@@ -19,7 +19,7 @@ def by_ids(run: Run, gathered: Gathered) -> Run:
     """The run, for labels that are plain ids."""
     answers = dict(run.answers)
     for query_id, listing in gathered.listings.items():
-        answer = answers[query_id]._replace(forbidden=listing.forbidden)
+        answer = _with_forbidden(answers[query_id], listing)
         if listing.renumbered:
             grades = gathered.labels.queries[query_id].grades
             ranks: dict[str, int] = {}
@@ -37,7 +37,14 @@ def by_ids(run: Run, gathered: Gathered) -> Run:
 
 def _named(answer: Answer, listing: Listing) -> Answer:
     top, kept = listing.names[: len(answer.top)], listing.names[: len(answer.kept)]
-    return answer._replace(top=top, kept=kept, texts=listing.texts or answer.texts, forbidden=listing.forbidden)
+    return _with_forbidden(answer._replace(top=top, kept=kept, texts=listing.texts or answer.texts), listing)
+
+
+def _with_forbidden(answer: Answer, listing: Listing) -> Answer:
+    return answer._replace(
+        forbidden=[(rank, rule) for rank, rule in listing.forbidden if rank <= len(answer.top)],
+        forbidden_kept=[rank for rank, _ in listing.forbidden if rank <= len(answer.kept)],
+    )
 
 
 def by_targets(labels: Labels, run: Run, gathered: Gathered, testimony: Testimony) -> Run:
@@ -174,7 +181,8 @@ def _by_text(name: str, indices: Sequence[int], listing: Listing, believed: Sequ
     for rank, index, claim, _ in believed:
         if index in indices:
             span = claim.part.in_chunk, claim.part.in_chunk + claim.part.length
-            yield Mark(rank, name, "whole" if claim.whole else "part", span)
+            piece = index, listing.survey.lengths[index], claim.part.in_passage, claim.part.end
+            yield Mark(rank, name, "whole" if claim.whole else "part", span, piece=piece)
     for index in indices:
         if index in listing.survey.elsewhere:
             rank, source = listing.survey.elsewhere[index]

@@ -79,13 +79,14 @@ class Gathered:
         self.openings.add(result.text for result in chunks)
         if len(self.sample) < _SAMPLE:
             self.sample.update(hash(result.text) for result in chunks)
+        depth = max(options.k[0], options.kept_depth)
         self.listings[query_id] = Listing(
-            names=[self._name(result, query) for result in results[: max(options.k[0], options.kept_depth)]],
+            names=[self._name(result, query) for result in results[:depth]],
             texts=texts or (),
             near=_near(results, places),
             passages=passages,
             survey=survey(passages, [r.text for r in chunks], [r.source for r in chunks], options.context_chars),
-            forbidden=list(_forbidden(results[: options.k[0]], self.labels.forbidden.get(query_id, ()))),
+            forbidden=list(_forbidden(results[:depth], self.labels.forbidden.get(query_id, ()))),
             renumbered=renumbered,
         )
 

@@ -41,6 +41,7 @@ class Mark(NamedTuple):
     state: str  # one of MEETING or ASTRAY
     span: tuple[int, int] | None = None  # of its normalised text, if that is what matched
     source: str = ""  # if astray, where it is from, such as "kettle.pdf p.9"
+    piece: tuple[int, int, int, int] | None = None  # with a span: the passage's index, its length, and what is covered
 
 
 class Match(NamedTuple):
