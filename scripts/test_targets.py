@@ -3,10 +3,11 @@
 import json
 import math
 import random
+import re
 
 import gate
 from evaluate import InputError, evaluate
-from test_support import Case, jsonl, random_case
+from test_support import ROOT, Case, jsonl, random_case
 
 SECOND = 1 / math.log2(3)  # the discount at rank 2
 
@@ -55,6 +56,12 @@ class ScoreTest(Case):
         report = self.report(labels, run, flags="--k 3 --metrics all_found")
         self.assertEqual(report["runs"]["a"]["mean"]["all_found@3"], 1)
         self.assertNotIn("no_texts", self.codes(report))
+
+    def test_the_manuals_example(self):
+        page = (ROOT / "references" / "targets.md").read_text(encoding="utf-8")
+        entry = self.report(*re.findall("```json\n(.*?)```", page, re.DOTALL))["runs"]["a"]
+        self.assertEqual((entry["per_query"]["q1"]["recall@10"], entry["per_query"]["q2"]["mrr@10"]), (2 / 3, 1 / 2))
+        self.assertEqual(entry["coverage"]["forbidden_queries"], ["q1"])
 
     def test_in_a_label_a_list_of_pages_is_no_range(self):
         run = of_kettle(q=[5, 7])
