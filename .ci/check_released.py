@@ -1,7 +1,7 @@
 """Run each release's own tests against today's code, as far as they use what is public.
 
 A test is left out when it reaches for an internal module or name, or is listed in OUTDATED with the reason. There
-it goes by the end of its name: the method, with its class and module where need be.
+it goes by the end of its name: the method, with its class, its module and its release where need be.
 """
 
 from __future__ import annotations
@@ -44,9 +44,15 @@ OUTDATED: dict[str, list[str]] = {
         "test_a_full_page_keeps_the_largest_loss_and_says_what_it_left_out",
         "test_it_says_every_sentence_of_the_markdown",
     ],
+    "it asserts the words of an error": ["8a3e39a.test_formats.RefusedTest.test_labels"],
+    "it expects an internal exception": ["test_replies.IdTest.test_refusals", "test_replies.TextTest.test_refusals"],
     "it asserts that an object has no further key": ["test_from_three_runs"],
     "it asserts a result that was wrong, or a refusal of what is now read": [
         "test_what_became_of_the_passage",
+        "8a3e39a.test_label.MergeTest.test_refusals",
+        "8a3e39a.test_input.RefusedTest.test_bad_labels",
+        "test_causes_with_a_way_on",
+        "test_json_as_pasted_from_a_chat",
     ],
 }
 STAND_IN = """
@@ -78,7 +84,7 @@ def lay_out(release: str, folder: Path) -> None:
                 (folder / member.name).write_text(STAND_IN)
 
 
-def run_here() -> None:
+def run_here(release: str) -> None:
     sys.path.insert(0, ".")
     names = [path.stem for path in sorted(Path().glob("test_*.py")) if path.stem not in INTERNAL]
     result = unittest.TestResult()
@@ -90,7 +96,7 @@ def run_here() -> None:
         for name, trace in faults.items()
         if REACHED_INSIDE.search(trace) or "._FailedTest." in name and "SkipTest" in trace
     }
-    left_out |= {name for name in faults if name.endswith(outdated)}
+    left_out |= {name for name in faults if f".{release}.{name}".endswith(outdated)}
     left_out |= {test.id().split()[0] for test, _ in result.skipped}
     broken = {name: trace for name, trace in faults.items() if name not in left_out}
     for name, trace in broken.items():
@@ -102,7 +108,7 @@ def run_here() -> None:
 def check(release: str) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         lay_out(release, Path(scratch))
-        command = [sys.executable, str(Path(__file__).resolve()), "--here"]
+        command = [sys.executable, str(Path(__file__).resolve()), "--here", release]
         done = subprocess.run(command, cwd=Path(scratch, "scripts"), capture_output=True, text=True)
     print(f"tests of {release}: {done.stdout}{done.stderr[-2000:] if done.returncode else ''}", end="")
     return done.returncode == 0
@@ -110,6 +116,6 @@ def check(release: str) -> bool:
 
 if __name__ == "__main__":
     if "--here" in sys.argv:
-        run_here()
+        run_here(sys.argv[-1])
     with ThreadPoolExecutor() as pool:
         require(all(list(pool.map(check, RELEASES))), "a released promise is broken")
