@@ -192,6 +192,14 @@ class GapTest(Case):
             self.report(self.labels, run)
             self.assertEqual(self.call(gate, self.folder / "report.json", "--max-p95=10").code, code)
 
+    def test_a_forbidden_result_cannot_hide(self):
+        labels = [{"query_id": "q", "passages": ["rinse"], "forbidden": ["old.md"]}]
+        rule = [self.folder / "report.json", "--max-forbidden=0"]
+        self.report(labels, [{"query_id": "q", "texts": ["Rinse."]}])
+        self.assertError(self.call(gate, *rule), "do not say where they are from")
+        self.report(labels, [{"query_id": "q", "texts": ["Rinse."], "sources": ["OLD.md"]}])
+        self.assertIn("nearly_forbidden", self.call(gate, *rule).out)
+
     def test_a_rule_repeats_the_warnings_that_bear_on_it(self):
         self.report(self.labels, ranked(*[1] * 12), ranked(*[1] * 12))
         self.assertIn("identical_runs", self.call(gate, self.folder / "report.json", "--max-drop=mrr@10=0").out)

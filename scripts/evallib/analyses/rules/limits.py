@@ -101,4 +101,13 @@ def forbidden(say: Voice, run: Stored, _: str, limit: float) -> Outcome:
         part.refuse("is absent: the labels forbid nothing", "list such results under forbidden, or drop the rule")
     found = part.texts()
     counts = say("{n} of the queries got a forbidden result", n=len(found))
-    return _counted(say, run, counts, found, list(run.rows), limit)
+    passed, clauses = _counted(say, run, counts, found, list(run.rows), limit)
+    for warning in run.report.get("warnings", []).items():
+        if not passed or run.name not in warning.get("runs", []).texts():
+            continue
+        code, message = (str(warning.at(key).value) for key in ("code", "message"))
+        if code == "forbidden_unseen":
+            run.part.refuse("has results that do not say where they are from", "collect it with their ids or sources")
+        if code == "nearly_forbidden":
+            clauses = [*clauses, say("the report warns of {code}: {message:400}", code=code, message=message)]
+    return Outcome(passed, clauses)
