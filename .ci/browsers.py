@@ -76,6 +76,10 @@ class Tab(ABC):
         """A character, or a name such as Enter or ArrowDown."""
 
     @abstractmethod
+    def paste(self) -> None:
+        """Press Control and V."""
+
+    @abstractmethod
     def download(self, selector: str, path: Path) -> str:
         """Click, keep the download at `path`, and return the name that the page gave it."""
 
@@ -188,6 +192,9 @@ class ChromiumTab(Tab):
     def press(self, key: str) -> None:
         self.page.keyboard.press(key)
 
+    def paste(self) -> None:
+        self.press("Control+v")
+
     def download(self, selector: str, path: Path) -> str:
         with self.page.expect_download() as saved:
             self.click(selector)
@@ -277,6 +284,10 @@ class FirefoxTab(Tab):
     def press(self, key: str) -> None:
         value = firefox.KEYS.get(key, key)
         self._act("key", [{"type": "keyDown", "value": value}, {"type": "keyUp", "value": value}])
+
+    def paste(self) -> None:
+        self._act("key", [{"type": "keyDown", "value": value} for value in (firefox.KEYS["Control"], "v")])
+        self._send("input.releaseActions", context=self._context)
 
     def download(self, selector: str, path: Path) -> str:
         folder = self._session.downloads

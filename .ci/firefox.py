@@ -24,6 +24,7 @@ KEYS = {
     "Backspace": "\ue003",
     "Tab": "\ue004",
     "Enter": "\ue006",
+    "Control": "\ue009",
     "Escape": "\ue00c",
     "Space": " ",
     "PageUp": "\ue00e",

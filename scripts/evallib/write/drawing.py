@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from html import escape
@@ -18,6 +19,7 @@ _COLUMN = 8  # the width of a narrow character, in the widest of the usual fonts
 _LINE = 17  # the height of a line of text
 _LABEL_BESIDE = 16  # columns; longer labels stand above their rows
 _MARKER_GAP = 28
+_TIME_OF_DAY = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T.*")
 _LARGEST = 1e150  # an axis up to here cannot overflow
 # A shape for each name in a legend, around (0, 0). The style sheet gives each a colour and a dash too.
 SHAPES = (
@@ -99,9 +101,9 @@ def _start_of(label: str, x: float) -> float:
     return max(0, min(x - width / 2, _WIDTH - width))
 
 
-def _centred(label: str, x: float, y: float, style: str = "") -> str:
+def _centred(label: str, x: float, y: float) -> str:
     middle = _start_of(label, x) + _COLUMN * _columns(label) / 2
-    return _text(middle, y, label, f"middle {style}".strip())
+    return _text(middle, y, label, "middle")
 
 
 def _tick_labels(labels: Iterable[tuple[float, str]], y: float) -> Iterator[str]:
@@ -120,6 +122,10 @@ def _tick_labels(labels: Iterable[tuple[float, str]], y: float) -> Iterator[str]
 
 def _marker(style: int, x: float, y: float, tip: str = "") -> str:
     return f'<path class="marker s{style}" transform="translate({x:g} {y:g})" d="{SHAPES[style]}">{tip}</path>'
+
+
+def _ring(x: float, y: float) -> str:
+    return f'<circle class="mark" cx="{x:g}" cy="{y:g}" r="7"/>'
 
 
 def _figure(title: str, note: str, parts: Iterable[str], legend: str = "", height: float = _HEIGHT) -> str:
@@ -143,13 +149,13 @@ def _numbered(x: _Axis) -> list[tuple[float, str]]:
     return [(x.at(tick), _number(tick)) for tick in x.ticks]
 
 
-def _legend(names: Mapping[int, str], lines: bool) -> str:
-    """The names are by their styles."""
-    items = []
+def _legend(names: Mapping[int, str], lines: bool, mark: Mark | None = None) -> str:
+    """The names are by their styles. A mark is named here, since among the lines its label would hide them."""
+    keys = [(_ring(18, 6), f"**{mark.label}**")] if mark else []
     for style, name in names.items():
         line = f'<path class="line s{style}" d="M0 6H36"/>' if lines else ""
-        key = f'<svg viewBox="0 0 36 12" aria-hidden="true">{line}{_marker(style, 18 if lines else 30, 6)}</svg>'
-        items.append(f"<li>{key}{spell(name)}</li>")
+        keys.append((line + _marker(style, 18 if lines else 30, 6), name))
+    items = (f'<li><svg viewBox="0 0 36 12" aria-hidden="true">{key}</svg>{spell(name)}</li>' for key, name in keys)
     return f'<ul class="legend">{"".join(items)}</ul>'
 
 
@@ -182,6 +188,7 @@ def forest(say: Voice, figure: Forest) -> str:
         if is_beside:
             rows.append(_text(0, bottom + step / 2 + 4, label, "start ink"))
         else:
+            rows.append(f'<path class="grid" d="M0 {bottom}H{_WIDTH}"/>')  # or a point might belong to the label below
             for line in _wrapped(label):
                 bottom += _LINE
                 rows.append(_text(0, bottom - 2, line, "start ink halo"))
@@ -245,7 +252,10 @@ def _named_ticks(x: _Axis, names: Sequence[str]) -> tuple[list[tuple[float, str]
     """The labels, with the two ends first so that they are sure of their room; and a small line at each one."""
     last = len(names) - 1
     places = [0, last, last // 2, last // 4, last - last // 4] if last > 8 else [0, last, *range(last)]
-    labels = [(x.at(place), _opening(unmarked(names[place]))) for place in dict.fromkeys(places)]
+    openings = {place: _opening(unmarked(names[place])) for place in places}
+    days = {place: _TIME_OF_DAY.sub("", opening) for place, opening in openings.items()}
+    chosen = days if len(set(days.values())) == len(days) else openings
+    labels = [(x.at(place), label) for place, label in chosen.items()]
     lines = "".join(f"M{across:g} {_BOTTOM}v4" for across, _ in labels)
     return labels, f'<path class="zero" d="{lines}"/>'
 
@@ -277,8 +287,7 @@ def _readings(figure: Curves, x: _Axis) -> Iterator[str]:
 
 def _mark(mark: Mark, x: _Axis, y: _Axis) -> str:
     across, up = x.at(mark.x), y.at(mark.y)
-    label = _centred(unmarked(mark.label), across, up - 14 if up > _TOP + 14 else up + 24, "ink halo")
-    return f'<circle class="mark" cx="{across:g}" cy="{up:g}" r="8"/>{label}'
+    return f'<path class="plumb" d="M{across:g} {up:g}V{_BOTTOM}"/>{_ring(across, up)}'
 
 
 def curves(figure: Curves) -> str:
@@ -299,7 +308,7 @@ def curves(figure: Curves) -> str:
     if figure.mark:
         parts.append(_mark(figure.mark, x, y))
     parts += _readings(figure, x)
-    legend = _legend({style: line.name for style, line in lines.items()}, lines=True)
+    legend = _legend({style: line.name for style, line in lines.items()}, lines=True, mark=figure.mark)
     return _figure(figure.title, figure.note, parts, legend)
 
 

@@ -124,8 +124,9 @@ class Standings:
 
     def _label(self, name: str, results: Sequence[Sequence[_Doc]]) -> _Doc:
         if self._evaluation.labels.targets:
-            place, *others = places_of(self._evaluation.labels, name)
-            return _Doc(cut(place.text if place.is_quote and not others else name, _LABEL), "", -1)
+            places = places_of(self._evaluation.labels, name)
+            words = self._say(" or ").join(place.text if place.is_quote else place.name for place in places)
+            return _Doc(cut(words, _LABEL), "", -1)
         texts = [doc.text for docs in results for doc in docs if doc.name == name]
         texts += [documents.get(name, "") for documents in self._known.documents.values()]
         return _Doc(name, next(filter(None, texts), ""))
