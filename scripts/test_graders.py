@@ -38,6 +38,11 @@ class SeveralSheetsTest(LabelCase):
         self.assertEqual(self.rows()[1:], [["q", "d1", ""]])
         self.assertIn("1 new", self.merge(HEADER + "q,d1,1\n").out)
 
+    def test_open_pairs_get_their_texts_from_any_runs_documents(self):
+        docs = self.write("docs.jsonl", '{"doc_id": "d0", "text": "Rinse twice."}\n')
+        self.merge_all("--conflicts", self.folder / "sheet.csv", f"--docs=new={docs}", a=sheet("1"), b=sheet("0"))
+        self.assertEqual(self.rows()[1:], [["q", "d0", "", "Rinse twice."]])
+
     def test_no_flag_chooses_between_two_graders(self):
         for choice in ("stop", "keep", "replace"):
             result = self.merge_all("--on-conflict", choice, a=sheet("11"), b=sheet("10"))

@@ -102,9 +102,9 @@ def _refusals(outcome: Outcome, ballots: Ballots, labels: Labels) -> Iterator[st
 def _to_grade_again(args: argparse.Namespace, reader: FullReader, ballots: Ballots, pairs: Iterable[Pair]) -> Task:
     pairs = sorted(pairs, key=blind)
     found: dict[str, Document] = {}
-    if docs := documents.for_run(reader, ""):
-        found = documents.read(reader, docs, {doc for _, doc in pairs})
-        reader.finish()
+    for docs in reader.options.docs.values():  # a sheet names no run, so the documents of any will do
+        found = {**documents.read(reader, docs, {doc for _, doc in pairs}), **found}
+    reader.finish()
     items = []
     for query_id, doc in pairs:
         document = found.get(doc) or Document("", ballots.texts.get((query_id, doc), ""), "")
