@@ -36,7 +36,8 @@ def _output_folder(path: str) -> Iterator[None]:
     except Unusable as error:
         raise InputError(str(error)) from None
     except OSError as error:
-        fix = "free some space or choose another --output-dir; --resume keeps the saved answers"
+        remedy = "close the file if it is open elsewhere," if isinstance(error, PermissionError) else "free some space"
+        fix = f"{remedy} or choose another --output-dir; --resume keeps the saved answers"
         raise InputError(f"{error.filename or path}: cannot be written: {error.strerror}. Fix: {fix}.") from None
 
 

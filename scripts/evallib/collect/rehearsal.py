@@ -26,6 +26,14 @@ def _try_folder(folder: str, flag: str) -> None:
         raise InputError(f"{folder}: cannot be written: {error.strerror}. Fix: give {flag} another path.") from None
 
 
+def _try_file(path: str) -> None:
+    try:
+        os.replace(path, path)  # on Windows this fails if another program has it open
+    except OSError as error:
+        fix = "close the file if another program has it open, or choose another path"
+        raise InputError(f"{path}: cannot be written: {error.strerror}. Fix: {fix}.") from None
+
+
 def _inputs(request: Request, options: Options) -> Iterator[str]:
     for given in (request.qrels, *request.run.values(), options.queries, options.audit, *options.docs.values()):
         if given and isinstance(given, str):
@@ -40,6 +48,9 @@ def _check_places(request: Request, options: Options) -> None:
     for flag, path in options.outputs.items():
         if os.path.isfile(path) or not os.path.exists(path):  # a device is only written to
             _try_folder(os.path.dirname(os.path.realpath(path)), f"--{flag.replace('_', '-')}")
+    saved = (os.path.join(request.output_dir, name + ending) for name in names for ending in (".jsonl", ".meta.json"))
+    for path in filter(os.path.isfile, (*options.outputs.values(), *saved)):
+        _try_file(os.path.realpath(path))
     for name in names if options.history else ():
         if not name.strip(". "):
             raise InputError(f"--history keeps a folder for each run, and {name!r} cannot name one. Fix: rename it.")
