@@ -111,6 +111,12 @@ class QuoteTest(CheckCase):
         records = quoting("The blades come off", "fan.pdf"), quoting("It has three speeds")
         self.assertEqual(self.found(*records), (0, [("unchecked_quote", q, None) for q in ("q1", "q2")]))
 
+    def test_labels_and_reports_in_the_folder_do_not_vouch_for_a_quote(self):
+        self.docs = self.folder
+        for _ in range(2):  # the second time, the first one's findings are there
+            found = self.found(quoting("Never place the base in water."))
+            self.assertEqual(found, (1, [("misquoted", "q1", "Never put the base in water.")]))
+
     def test_it_agrees_with_a_plain_search(self):
         for seed in range(12):
             generator = random.Random(seed)

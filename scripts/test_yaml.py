@@ -5,6 +5,8 @@ import json
 import unittest
 from unittest import mock
 
+import eval_runner
+import label
 from evallib.read import yaml
 from test_support import Case
 
@@ -92,6 +94,25 @@ class InputTest(Case):
         for name, text in (("topics", "- id: q\n  question: why so\n"), ("topics.yaml", "q: why so\n")):
             self.report({"q": {"a": 1}}, {"q": []}, flags=["--queries", self.write(name, text)])
             self.assertIn("`q`: `why so`", self.read("report.md"))
+
+    def test_every_command_takes_it_with_a_folder_of_documents(self):
+        (self.folder / "docs").mkdir()
+        self.write("docs/a.md", "The first text.")
+        self.write("docs/b.md", "The second text.")
+        search = self.write("search.py", "def search(query, k): return ['b.md', 'a.md'] if query == 'why so' else []")
+        labels = self.write("set.yaml", "- id: 007\n  expected_docs: [a.md]\n")
+        flags = ["--queries", self.write("topics.yml", "- {id: 007, question: why so}"), "--docs", self.folder / "docs"]
+        live = ["--retriever", f"r={search}:search", "--output-dir", self.folder]
+        self.assertEqual(self.call(eval_runner, "--cases", labels, *flags, *live).code, 0)
+        self.assertEqual(json.loads(self.read("report.json"))["runs"]["r"]["mean"]["mrr@5"], 0.5)
+
+        flags += ["--qrels", labels]
+        sheet = self.folder / "sheet.csv"
+        self.call(label, "queue", *flags, "--run", self.folder / "r.jsonl", "--output", sheet)
+        self.write("sheet.csv", self.read("sheet.csv").replace("b.md,,why so,The second", "b.md,2,why so,The second"))
+        self.call(label, "merge", *flags, "--sheet", sheet, "--output", self.folder / "merged")
+        self.assertEqual(json.loads(self.read("merged"))["relevance"], {"a.md": 1, "b.md": 2})
+        self.assertIn("No question is about 1 document:\n  b.md", self.call(label, "check", *flags).out)
 
     def test_colons_and_dashes_alone_are_no_yaml(self):
         table = "Exported: Monday\nOwner: search\nquery_id,doc_id,grade\nq,a,1\n"

@@ -8,7 +8,7 @@ from ..core import Evaluation, Finding, Message
 from ..match.check import FAILING, Check, Flaw, Label, labels_in
 from ..match.corpus import Corpus
 from ..match.targets import places_of
-from ..read.documents import for_run, is_lasting
+from ..read.documents import for_run, is_large, is_lasting
 
 _LISTED = 1000
 
@@ -32,9 +32,16 @@ def _flaws(evaluation: Evaluation) -> list[Flaw]:
     """Where runs have their own documents, a label is at fault only if all of them say so."""
     sources = {id(given): given for name in evaluation.runs if (given := for_run(evaluation.reader, name)) is not None}
     doubted = _doubted(evaluation)
+    if not doubted:
+        return []
+    # Ids alone are not worth another pass through a large corpus; label.py check makes one.
+    if any(map(is_large, sources.values())) and not any(label.place.text for label in doubted):
+        return []
+    inputs = [evaluation.labels.origin, *(run.origin for run in evaluation.runs.values())]
     flaws: list[Flaw] | None = None
-    for given in filter(is_lasting, sources.values()) if doubted else ():
-        found = [flaw for flaw in Check(doubted, Corpus(evaluation.reader, given)).flaws() if flaw.code in FAILING]
+    for given in filter(is_lasting, sources.values()):
+        check = Check(doubted, Corpus(evaluation.reader, given, inputs))
+        found = [flaw for flaw in check.flaws() if flaw.code in FAILING]
         agreed = {flaw[:3] for flaw in (found if flaws is None else flaws)}
         flaws = [flaw for flaw in found if flaw[:3] in agreed]
         if not flaws:

@@ -97,8 +97,9 @@ def check(args: argparse.Namespace) -> int:
     labels = reader.labels(args.qrels)
     reader.finish()
 
+    (given,) = options.docs.values()
     each = list(labels_in(labels))
-    corpus = Corpus(reader, *options.docs.values())
+    corpus = Corpus(reader, given, [labels.origin])
     copies = questions.Copies(labels, each)
     found = Check(each, corpus, copies.visit)
     unasked = [Flaw("unasked_document", None, file) for file in found.unasked()]

@@ -9,14 +9,15 @@ from __future__ import annotations
 
 import struct
 from bisect import bisect_right
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, compress, count
 from typing import Any
 
-from ..core import Reader
+from ..core import Origin, Reader
 from ..read import documents
 from ..read.documents import Document
+from ..read.source import split_part
 from ..read.text import normalise
 
 _BLOCK = 2**20  # characters
@@ -72,11 +73,16 @@ def _cutter(width: int, size: int) -> struct.Struct:
 
 
 class Corpus:
-    """One --docs, which can be gone through any number of times. A large one is then read again."""
+    """One --docs, which can be gone through any number of times. A large one is then read again.
 
-    def __init__(self, reader: Reader, given: Any) -> None:
+    A folder may hold the labels and our reports too. They are left out, since every misquote stands in them.
+    """
+
+    def __init__(self, reader: Reader, given: Any, inputs: Iterable[Origin] = ()) -> None:
         self.reader = reader
         self.given = given
+        self._own = [split_part(origin.path)[0] for origin in inputs if origin.path]
+        self._own += reader.options.outputs.values()
         self.is_folder = documents.is_folder(given)
         self.others: list[str] = []  # a folder's files that are not text
         self.size = 0  # characters
@@ -91,6 +97,7 @@ class Corpus:
         waiting: list[tuple[str, Document]] = []
         room = _KEPT if documents.is_lasting(self.given) else float("inf")
         self.size = full = 0
+        own = {documents.id_in(self.given, path) for path in self._own} if self.is_folder else set()
 
         def hand_over() -> None:
             kept.append(Block(waiting))
@@ -101,6 +108,8 @@ class Corpus:
 
         def add(doc: str, document: Document) -> None:
             nonlocal full
+            if doc in own:
+                return
             waiting.append((doc, document))
             self.size += len(document.text) + 100  # an empty document takes room too
             if self.size > full + _BLOCK:

@@ -11,6 +11,7 @@ from ..core import MAX_WHOLE, Json, Reader, as_text, from_argv, show
 from .source import Input, split_part
 
 _PAGE_KEYS = ("pages", "page", "page_number")
+_LARGE = 2**25  # bytes
 _GLANCE = 2**13  # bytes that show most other files to be no text
 
 
@@ -37,6 +38,18 @@ def is_lasting(given: object) -> bool:
     if isinstance(given, (str, os.PathLike)):
         return os.path.isdir(given) or os.path.isfile(split_part(os.fspath(given))[0])
     return not isinstance(given, Iterator)
+
+
+def is_large(given: object) -> bool:
+    """Whether it is a file that takes seconds to go through."""
+    path = split_part(os.fspath(given))[0] if isinstance(given, (str, os.PathLike)) else ""
+    return os.path.isfile(path) and os.path.getsize(path) > _LARGE
+
+
+def id_in(folder: str, path: str) -> str:
+    """The id that a file has if it is in the folder."""
+    root = os.path.join(os.path.realpath(folder), "")
+    return from_argv(os.path.realpath(path).removeprefix(root)).replace(os.sep, "/")
 
 
 def _paths(folder: str) -> Iterator[tuple[str, str]]:
