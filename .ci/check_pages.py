@@ -94,7 +94,7 @@ def require_legible(tab: Tab, screen: Screen) -> None:
       const texts = Array.from(plot.querySelectorAll("text"));
       const boxes = texts.map((text) => text.getBoundingClientRect());
       const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 3
-        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 6;
+        && Math.abs(a.top + a.bottom - b.top - b.bottom) / 2 < size;
       const isOutside = (box) => box.left < frame.left || box.right > frame.right;
       const isBad = (box) => size < 10 || isOutside(box) || boxes.some((other) => other !== box && overlap(box, other));
       return texts.filter((_, place) => isBad(boxes[place])).map((text) => text.textContent);
@@ -302,7 +302,7 @@ def check_depth(browser: Browser, folder: Path) -> None:
     write(
         folder,
         labels=[{"query_id": "q", "relevance": {"d8": 1}}],
-        old=[{"query_id": "q", "doc_ids": docs}],
+        old=[{"query_id": "q", "doc_ids": docs, "texts": [f"Text of {doc}" for doc in docs]}],
         new=[{"query_id": "q", "doc_ids": ["d12", "d120", "d1", *(f"x{n}" for n in range(21)), "d8"]}],
     )
     flags = "--qrels labels.jsonl --run old.jsonl --run new.jsonl"
@@ -311,6 +311,7 @@ def check_depth(browser: Browser, folder: Path) -> None:
         same(tab.texts(f"{FIRST} .move")[1], "× out", "a result that a whole list lacks")
     with browser.open(report(folder, f"{flags} --k 5,20 --lead recall@20")) as tab:
         same(tab.texts(f"{FIRST} .id"), docs[:20], "the list that Recall@20 counted")
+        same(tab.texts(f"{FIRST} .excerpt"), [f"Text of {doc}" for doc in docs[:20]], "its texts")
         same(tab.texts(f"{FIRST} .result:last-child .end"), ["Recall@20 counts down to here."], "its end")
         same(standings(tab), [["lost", "d8", "rank 8", "rank 25", "not counted"]], "the label")
     with browser.open(report(folder, f"{flags} --k 10,5 --lead recall@5")) as tab:

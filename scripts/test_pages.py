@@ -52,7 +52,7 @@ class ReportPageTest(Case):
             runs = {text: {text: [text]}, text + "2": {text: ["x", text]}}
             return page(labels, runs, note=text, docs={text: text, "x": text})
 
-        self.assertEqual(with_text(MARKUP).tags, with_text("word").tags)
+        self.assertEqual(with_text(MARKUP).tags, with_text("w" * len(MARKUP)).tags)
         self.assertIn(MARKUP, with_text(MARKUP).data["texts"])
 
     def test_the_policy_allows_only_its_own_style_and_script(self):

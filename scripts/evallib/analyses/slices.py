@@ -252,10 +252,12 @@ def _forest(say: Voice, evaluation: Evaluation, name: str, results: Sequence[_Re
     if name == evaluation.baseline:
         zero = evaluation.lead_mean(name)
         title = say("Each slice against the mean of {mean:.4f}", mean=zero)
+        notes = [say("Only a slice that stands out from chance is in colour.")]
         shown.sort(key=lambda result: result.value or 0)
     else:
         zero = 0
         title = say("{name} against {baseline}", name=name, baseline=evaluation.baseline)
+        notes = [say("A slice is in colour only if it clearly moved against the mean, or further than the mean.")]
         overall = evaluation.data["comparisons"][name]["delta"][evaluation.lead]
         rows.append(Delta(say("All queries ({n:,})", n=len(evaluation.scored)), overall, faint=True))
     for part, value, test, _, stands_out in shown:
@@ -263,7 +265,6 @@ def _forest(say: Voice, evaluation: Evaluation, name: str, results: Sequence[_Re
         interval = test.ci95 if test and test.p_adjusted is not None and evaluation.options.significance else None
         if value is not None:
             rows.append(Delta(label, value - zero, interval, faint=not stands_out))
-    notes = [say("Only a slice that stands out from chance is in colour.")]
     if any(row.interval for row in rows):
         notes.append(say("Each 95% interval is for its slice alone."))
     if len(shown) < len(results):
