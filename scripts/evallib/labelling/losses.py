@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..core import Batch, Json, Options
@@ -9,6 +10,8 @@ from ..match.reader import FullReader
 from ..read import grades
 from ..read.cells import parsed, split_ids
 from ..read.source import Input
+
+_SPAN = re.compile(r"(\d+)-(\d+)")  # made from two keys, such as start_line and end_line
 
 
 def _leaves(value: object, key: str = "") -> Iterator[tuple[str, object]]:
@@ -45,6 +48,7 @@ class WatchfulReader(FullReader):
             return {}
         kept = {grades.word_of(value) for _, value in _leaves(list(records))}
         kept.update(grades.word_of(doc) for record in records for doc in record.get("relevance", ()))
+        kept.update(end for span in map(_SPAN.fullmatch, list(kept)) if span for end in span.groups())
         kept.update(self.options.grades)
         lost: dict[str, object] = {}
         for key, value in _leaves(list(self._labels.sample)):
