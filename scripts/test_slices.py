@@ -109,6 +109,7 @@ class MembersTest(Case):
     def test_a_key_that_no_query_has_is_refused(self):
         labels, runs = case((1, {"language": "en"}, HIT, HIT))
         self.assertRefused(labels, runs["old"], '"lang"', '"language"', flags="--by lang")
+        self.assertRefused(labels, runs["old"], "once for each key", flags="--by language,kind")
         self.assertRefused(labels, runs["old"], "no text to measure", flags="--by query_length")
 
     def test_values_that_differ_only_in_case_are_warned_of(self):

@@ -127,6 +127,8 @@ def settled(reader: Reader, facts: Facts, labels: Labels, all_read: bool = True)
             continue
         if fold(key) == fold(LENGTH):
             cause, fix = "the queries have no text to measure", "give it in the labels, or with --queries"
+        elif _SEPARATOR.search(key):
+            cause, fix = f"no labelled query has a value under {show(key)}", "give --by once for each key"
         else:
             others = [show(other) for other in [*facts.tags, LENGTH] if other != key]
             cause = f"no labelled query has a value under {show(key)}"
