@@ -244,6 +244,7 @@ class EnvelopeTest(unittest.TestCase):
             ({"responseHeader": {"partialResults": True}, "response": {"docs": []}}, "partialResults"),
             ({"code": 102, "message": "no such dataset"}, "no such dataset (code 102)"),
             ({"code": 500, "msg": "索引不存在", "data": []}, "索引不存在"),
+            ({"status": "TimedOut", "results": []}, "TimedOut"),
             ({"success": False, "results": []}, "did not succeed"),
             ({"detail": "Not Found"}, "Not Found"),
             (Http(status_code=503, text="busy"), "503: busy"),
@@ -257,8 +258,10 @@ class EnvelopeTest(unittest.TestCase):
             {"errors": [], "timed_out": False, "_shards": {"successful": 2, "failed": 0}},
             {"facets": {"error": 3, "errors": 2, "failed": 1}},
             {"code": 1, "message": "2 found"},
+            {"sources": ["wiki"], "pages": 3},
         ]:
             self.assertEqual(read({**extra, "hits": self.HITS}).doc_ids, ["b", "7"])
+        self.assertEqual(read({"status": "empty", "message": "nothing matched", "hits": []}).doc_ids, [])
 
     def test_a_refusal_names_an_id_field_that_works(self):
         reply = {"retrievalResults": [{"content": {"text": "t"}, "location": {"s3": {"uri": "s3://a"}}, "title": "A"}]}
@@ -381,6 +384,7 @@ class PlaceTest(unittest.TestCase):
         self.assertEqual(read([hit], **TEXTS)[:3], (["a"], ["t"], []))
         hit["fields"]["path"] = "f"
         self.assertEqual(read([hit], **TEXTS).sources, ["f"])
+        self.assertEqual(read([{"text": "t", "source": "f", "fields": {"year": 1}}], **TEXTS).sources, ["f"])
 
 
 class TextTest(unittest.TestCase):

@@ -14,6 +14,7 @@ from .parts import is_record, is_row, nested, part, parts, words
 _MESSAGE = re.compile(r"(err|error|ret|status)?_?(message|msg)|detail|reason")
 _CODE = re.compile(r"(err|error|ret|status)?_?code|errno|status")
 _FINE = re.compile(r"0+|20\d+|ok|success(ful)?|succeeded|completed?|true|(操作|请求|查询)?成功|", re.IGNORECASE)
+_FAILED = re.compile(r"^[45]\d\d$|err|fail|time_?d?_?out|invalid|denied|失败|错误", re.IGNORECASE)
 _CUT_SHORT = ("timed_out", "partial_results", "search_cutoff")
 
 
@@ -66,5 +67,7 @@ def by_code(record: Any) -> str:
     codes, texts = _named(found, _CODE), _named(found, _MESSAGE)
     if not codes or any(_FINE.fullmatch(str(value)) for value in (*codes, *filter(None, texts))):
         return ""
-    is_plain = str(codes[0]).lower() in ("error", "failed", "timeout") or re.fullmatch(r"[45]\d\d", str(codes[0]))
-    return message(record) or (f"the reply has the code {codes[0]}" if is_plain else "")
+    code = str(codes[0])
+    if _FAILED.search(code):
+        return message(record) or f"the reply has the code {code}"
+    return message(record) if re.search(r"\d", code) else ""  # a word such as "empty" may only say that nothing matched

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .. import core
-from ..core import Evaluation, InputError, Json, Labels, Message, Options, warn
+from ..core import Evaluation, InputError, Json, Labels, Message, Options, Report, warn
 from ..match.reader import FullReader
 from ..write import lock
 from . import depth, history, scores
@@ -110,6 +110,14 @@ def _reopen(recordings: Sequence[Recording]) -> list[int]:
     return [saved for saved in depths if isinstance(saved, int)]
 
 
+def _save(evaluation: Evaluation) -> Report:
+    try:
+        return core.save(evaluation)
+    except InputError:
+        warn("every answer is saved; with --resume, no query is asked again.")
+        raise
+
+
 def _add_to_history(folder: str, recordings: Sequence[Recording]) -> None:
     """A run that --resume found whole is there already, unless that very step failed."""
     by_folder = {Path(folder, recording.name): recording for recording in recordings}
@@ -146,7 +154,7 @@ def run(request: Request, flags: Json) -> int:
         warnings = [*_mixed_collections(recordings), *reach.warnings(collected)]
         for recording in recordings:
             warnings += scores.padding(recording.name, recording.records(), labels.queries, options.k[0])
-        report = core.save(Evaluation(reader, labels, runs, warnings))
+        report = _save(Evaluation(reader, labels, runs, warnings))
         if options.history:
             _add_to_history(options.history, recordings)
     return core.announce(report)

@@ -145,9 +145,10 @@ class Unwrapper:
         keyed, own = is_keyed(reply), names(reply)
         known = [name for name in (*_COLUMNS, *_WRAPPERS) if not keyed or name in own]
         found = {name: value for name in known if (value := part(reply, name)) is not None}
-        if found.keys() & {"doc_ids", "ids", "texts"} or ("sources" in found and found.keys() & {"pages", "lines"}):
-            return self._with_scores(self._side_by_side(found, levels), reply)
         holders = [name for name in _WRAPPERS if _may_hold_results(found.get(name))]
+        has_places = "sources" in found and found.keys() & {"pages", "lines"} and not holders
+        if found.keys() & {"doc_ids", "ids", "texts"} or has_places:
+            return self._with_scores(self._side_by_side(found, levels), reply)
         if len(holders) > 1:
             raise Failure(f"the reply has both {' and '.join(holders)}; return the one that holds the results")
         if "columns" not in own:  # else the id need not be the first cell of a row

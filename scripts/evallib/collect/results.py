@@ -290,7 +290,8 @@ def _texts(results: Sequence[Any], wanted: Wanted) -> list[str]:
 
 def _sources(item: Any) -> Iterator[Any]:
     for place in _places(item):
-        is_envelope = is_record(part(place, "fields"))  # whose own `source` is the cluster or the index
+        # The `source` of a mere envelope is the cluster or the index.
+        is_envelope = is_record(part(place, "fields")) and not any(part(place, name) for name in _TEXTS)
         yield from (part(place, name) for name in _SOURCES if not (is_envelope and name == "source"))
     for place in _places(item):
         if is_record(place):
