@@ -112,9 +112,14 @@ class MembersTest(Case):
         self.assertRefused(labels, runs["old"], "once for each key", flags="--by language,kind")
         self.assertRefused(labels, runs["old"], "no text to measure", flags="--by query_length")
 
-    def test_values_that_differ_only_in_case_are_warned_of(self):
-        labels, runs = case((1, {"lang": "en"}, HIT, HIT), (1, {"lang": "EN"}, HIT, MISS))
-        self.assertIn("similar_categories", self.codes(self.report(labels, runs["new"], flags="--by lang")))
+    def test_two_spellings_of_one_value_are_warned_of(self):
+        def warns(*values):
+            labels, runs = case(*((1, {"t": value}, HIT, HIT) for value in values))
+            return "similar_categories" in self.codes(evaluate(labels, runs, by="t").to_dict())
+
+        for pair in (("en", "EN"), ("en", "ｅｎ"), ("é", "e\u0301"), ("Long tail.", "long_tail"), ("2", "2.0")):
+            self.assertTrue(warns(*pair), pair)
+        self.assertFalse(warns("1.5", "15", "-15", "c", "c++"))
 
 
 class FindingsTest(Case):

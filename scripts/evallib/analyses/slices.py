@@ -6,6 +6,8 @@ that with or without --significance, which adds the figures.
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -112,12 +114,19 @@ def slices_of(evaluation: Evaluation) -> list[Slice]:
     return [*found, *(Slice("category", name, query_ids) for name, query_ids in categories.items())]
 
 
+def _loosely(value: str) -> object:
+    """What two spellings of one value have in common: "Long tail." and "long_tail", or "2" and "2.0"."""
+    text = unicodedata.normalize("NFKC", value).casefold()
+    number = as_number(text)
+    return number if is_number(number) else re.sub(r"[-\s_]|[.。]$", "", text)
+
+
 def _similar(slices: Sequence[Slice]) -> Iterator[Message]:
     """`suspicions` does this for the categories."""
-    spellings: dict[tuple[str, str], list[str]] = {}
+    spellings: dict[tuple[str, object], list[str]] = {}
     for key, value, _ in slices:
         if key != "category":
-            spellings.setdefault((key, value.casefold()), []).append(value)
+            spellings.setdefault((key, _loosely(value)), []).append(value)
     twins = {key: names for (key, _), names in reversed(spellings.items()) if len(names) > 1}
     for key, names in twins.items():
         template = "{name}: these categories differ only in case or punctuation, and are kept apart: {names}"
