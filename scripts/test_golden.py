@@ -252,7 +252,6 @@ class KeyTest(GoldenCase):
         self.assertRefused(jsonl([{"id": "q", "files": ["a"]}]), {"q": []}, '"files"', flags="--field relevance=fils")
 
     def test_causes_with_a_way_on(self):
-        self.assertRefused(jsonl([{"qid": "q", "retrieval_gt": [["a", "b"], ["c"]]}]), {"q": []}, "groups", "flatten")
         labels = jsonl([{"id": "q", "expected_page": "bikes", "expected_sections": ["prices", "sizes"]}])
         self.assertRefused(labels, {"q": []}, "two parts of one document id")
         run = {"q": ["bikes/sizes"]}

@@ -77,3 +77,12 @@ def split_keywords(text: str) -> list[str]:
     """A comma between digits belongs to a number."""
     pattern = next((p for p in (r"[\n|;；]", r"[，、]|,(?!\d)|(?<!\d),") if re.search(p, text)), None)
     return [piece.strip() for piece in re.split(pattern, text) if piece.strip()] if pattern else [text]
+
+
+def is_file(text: str) -> bool:
+    """Whether a text is built like the name or the address of a file."""
+    return bool(re.search(_PATH_OR_URL, text[-1000:]))
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]

@@ -42,7 +42,7 @@ def _read_as_foreign(source: Input) -> NoReturn:
 def _apply_fields(source: Input, record: Json, fields: Mapping[str, str]) -> None:
     """Fill in what --field names. A key that needs more than another name is left to the reader of any JSONL."""
     key, _, others = _NATIVE[source.kind]
-    offered = _sibling(".records", "with_paths")(source, record)
+    offered = _sibling(".paths", "with_paths")(source, record)
     values = {**{fold(name): value for name, value in offered.items()}, **offered}
     for native, theirs in fields.items():
         name = theirs if theirs in values else fold(theirs)

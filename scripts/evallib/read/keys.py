@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from ..core import show
 from .grades import as_number
-from .source import Input, named_fields, note_weight, pasted, use_field
+from .source import Field, Input, given_fields, is_same_input, named_fields, note_weight, pasted, use_field
 
 # Other names for each native key, compared without case, spaces or punctuation. Those after "|"
 # are too general to compete: they count only where no other name is there.
@@ -36,7 +36,7 @@ DETAILS = {
 }
 # The keys of a record that stands for one query (or document), and of a row that stands for one pair.
 RECORD_KEYS = {
-    "labels": ("query_id", "relevance", "passages", "targets", "forbidden", *DETAILS["labels"]),
+    "labels": ("query_id", "relevance", "passages", "targets", *DETAILS["labels"]),
     "run": ("query_id", "doc_ids", "texts", "sources", "pages", "lines", "scores", *DETAILS["run"]),
     "queries": ("query_id", *DETAILS["labels"]),
     "docs": ("doc_id", "title", "text", "source"),
@@ -67,6 +67,7 @@ def candidates(source: Input, keys: Sequence[str], native: str, pairs: bool) -> 
         chosen = [key for key in keys if key == theirs] or [key for key in keys if fold(key) == fold(theirs)]
         if chosen or native in source.found:
             return chosen
+    keys = [key for key in keys if not source.ignores(key)] if source.fields else keys
     in_use = (PAIR_KEYS if pairs else RECORD_KEYS)[source.kind]
     taken = {
         fold(name) for other, name in named_fields(source).items() if other in in_use and {other, native} != _ID_OR_TEXT
@@ -85,20 +86,32 @@ def _sample(source: Input, key: str) -> list[Any]:
     return [value for record in source.sample if (value := record.get(key)) not in (None, "", [], {})]
 
 
+def example_of(values: Sequence[Any]) -> str:
+    text = json.dumps(values[0], ensure_ascii=False) if values else "empty"
+    return text if len(text) <= 40 else text[:37] + "..."
+
+
 def with_samples(source: Input, keys: Sequence[str]) -> str:
     """The keys, each with one of its values."""
-
-    def shown(key: str) -> str:
-        values = _sample(source, key)
-        text = json.dumps(values[0], ensure_ascii=False) if values else "empty"
-        return f"{show(key)} ({text if len(text) <= 40 else text[:37] + '...'})"
-
-    return ", ".join(map(shown, keys[:16])) + (", ..." if len(keys) > 16 else "")
+    shown = (f"{show(key)} ({example_of(_sample(source, key))})" for key in keys[:16])
+    return ", ".join(shown) + (", ..." if len(keys) > 16 else "")
 
 
-def offers(pairs: Iterable[tuple[str, str]]) -> str:
+def offer(source: Input, native: str, key: str) -> str:
+    """A whole flag that can be added to those given; "" if it is among them.
+
+    Where another input has taken the native key, the flag is for this one alone.
+    """
+    if given_fields(source).get(native) == key:
+        return ""
+    taken = native != "ignore" and any(field.native == native for field in source.options.field)
+    return f"--field {pasted(str(Field(native, key, source.name if taken else '')))}"
+
+
+def offers(source: Input, pairs: Iterable[tuple[str, str]]) -> str:
     """Whole flags to choose from."""
-    return " or ".join(f"--field {pasted(f'{native}={key}')}" for native, key in list(pairs)[:6])
+    flags = [flag for native, key in pairs if (flag := offer(source, native, key))]
+    return " or ".join(flags[:6])
 
 
 def _fits(source: Input, native: str, key: str) -> bool:
@@ -113,12 +126,14 @@ def match_keys(source: Input, line: int, keys: Sequence[str], pairs: bool) -> di
     """Which of the file's keys holds each native key. Refuses rather than guess."""
 
     def refuse(cause: str, native: str, choices: Iterable[str], otherwise: str = "") -> NoReturn:
-        flags = offers((native, key) for key in choices)
+        flags = offers(source, ((native, key) for key in choices))
         fix = f"pass {flags}" if flags else f"add a key or column named {native}"
         source.refuse(line, f"{cause}; the keys are {with_samples(source, keys)}", fix + otherwise)
 
     def spare(native: str) -> list[str]:
         used = {key for other, key in matched.items() if {other, native} != _ID_OR_TEXT}
+        if (echo := source.facts.echo) and source.kind == "run" and is_same_input(source, echo.path):
+            used.add(echo.key)
         return [key for key in keys if key not in used and _fits(source, native, key)]
 
     natives = (PAIR_KEYS if pairs else RECORD_KEYS)[source.kind]
@@ -131,7 +146,7 @@ def match_keys(source: Input, line: int, keys: Sequence[str], pairs: bool) -> di
             "both a score and a distance could give the order",
             "score",
             options["score"],
-            " or " + offers([("distance", options["distance"][0])]),
+            " or " + offer(source, "distance", options["distance"][0]),
         )
     witnesses = [n for n in named or orders if chosen == ["rank"] != [n] and len(options[n]) == 1]
     witness = {"witness_" + native: options[native][0] for native in witnesses[:1]}
@@ -143,7 +158,7 @@ def match_keys(source: Input, line: int, keys: Sequence[str], pairs: bool) -> di
     if "query_id" not in matched and "query" in matched and "id" not in map(fold, {*keys} - {*matched.values()}):
         matched["query_id"] = matched["query"]
     needed = natives[: 3 if "grade" in natives else 2 if pairs else 1]
-    if source.kind == "run" and not pairs and not matched.keys() & {"texts", "sources", "error"}:
+    if source.kind == "run" and not pairs and not matched.keys() & {"texts", "sources", "pages", "error"}:
         needed += ("doc_ids",)
     for native in needed:
         if native not in matched:
@@ -157,6 +172,6 @@ def match_keys(source: Input, line: int, keys: Sequence[str], pairs: bool) -> di
     source.grade_key = matched.get("grade", source.grade_key)
     note_weight(source, list(map(fold, keys)))
     for native, key in matched.items():
-        if key != native or named_fields(source).get(native) == key:
+        if key != native or given_fields(source).get(native) == key:
             use_field(source, native, key)
     return {**matched, **witness}

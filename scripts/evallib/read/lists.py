@@ -1,176 +1,346 @@
-"""One query's documents or passages, in whichever shape a team keeps them."""
+"""One record's documents or passages, in whichever shape a team keeps them, as native grades or targets."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from ..core import Json, show
-from .cells import parsed, split_ids, split_keywords
-from .grades import as_number, says_no
-from .key_rule import grade_keys, id_keys, is_plural, kinds_of, text_key
-from .keys import candidates, fold, offers
-from .rows import from_mapping, read_grades
+from .cells import is_file, listed, parsed, split_ids, split_keywords
+from .keys import fold, offers
+from .leftovers import check_home, could_change_labels, file_key, unused
+from .names import is_plural, kinds_of, names_chunk, says_alternates, says_grade, span_end, words_of
+from .paths import keys_in, with_paths
+from .rows import read_grades
+from .samples import group_key, id_keys, is_numbered, text_key
 from .source import Input, given_fields, use_field
-from .text import Passage, squeeze
+from .spans import SPANS, is_span, pieces_of, span_in, span_keys
+from .text import squeeze
 
-_PARALLEL = ("texts", "sources", "pages", "lines", "scores")
-_SCORES = ("score", "relevancescore", "similarity", "relevance", "searchscore", "rankingscore", "distance")
-_FLAG = r"(?i)(is|has)[_ ]|是否|.*(ed|correct|match|hit|useful|helpful)$"  # a name whose 0 is a no, and not an offset
+_UNGRADED = object()  # a label without a grade has grade 1, whatever --grades lists
+_PLACEHOLDER = re.compile(r"(?i)tb[acd]|to.?do|unknown|unanswerable|no[t ].*|\?+|[无没未待暂].{1,4}|不.{1,3}")
 
 
-def _ids_in(source: Input, line: int, value: Any, key: str) -> Any:
+class Label(NamedTuple):
+    places: list[Json]  # any one of them will do; each has some of source, text, pages and lines
+    grade: Any = _UNGRADED  # as it is written; None if it is left empty
+
+
+def ids_in(source: Input, line: int, value: Any, key: str) -> Any:
     """A list for a value that stands for one. An object stays as it is."""
     value = parsed(value)
     if type(value) is not str:
-        return [] if value is None else value if isinstance(value, (list, dict)) else [value]
+        return value if isinstance(value, dict) else listed(value)
     ids = split_ids(value, is_plural(key))
     if ids is None:
         source.problem(line, f"{show(value)} could be one id or several", 'write it as a list, ["a", "b"]')
     elif len(ids) > 1:
         source.tally("split {n} {n:value|values} into several ids, such as {example}", value)
-    return list(dict.fromkeys(ids or []))  # a file may be named once for each of its pages
+    return ids or []
 
 
-def _inner_key(source: Input, line: int, item: Json, native: str, by_rule: Sequence[str]) -> str | None:
-    """The key of an object in a list that holds its id or its grade."""
-    named = [key for key in item if fold(key) == fold(given_fields(source).get(native, "\0")) and fold(key)]
-    keys = named or by_rule
-    if len(keys) > 1 or (native == "doc_id" and not keys):
+def id_key(source: Input, line: int, item: Json) -> str:
+    """The key of an object in a list that holds its id."""
+    named = [key for key in item if fold(key) == fold(given_fields(source).get("doc_id", "\0")) and fold(key)]
+    keys = named or [key for key in id_keys(item) if not source.ignores(key)]
+    if len(keys) != 1:
         choices = keys or [key for key, value in item.items() if type(value) in (str, int)]
-        fix = f"pass {offers((native, key) for key in choices)}" if choices else "list the ids alone"
-        source.refuse(line, f"the {native} in this list could be any of {', '.join(map(show, keys or item))}", fix)
-    if keys and (named or keys[0] != native):
-        use_field(source, native, keys[0])
-    return keys[0] if keys else None
+        flags = offers(source, (("doc_id", key) for key in choices))
+        cause = f"the doc_id in this list could be any of {', '.join(map(show, keys or item))}"
+        source.refuse(line, cause, f"pass {flags}" if flags else "list the ids alone")
+    if named or keys[0] != "doc_id":
+        use_field(source, "doc_id", keys[0])
+    return keys[0]
 
 
-def _grade_of(source: Input, line: int, item: Json) -> Any:
-    """An object's grade, on the scale; 1 if it has none, and None if it is left empty."""
-    keys = grade_keys({key: [value] for key, value in item.items()})
-    key = _inner_key(source, line, item, "grade", candidates(source, keys, "grade", True) or keys)
-    for name, value in () if key else item.items():
-        if says_no(value) or (value == 0 and re.match(_FLAG, name)):
-            cause = f"an object of this list has {show(name)}: {show(value)}, so it may not be relevant"
-            source.refuse(line, cause, f"pass {offers([('grade', name)])}, or remove that key if it is no grade")
-    source.grade_key = key or source.grade_key
-    return 1 if key is None else None if item[key] in (None, "") else read_grades(source, [""], [item[key]])[""]
+def opened(source: Input, item: Json) -> Json:
+    """An object of a list, with the keys of its metadata as its own, and with what --field puts together."""
+    if isinstance(item.get("metadata"), dict):
+        item = {**item["metadata"], **item}
+    return with_paths(source, item) if source.given else item
 
 
-def _flat(source: Input, line: int, items: list[Any]) -> list[Any]:
-    if any(isinstance(item, list) and len(item) != 1 for item in items):
-        cause = "the labels are groups, of which any one member would do; each label here counts by itself"
-        source.problem(
-            line, cause, "flatten them into one list and go by Hit and MRR, or keep one member of each group"
-        )
-        return []
-    return [item[0] if isinstance(item, list) else item for item in items]
+def _is_one_object(value: Json) -> bool:
+    """Whether an object is one label, rather than grades by document."""
+    if group_key(value) or text_key(value):
+        return True
+    named = any(type(value[key]) is str for key in id_keys(value))
+    return named and any(kinds_of(key) <= {"document", "id"} for key in value)
 
 
-def expected(source: Input, line: int, row: Json, value: Any, key: str) -> Json:
-    """Grades by document."""
-    value = _ids_in(source, line, value, key)
-    if isinstance(value, dict) and not (
-        key
-        and any(type(value[inner]) is str for inner in id_keys(value))
-        and any(kinds_of(inner) <= {"document", "id"} for inner in value)
-    ):
-        return read_grades(source, list(value), list(value.values()))
+def objects_in(value: Any) -> list[Json]:
+    """The objects that a value lists as labels."""
+    value = parsed(value)
+    items = [value] if isinstance(value, dict) and _is_one_object(value) else value if isinstance(value, list) else []
+    return [item for item in items if isinstance(item, dict)]
+
+
+def grades_beside(value: Any, size: int) -> list[Any] | None:
+    """A value as one grade for each of so many documents; None if it has another number of them."""
+    if type(value) is str and size > 1:
+        value = re.split(r"\s*[,;|，；、\n]\s*", value.strip())
+    return listed(value) if len(listed(value)) == size and not isinstance(value, dict) else None
+
+
+class _Record:
+    """Reads the labels of one record, by the input's layout."""
+
+    def __init__(self, source: Input, line: int, record: Json) -> None:
+        self.source = source
+        self.line = line
+        self.record = record
+        self.layout = source.layout
+
+    def labels(self) -> list[Label]:
+        layout = self.layout
+        key = next((key for key in layout.same if parsed(self.record.get(key))), layout.main)
+        labels = self.graded(self.located(self.under(key)))
+        if kinds_of(key) & {"any", "also"} and "+" not in key:
+            labels = _as_one(labels)
+        if alternates := [place for key in layout.alternates for label in self.under(key) for place in label.places]:
+            labels = [label._replace(places=label.places + alternates) for label in labels] or [Label(alternates)]
+        return labels + [label for key in layout.groups for label in _as_one(self.under(key))]
+
+    def forbidden(self) -> list[Json]:
+        labels = [label for key in self.layout.forbidden for label in self.documents(self.record.get(key), key)]
+        return [place for label in labels for place in label.places]
+
+    def under(self, key: str) -> list[Label]:
+        value = self.record.get(key)
+        if self.layout.of_pages and key == self.layout.main:
+            pages = [] if parsed(value) is None else pieces_of(parsed(value))
+            return [Label([{"pages": page} if is_span(page) else {"source": page}]) for page in pages]
+        return self.passages(value, key) if self.source.quoted else self.documents(value, key)
+
+    # ---- What stands beside the list ----
+
+    def located(self, labels: list[Label]) -> list[Label]:
+        """The labels, with the record's pages and lines: all for one file, or one for each of several."""
+        for native, keys in zip(SPANS, (self.layout.pages, self.layout.lines)):
+            span = span_in(self.record, keys)
+            if span is None or not labels:
+                continue
+            files = [label.places[0].get("source") for label in labels]
+            if isinstance(span, dict):
+                spans = list(map(span.get, files))
+            else:
+                spans = [span] * len(labels) if len(set(files)) == 1 else pieces_of(span)
+            if len(spans) != len(labels):
+                unused(self.source, keys[0], [span])
+                continue
+            labels = [
+                label._replace(places=self.narrowed(label.places, native, keys[0], span))
+                for label, span in zip(labels, spans)
+            ]
+        return labels
+
+    def narrowed(self, places: list[Json], native: str, key: str, span: Any) -> list[Json]:
+        if span is None:
+            return places
+        if not is_span(span) and key != given_fields(self.source).get(native):
+            unused(self.source, key, [span])
+            return places
+        is_range = isinstance(span, list) and len(span) == 2 and all(str(end).isdigit() for end in span)
+        spans = [span] if native == "pages" or is_range else pieces_of(span)  # a target has one range of lines
+        return [{native: each, **place} for place in places for each in spans]
+
+    def graded(self, labels: list[Label]) -> list[Label]:
+        key = self.layout.grade
+        if not key or not labels:
+            return labels
+        value = parsed(self.record.get(key))
+        grades = grades_beside(value, len(labels))
+        if grades is None and isinstance(value, list):
+            cause = f"there are {len(labels)} documents and {len(value)} values of {show(key)}"
+            self.source.problem(self.line, cause, "give one grade for each document")
+        return [label._replace(grade=grade) for label, grade in zip(labels, grades or [value] * len(labels))]
+
+    def grade_of(self, item: Json) -> Any:
+        key = self.layout.item_grade
+        if key is None:
+            key = next(filter(says_grade, item), "")
+        return _UNGRADED if key not in item else None if item[key] == "" else item[key]
+
+    # ---- Documents ----
+
+    def documents(self, value: Any, key: str) -> list[Label]:
+        items = ids_in(self.source, self.line, value, key)
+        if isinstance(items, dict) and not (key and _is_one_object(items)):
+            return [Label([{"source": doc}], _Checked(grade)) for doc, grade in items.items()]
+        if isinstance(parsed(value), list) and not (self.layout.pages or self.layout.lines or "+" in key):
+            self.check_repeats(items)
+        return [self.document(item, key) for item in listed(items)]
+
+    def check_repeats(self, items: list[Any]) -> None:
+        seen = set()
+        for doc in (str(item) for item in items if type(item) in (str, int)):
+            if doc in seen:
+                self.source.problem(self.line, f"document {show(doc)} is repeated in this list", "keep one of them")
+            seen.add(doc)
+
+    def document(self, item: Any, key: str) -> Label:
+        if is_numbered(item):
+            return self.numbered(item[0], item[1], key)
+        if isinstance(item, list):
+            return self.group([self.document(member, key) for member in item])
+        if not isinstance(item, dict):
+            return Label([{"source": self.source.identifier(self.line, "a document id", item)}])
+        item = opened(self.source, item)
+        if (group := group_key(item)) and not id_keys(item) or group == "any_of":
+            return self.document(item[group], key)._replace(grade=self.grade_of(item))
+        name = id_key(self.source, self.line, item)
+        doc = self.source.identifier(self.line, "a document id", item[name])
+        check_home(self.source, self.line, item, name)
+        return Label(self.places_of(item, name, doc), self.grade_of(item))
+
+    def places_of(self, item: Json, name: str, doc: str) -> list[Json]:
+        """An object's document with its pages or lines, and then its alternates."""
+        places = [{"source": doc}]
+        is_chunk = names_chunk(name) or "#" in doc or bool(file_key(item, name) and "document" not in kinds_of(name))
+        is_whole = not is_chunk and (is_file(doc) or kinds_of(name) != {"id"} or name in self.source.given.values())
+        for native in SPANS:
+            keys = span_keys(self.source, [key for key in item if key not in keys_in(name)], native)
+            if keys and (is_whole or keys[0] == given_fields(self.source).get(native)):
+                places = self.narrowed(places, native, keys[0], span_in(item, keys))
+            elif keys and not is_chunk and span_in(item, keys) is not None:
+                unused(
+                    self.source, keys[0], [item[keys[0]]], offers(self.source, [(native, keys[0])] * (len(keys) < 2))
+                )
+        for key, value in item.items():
+            if says_alternates(key) and isinstance(value, list) and kinds_of(key) <= {"also", "document", "id"}:
+                places += [place for each in value for place in self.document(each, key).places]
+            elif key not in (name, *keys_in(name)) and not any(span_end(key, native) for native in SPANS):
+                is_narrower = is_whole and names_chunk(key) and type(value) is not str or kinds_of(key) == {"part"}
+                if value not in (None, "", []) and (is_narrower or _lists_more(key, value, doc)) and not is_chunk:
+                    unused(self.source, key, [value])
+        return places
+
+    def numbered(self, doc: str, number: float, key: str) -> Label:
+        """A name and a number. Only the key's name can say what the number is."""
+        if span_end(key, "pages"):
+            return Label([{"source": doc, "pages": number}])
+        if {"fact", "sentence"}.isdisjoint(words_of(key)):
+            cause = f"the number in {show([doc, number])} could be a grade, a page or another id"
+            self.source.refuse(self.line, cause, 'name it, as in {"id": "a.pdf", "grade": 2}, or with "page"')
+        self.source.tally("went by documents, and left out the numbers of their sentences in {example}", key)
+        return Label([{"source": doc}])
+
+    def group(self, members: list[Label]) -> Label:
+        if not members:
+            self.source.problem(self.line, "a group of labels is empty", "list what would do, or remove the group")
+        if len({repr(member.grade) for member in members}) > 1:
+            self.source.problem(self.line, "the members of a group have different grades", "give them one grade")
+        return Label([place for member in members for place in member.places], members[0].grade if members else None)
+
+    # ---- Passages ----
+
+    def passages(self, value: Any, key: str) -> list[Label]:
+        source = self.source
+        is_prose = type(value) is str and value.strip()[:1] not in ("[", "") and source.format not in ("CSV", "TSV")
+        items = value if is_prose else parsed(value)
+        if type(items) is str:
+            items = split_keywords(items) if "keyword" in kinds_of(key) else [items]
+        elif isinstance(items, dict) and not (text_key(items) or group_key(items)):
+            return [self.passage(text)._replace(grade=grade) for text, grade in items.items()]
+        return list(map(self.passage, listed(items)))
+
+    def passage(self, item: Any) -> Label:
+        source = self.source
+        if isinstance(item, list):
+            return self.group(list(map(self.passage, item)))
+        fields = item if isinstance(item, dict) else {"text": item}
+        if group := group_key(fields):
+            return self.passage(fields[group])._replace(grade=self.grade_of(fields))
+        text = fields.get(text_key(fields) or "text")
+        if type(text) not in (str, int) or not squeeze(str(text)):
+            cause = "a passage is empty" if text is None or type(text) is str else f"a passage is {show(text)}"
+            fix = 'quote some words of a document, as in "passages": ["reset it under Settings"]'
+            source.problem(self.line, cause, fix)
+            return Label([], None)
+        if key := given_fields(source).get("source"):
+            use_field(source, "source", key)
+        origin = fields.get(key or "source", fields.get("source", self.record.get(key) if key else None))
+        if origin is not None and type(origin) not in (str, int):
+            source.problem(self.line, f"a passage's source is {show(origin)}", "give it as text, or leave it out")
+            origin = None
+        place: Json = {"text": str(text), "source": "" if origin is None else str(origin).strip()}
+        pages = span_in(fields, span_keys(source, fields, "pages")) if self.layout.file else None
+        file = fields.get(file_key(fields, ""), self.record.get(self.layout.file))
+        if is_span(pages) and type(file) is str:  # the page then serves a run that has no texts
+            place.update(source=file, pages=pages)
+        return Label([place], self.grade_of(fields))
+
+
+class _Checked(NamedTuple):
+    """A grade from {document: grade}, where an empty one is a fault and no gap."""
+
+    value: Any
+
+
+def _lists_more(key: str, value: Any, doc: str) -> bool:
+    return isinstance(value, list) and could_change_labels(key, [value], [doc])
+
+
+def _as_one(labels: list[Label]) -> list[Label]:
+    """Any one of these will do. Groups and graded labels stay as they are."""
+    plain = [label for label in labels if label.grade is _UNGRADED and len(label.places) == 1]
+    others = [label for label in labels if not (label.grade is _UNGRADED and len(label.places) == 1)]
+    return ([Label([label.places[0] for label in plain])] if plain else []) + others
+
+
+def labels_of(source: Input, line: int, record: Json) -> list[Label]:
+    return _Record(source, line, record).labels()
+
+
+def forbidden_of(source: Input, line: int, record: Json) -> list[Json]:
+    return _Record(source, line, record).forbidden() if source.layout.forbidden else []
+
+
+def native_labels(source: Input, line: int, query_id: object, labels: Sequence[Label]) -> Json:
+    """A query's `relevance`, or its `targets` if some label is more than an id."""
+    if empty := sum(label.grade is None and bool(label.places) for label in labels):
+        template = "{n} {n:row has|rows have} no grade and {n:stays|stay} unjudged, such as line {example}"
+        source.tally(template, line, "empty_grades", empty)
+    labels = [label for label in labels if label.grade is not None and all(map(_is_whole, label.places))]
+    if all(len(label.places) == 1 and label.places[0].keys() == {"source"} for label in labels):
+        return {"relevance": _grades(source, line, query_id, labels)}
+    targets = []
+    for places, grade in labels:
+        target = places[0] if len(places) == 1 else {"any_of": places}
+        targets.append(target if grade is _UNGRADED else {**target, "grade": _written(grade)})
+    return {"relevance": {}, "targets": targets}
+
+
+def _is_whole(place: Json) -> bool:
+    """An id that was refused has left an empty one."""
+    return any(value != "" for value in place.values())
+
+
+def _written(grade: Any) -> Any:
+    return grade.value if isinstance(grade, _Checked) else grade
+
+
+def _grades(source: Input, line: int, query_id: object, labels: Iterable[Label]) -> Json:
     grades: Json = {}
-    for item in [value] if isinstance(value, dict) else _flat(source, line, value):
-        grade, is_object = 1, isinstance(item, dict)
-        if is_object:
-            grade, item = _grade_of(source, line, item), item[_inner_key(source, line, item, "doc_id", id_keys(item))]
-        doc = source.identifier(line, "a document id", item)
-        if doc in grades and not (is_object and grades[doc] == grade):  # objects may be two places in one document
-            cause = f"document {show(doc)} is repeated for query {show(row.get('query_id'))}"
+    for (place,), written in labels:
+        doc = place["source"]
+        grade = 1 if written is _UNGRADED else read_grades(source, [doc], [_written(written)])[doc]
+        if grades.setdefault(doc, grade) != grade:
+            cause = f"document {show(doc)} is repeated for query {show(query_id)}"
             source.problem(line, cause, "keep one grade for each query and document")
-        if doc and grade is not None:
-            grades[doc] = grade
     return grades
 
 
-def _passage(source: Input, line: int, item: Any, origin: Any) -> tuple[Passage, Any]:
-    """One passage and its grade."""
-    grade = 1
-    if isinstance(item, dict):
-        key = given_fields(source).get("source", "source")
-        grade, origin = _grade_of(source, line, item), item.get(key, item.get("source", origin))
-        item = item.get(text_key(item) or "text")
-    if type(item) not in (str, int) or not squeeze(str(item)):
-        fix = 'quote some words of a document, as in "passages": ["reset it under Settings"]'
-        source.problem(
-            line,
-            "a passage is empty" if item is None or type(item) is str else f"a passage is {show(item)}",
-            fix,
-        )
-        return Passage(""), None
-    if origin is not None and type(origin) not in (str, int):
-        source.problem(line, f"a passage's source is {show(origin)}", "give it as text, or leave it out")
-    return Passage(str(item), "" if origin is None else str(origin).strip()), grade
-
-
-def passages(source: Input, line: int, row: Json, value: Any, key: str) -> Json:
-    """Grades by passage. Each gets a name, under which the reader's state keeps it."""
-    items = (
-        value
-        if type(value) is str and value.strip()[:1] not in ("[", "") and source.format not in ("CSV", "TSV")
-        else parsed(value)
-    )
-    if type(items) is str:
-        items = split_keywords(items) if "keyword" in kinds_of(key) else [items]
-    elif isinstance(items, dict) and not text_key(items):
-        items = [{"text": text, "grade": grade} for text, grade in items.items()]
-    if field := given_fields(source).get("source"):
-        use_field(source, "source", field)
-    grades, names = dict[str, Any](), dict[Passage, str]()
-    for item in _flat(source, line, items) if isinstance(items, list) else [] if items is None else [items]:
-        passage, grade = _passage(source, line, item, row.get(field) if field else None)
-        name = f"{passage.text} ({passage.source})" if passage.source else passage.text
-        name = names.setdefault(passage._replace(text=squeeze(passage.text)), name)
-        if grade is not None and grades.setdefault(name, grade) != grade:
-            source.problem(line, f"the passage {show(name)} has two grades", "keep one of them")
-        source.facts.passages.setdefault(name, passage)
-    return grades
-
-
-def _from_objects(source: Input, line: int, items: list[Json]) -> Json:
-    """Results with fields. The list's order stands, unless they have ranks."""
-    ranks = [as_number(item.get("rank")) for item in items]
-    if source.options.order == "score" and all(type(rank) is int for rank in ranks):
-        items = [items[place] for place in sorted(range(len(items)), key=ranks.__getitem__)]
-    items = [{**item["metadata"], **item} if isinstance(item.get("metadata"), dict) else item for item in items]
-    text, ids = text_key(items[0]), id_keys(items[0])
-    keys = {"texts": text, "sources": "source" if "source" in items[0] else None}
-    if source.options.wants_scores:
-        keys["scores"] = next((key for name in _SCORES for key in items[0] if fold(key) == name), None)
-    if not (text and source.labels.targets and len(ids) != 1):  # passages need no id
-        keys["doc_ids"] = _inner_key(source, line, items[0], "doc_id", ids)
-    return {native: [item.get(key) for item in items] for native, key in keys.items() if key}
-
-
-def results(source: Input, line: int, row: Json) -> Json:
-    """A run's record with its results as lists."""
-    value, query = row.get("doc_ids"), str(row.get("query_id"))
-    in_cell = source.format in ("CSV", "TSV")
-    found: Json = {key: parsed(row[key]) or [] for key in _PARALLEL if key in row and in_cell}
-    if (
-        type(texts := found.get("texts", row.get("texts"))) is list
-        and texts
-        and all(type(item) is dict for item in texts)
-    ):
-        found.update(_from_objects(source, line, texts))
-    if "doc_ids" in row and (in_cell or isinstance(parsed(value), list)) and not isinstance(value, list):
-        value = _ids_in(source, line, value, "ids")
-    if (
-        type(value) is list
-        and value
-        and all(type(item) is list and [*map(type, item[1:])] == [float] for item in value)
-    ):
-        value, found["scores"] = map(list, zip(*value))
-    if isinstance(value, dict):
-        return {**found, **from_mapping(source, line, query, value)}
-    if type(value) is list and value and all(type(item) is dict for item in value):
-        return {"doc_ids": None, **_from_objects(source, line, value), **found}
-    return {**found, "doc_ids": value} if "doc_ids" in row else found
+def note_placeholders(source: Input, lone: Sequence[str], others: Sequence[str]) -> None:
+    """Warn of a query's only id if it is a remark, such as TBD, where the ids of other queries are files."""
+    files = sum(map(is_file, others))
+    for doc in lone:
+        is_odd = files >= 0.8 * len(others) and not re.search(r"[\d./]", doc)
+        if not is_file(doc) and (is_odd or (_PLACEHOLDER.fullmatch(doc) and (files or not doc[:3].istitle()))):
+            template = (
+                "{n} {n:query has|queries have} a label that may be a remark and no id: {example}. "
+                "Leave it empty for a question without an answer"
+            )
+            examples = source.tally(template, [], "odd_labels")["example"]
+            examples += [doc] if doc not in examples and len(examples) < 8 else []

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from ..core import Batch, show
 from . import tables
-from .key_rule import is_familiar, names_query
 from .keys import fold
+from .names import is_familiar, names_query
 from .source import Input, head_of
 
 _SEARCHED = 2000  # lines in which the first table must start

@@ -16,7 +16,7 @@ _VOCABULARY = {
     "期望 预期 相关 标准 正确 目标 正例 标注 应该 必须",
     "returned": "retrieved returned predicted prediction pred actual result hit ranked ranking top reranked generated "
     "检索 召回 结果 预测 实际 返回 重排",
-    "against": "not non no never avoid forbid forbidden exclude excluded ban banned block blocked blacklist deny "
+    "against": "not non no never avoid forbid forbidden exclude excluded ban banned blocked blocklist blacklist deny "
     "disallowed prohibited unwanted unexpected negative neg irrelevant unrelated distractor decoy wrong incorrect bad "
     "rejected spam 不 非 无关 负 禁止 排除 避免 错误 干扰 黑名单",
     "any": "any either oneof anyof 任一 任意 之一",
@@ -45,14 +45,15 @@ GRADE_WORDS = frozenset(
 )
 _APPROVING = frozenset("selected useful helpful good match matched clicked ok verdict 结论 判断 有用 采纳 命中".split())
 _FORBIDDING = frozenset(
-    "not never avoid forbid forbidden exclude excluded ban banned block blocked blacklist deny disallowed prohibited "
-    "unwanted unexpected 不 禁止 排除 避免 黑名单".split()
+    "not never avoid forbid forbidden exclude excluded ban banned blocked blocklist blacklist deny disallowed "
+    "prohibited unwanted unexpected 不 禁止 排除 避免 黑名单".split()
 )
 _DESCRIBING = frozenset(
     "title note comment description author annotator rater judge date time year version lang format kind difficulty "
     "index idx offset position order start end char length size token hop step split domain "
     "标题 备注 说明 作者 日期 时间 版本 语言 难度 序号 理由 原因".split()
 )
+_OUTPUT_WORDS = frozenset("predicted prediction pred generated reranked 预测 重排".split())
 _RUN_WORDS = frozenset("run runid runname system model method engine retriever ranker 系统 模型 方法 方案 引擎".split())
 _PAGE_WORDS = frozenset("page slide 页 页码 页数".split())
 _LINE_WORDS = frozenset("line lineno 行号 起始行 结束行".split())
@@ -139,3 +140,23 @@ def span_end(key: str, native: str) -> str:
     if counts or words.isdisjoint(_PAGE_WORDS if native == "pages" else _LINE_WORDS):
         return ""
     return "first" if words & _FIRST_WORDS else "last" if words & _LAST_WORDS else "both"
+
+
+def says_output(key: str) -> bool:
+    """Whether a name says that a system made its values, whatever else it says."""
+    words = words_of(key)
+    return not _OUTPUT_WORDS.isdisjoint(words) and words[0] not in ("expected", "期望", "预期")
+
+
+def says_alternates(key: str) -> bool:
+    """Whether a name says "these will do instead". "Also relevant" says that there are more to find."""
+    return "also" in kinds_of(key) and GRADE_WORDS.isdisjoint(words_of(key)) and "against" not in kinds_of(key)
+
+
+def names_file(key: str) -> bool:
+    return "document" in kinds_of(key) and kinds_of(key) <= {"document", "id", "wanted"} and not names_chunk(key)
+
+
+def stem_of(key: str) -> frozenset[str]:
+    """What expected_doc and expected_docs have in common."""
+    return frozenset(words_of(key)) - {"list", "列表"}

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any, NoReturn
 
 from ..core import JSON_ERRORS, Batch, Json, Record, json_trouble, plain_batch, scan_json, show
-from .key_rule import is_familiar, kinds_of, names_query
 from .keys import PAIR_KEYS, RECORD_KEYS, candidates, fold, listing
+from .names import is_familiar, kinds_of, names_query
 from .records import holds_record, keyed_records, object_records
 from .source import Input, head_of, pasted, split_part, whole_text
 
@@ -163,6 +163,7 @@ def _with_questions(records: Iterator[Record], view: Json) -> Iterator[Record]:
 
 def _records_at(source: Input, text: str, start: int, above: str = "") -> Iterator[Record]:
     """The records of the JSON value at `start`, which stands under the keys `above`."""
+    source.above = above
     if text[start] == "[":
         return object_records(source, ((line, value) for line, _, value, _ in _members(source, text, start)))
     line = text.count("\n", 0, start) + 1

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..core import Answers, Batch, Json, Labels, Message, Options, Reader, Run, Source
-from . import formats, grades, queries, tags, weights, workers
+from . import formats, grades, leftovers, queries, tags, weights, workers
 from .source import Facts, Input
 
 
@@ -21,7 +21,10 @@ class FormatReader(Reader):
 
     def native(self, source: Input) -> Iterable[Batch]:
         """The input's records under native keys, before anything else is done with them."""
-        return formats.batches(source)
+        found = formats.batches(source)
+        if source.kind == "labels" and source.format == "native JSONL":
+            return leftovers.watched(source, found)
+        return found
 
     def batches(self, source: Source) -> Iterable[Batch]:
         assert isinstance(source, Input)  # new_source made it

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Container, Iterable, Iterator
-from itertools import chain, islice, product
+from itertools import chain, islice
 from typing import Any
 
 from ..core import Json, Record, is_error, show
-from . import tags, weights
+from . import tags, texts, weights
 from .cells import is_coded, parsed
-from .key_rule import kinds_of, names_query, plan
+from .key_rule import plan
 from .keys import DETAILS, PAIR_KEYS, candidates, fold, match_keys, names_of
-from .lists import expected, passages, results
-from .rows import number, pair_batches, stretches_of, witness
-from .source import Input, given_fields, hold, named_fields, pasted, split_part, start_over
+from .lists import Label, forbidden_of, labels_of, native_labels, note_placeholders
+from .mixed import one_run
+from .names import kinds_of, names_query
+from .paths import with_paths
+from .results import lists_of, results
+from .rows import number, pair_batches, read_grades, stretches_of, witness
+from .samples import id_keys
+from .source import Echo, Input, Layout, given_fields, hold, is_same_input, start_over
 
 Numbered = Iterable[tuple[int, Any]]
-RUN_COLUMNS = ("run", "runid", "runname", "system")
+_KEYED_SAMPLE = 30
+_PLACE = "doc_id"  # of a row that is a chunk, whose own id is put aside
 NULLS = ("", "NULL", "null", "\\N")  # as SQL clients write an absent value
 
 
@@ -86,66 +91,22 @@ def sample_size(source: Input) -> int:
     return 1000 if source.kind == "labels" else 20
 
 
-def one_run(source: Input, rows: Numbered, keys: Iterable[str]) -> Iterator[tuple[int, Json]]:
-    """Rows of pairs may hold several runs, named in a column. FILE#NAME chooses one."""
-    column = next((key for key in keys if fold(key) in RUN_COLUMNS), None) if source.kind == "run" else None
-    part, names, owners = source.part, dict[str, None](), dict[str, str]()
-    if part and not column:
-        source.refuse(0, f"the file has no part {show(part)}", "leave out what follows the #")
-    mixed = 0
-    for line, row in rows:
-        if column:
-            name, query = str(row.get(column)), str(row.get("query_id"))
-            names[name] = None
-            mixed = mixed or (line if not part and owners.setdefault(query, name) != name else 0)
-            if mixed or (part and name != part):
-                continue
-        yield line, row
-    if mixed or (part and part not in names):
-        parts = ", ".join(pasted(f"{split_part(source.path)[0]}#{name}") for name in list(names)[:8])
-        source.refuse(mixed, f"the column {show(column)} names several runs", f"choose one of {parts}")
-
-
-def _dig(value: Any, path: str) -> Any:
-    """What an object holds under a.b, where a key may have a dot itself."""
-    for key, inner in value.items() if isinstance(value, dict) else ():
-        if path == key or (path.startswith(key + ".") and (inner := _dig(inner, path[len(key) + 1 :])) is not None):
-            return inner
-    return None
-
-
-def _joined_ids(template: str, record: Json) -> list[str] | None:
-    """The ids that {page}/{section} stands for; None if the record lacks those keys."""
-    pieces = re.split(r"\{(.+?)\}", template)
-    if not all(key in record for key in pieces[1::2]):
-        return None
-    values = [parsed(record[piece]) if place % 2 else piece for place, piece in enumerate(pieces)]
-    choices = [value if isinstance(value, list) else [] if value is None else [value] for value in values]
-    return ["".join(map(str, choice)) for choice in islice(product(*choices), 10_000)]
-
-
-def _gathered(keys: list[str], record: Json) -> list[Any] | None:
-    """The documents under all of a+b+c; None if the record has none of those keys."""
-    values = [parsed(record[key]) for key in keys if key in record]
-    found = (each for value in values for each in (value if isinstance(value, list) else [value]))
-    return [each for each in found if each is not None] if values else None
-
-
-def with_paths(source: Input, record: Json) -> Json:
-    """The record, with a key for what --field or FILE#PART puts together or digs out."""
-    more = {}
-    for path in filter(None, [source.part, *given_fields(source).values()]):
-        if path not in record:
-            joined = _joined_ids(path, record) if "{" in path else _gathered(path.split("+"), record)
-            more[path] = _dig(record, path) if joined is None else joined
-    return {**record, **{path: value for path, value in more.items() if value is not None}} if more else record
-
-
 def _with_question(record: Json) -> Json:
     """The same with a question that stands one level down, as in {"inputs": {"question": ...}}."""
     inner = (item for value in record.values() if type(value) is dict for item in islice(value.items(), 10))
     found = {key: text for key, text in inner if type(text) is str and fold(key) in names_of("query", True)[0]}
     return {**found, **record} if len(found) == 1 else record
+
+
+def _with_expected(source: Input, record: Json) -> Json:
+    """The same with what {"expected": {"files": [...], "answer": ...}} wraps, under keys such as expected.files."""
+    for key, value in record.items():
+        if type(value) is dict and "wanted" in kinds_of(key) and key not in given_fields(source).values():
+            known = [name for name in islice(value, 20) if kinds_of(name) - {"any"} and "unknown" not in kinds_of(name)]
+            if not id_keys(value) and any(isinstance(value[name], list) and name.isidentifier() for name in known):
+                others = {name: inner for name, inner in record.items() if name != key}
+                return {**others, **{f"{key}.{name}": inner for name, inner in value.items()}}
+    return record
 
 
 def _objects(source: Input, values: Numbered) -> Iterator[tuple[int, Json]]:
@@ -162,7 +123,8 @@ def _objects(source: Input, values: Numbered) -> Iterator[tuple[int, Json]]:
             own = [key for key in value if type(value[key]) is str and names_query(key)]
             nested = source.kind != "docs" and not own and _with_question(value) is not value
         value = _with_question(value) if nested else value
-        yield line, with_paths(source, value) if paths else value
+        value = with_paths(source, value) if paths else value
+        yield line, _with_expected(source, value) if source.kind == "labels" else value
 
 
 def object_records(source: Input, values: Numbered) -> Iterator[Record]:
@@ -173,36 +135,45 @@ def object_records(source: Input, values: Numbered) -> Iterator[Record]:
         return
     line, first = sample[0]
     pairs = plan(source, line, [record for _, record in sample])
-    rows = _renamed(source, chain(sample, objects), pairs)
+    if source.kind == "labels" and not pairs and (rest := list(objects)):  # all are kept anyway, so all are heard
+        sample += rest
+        pairs = plan(source, line, [record for _, record in sample])
+    objects = chain(sample, objects)
     if source.chunk_rows:
-        yield from _chunk_records(source, chain(sample, objects), source.chunk_rows)
+        yield from _chunk_records(source, objects)
     elif pairs:
-        yield from row_records(source, one_run(source, rows, first), match_keys(source, line, list(first), pairs))
+        rows = one_run(source, _renamed(source, objects, pairs), first)
+        yield from row_records(source, rows, match_keys(source, line, list(first), pairs))
     elif source.kind == "labels":
-        yield from _label_records(source, weights.one_for_each(source, rows, source.log))
+        yield from _label_records(source, list(objects))
     elif source.kind == "run":
-        yield from ((line, _run_record(source, line, row), None) for line, row in rows)
+        yield from ((line, _run_record(source, line, row), None) for line, row in _renamed(source, objects, pairs))
     else:
-        yield from ((line, row, None) for line, row in rows)
+        yield from ((line, row, None) for line, row in _renamed(source, objects, pairs))
 
 
-def _chunk_records(source: Input, objects: Numbered, text: str) -> Iterator[Record]:
-    """A row for each chunk, with its text under that key. Chunks need no id, so their places serve to order them."""
+def _chunk_records(source: Input, objects: Numbered) -> Iterator[Record]:
+    """A row for each chunk. Chunks need no id, so their places serve to order them."""
     chunks: list[Json] = []
+    keys = list(source.sample[0])
+    of_queries = [key for native in ("query_id", *DETAILS["run"]) for key in candidates(source, keys, native, False)]
+    doc = next(iter(candidates(source, keys, "doc_id", True)), None)
+    text = source.found.get("text")
 
     def rows() -> Iterator[tuple[int, Json]]:
         for line, row in objects:
-            chunks.append({"texts": row.get(text), "sources": row.get("source"), "doc_ids": row.get("doc_id")})
-            yield line, {**row, "doc_id": f"{10**12 - len(chunks)}"}  # a tie keeps the file's order
+            chunk = {key: value for key, value in row.items() if key not in (*of_queries, doc, text)}
+            chunks.append({**({"text": row.get(text) or ""} if text else {}), **chunk})
+            if doc:
+                chunks[-1]["doc_id"] = row.get(doc)
+            yield line, {**row, _PLACE: f"{10**12 - len(chunks)}"}  # a tie keeps the file's order
 
     hold(source)
-    source.found["doc_id"] = "doc_id"
-    first = {**source.sample[0], "doc_id": ""}
-    natives = match_keys(source, 1, list(first), True)
-    for line, record, _ in row_records(source, one_run(source, _renamed(source, rows(), True), first), natives):
-        ordered = [chunks[10**12 - int(doc) - 1] for doc in record.pop("doc_ids")]
-        lists = {key: [chunk[key] for chunk in ordered] for key in ("texts", "sources", "doc_ids")}
-        yield line, {**record, **{key: items for key, items in lists.items() if key == "texts" or any(items)}}, None
+    source.found["doc_id"] = _PLACE
+    natives = match_keys(source, 1, [*keys, _PLACE], True)
+    for line, record, _ in row_records(source, one_run(source, _renamed(source, rows(), True), keys), natives):
+        ordered = [chunks[10**12 - int(place) - 1] for place in record.pop("doc_ids")]
+        yield line, {**record, **(lists_of(source, line, ordered, False) if ordered else {"doc_ids": []})}, None
 
 
 def _renamed(source: Input, objects: Numbered, pairs: bool) -> Iterator[tuple[int, Json]]:
@@ -221,25 +192,29 @@ def _renamed(source: Input, objects: Numbered, pairs: bool) -> Iterator[tuple[in
 
 def _check_unanswerable(source: Input, line: int, record: Json, matched: Json) -> None:
     """A record without the labels' key has no answer, unless it keeps its labels under another."""
-    main = "passages" if source.quoted else "relevance"
+    main, layout = "passages" if source.quoted else "relevance", source.layout
     if main in matched or source.log or "targets" in source.found:
         return
-    usual = {key for other in source.sample if candidates(source, list(other), main, False) for key in other}
-    for key in sorted(record.keys() - usual):
+    usual = {key for other in source.sample if layout.main in other for key in other}
+    for key in sorted(record.keys() - usual - {*layout.same, *layout.groups, *layout.alternates}):
         kinds, value = kinds_of(key), parsed(record[key])
-        says_labels = kinds & {"wanted", "document", "quote"} and not kinds & {"other", "answer"}
+        says_labels = kinds & {"wanted", "document", "quote"} and not kinds & {"other", "answer", "against"}
         if says_labels and value and (isinstance(value, list) or (type(value) is str and is_coded(value))):
             cause = f"this record has {show(key)} where the others have their {main}"
-            source.problem(line, cause, "give all records the same key, or give this one an empty list too")
+            fix = "give all records the same key, or give this one an empty list too"
+            if not source.ignores(key):
+                source.problem(line, cause, fix)
 
 
 def _run_record(source: Input, line: int, row: Json) -> Json:
     if source.format in ("CSV", "TSV") and (cell := row.get("latency_ms")) is not None:
         row["latency_ms"] = None if parsed(cell) is None else number(source, line, "latency_ms", cell.replace(",", "."))
-    if not row.keys() & {"doc_ids", "texts", "sources"} and is_error(row.get("error")):
+    if not row.keys() & {"doc_ids", "texts", "sources", "pages"} and is_error(row.get("error")):
         return {**row, "doc_ids": []}
     record = {**row, **results(source, line, row)}
     if "doc_ids" not in record and not source.labels.targets:
+        if not source.labels.labelled and type(record.get("texts")) is list:  # runs are compared by their texts
+            return {**record, "doc_ids": [texts.name_of(str(text)) for text in record["texts"]]}
         if not source.reader.problems:  # labels that were refused may be passages
             fix = "add doc_ids, or pass --match passages if the labels quote text too"
             source.refuse(line, "the results have only texts, and the labels name documents by id", fix)
@@ -247,36 +222,66 @@ def _run_record(source: Input, line: int, row: Json) -> Json:
     return record
 
 
-def _label_records(source: Input, rows: Numbered) -> Iterator[Record]:
+class _Gathered:
+    """The labels of one query, from one record or from several rows."""
+
+    def __init__(self, line: int, row: Json, is_row: bool) -> None:
+        self.line = line
+        self.row = row
+        self.is_row = is_row  # it names one document or passage, so more rows may follow
+        self.labels: list[Label] = []
+        self.forbidden: list[Json] = []
+
+    def record(self, source: Input) -> Record:
+        """The row's other keys stay, for --by and for label.py to write back."""
+        spent = {"targets", "forbidden", *source.layout.beside()} - set(source.options.by)
+        row = {key: value for key, value in self.row.items() if key not in spent}
+        row.update(native_labels(source, self.line, row.get("query_id"), self.labels))
+        return self.line, {**row, "forbidden": self.forbidden} if self.forbidden else row, None
+
+
+def _label_records(source: Input, objects: list[tuple[int, Json]]) -> Iterator[Record]:
     """A record for each query. Rows that each name one document or passage add up, and an exact copy is dropped."""
-    main = "passages" if source.quoted else "relevance"
-    key, records = named_fields(source).get(main, main), dict[object, tuple[int, Json, bool]]()
-    native = any("query_id" in row and type(row.get("relevance")) is dict for row in source.sample)
-    for line, row in rows:
+    main = source.layout.main
+    rows = weights.one_for_each(source, _renamed(source, objects, False), source.log)
+    queries: dict[object, _Gathered] = {}
+    is_native = any("query_id" in row and type(row.get("relevance")) is dict for row in source.sample)
+    for (line, value), (_, row) in zip(objects, rows):
         if "targets" in source.found:
-            records[line, len(records)] = line, row, False
+            forbidden = [value[key] for key in source.layout.forbidden if key in value]
+            yield line, {**row, "forbidden": forbidden[0]} if forbidden else row, None
             continue
-        value = None if source.log else row.get(main)
-        if value is None and native and key == main == "relevance":
+        if is_native and main == "relevance" and value.get(main) is None:
             yield line, row, None  # to be refused, as in a file that is wholly native
             continue
-        read = passages if main == "passages" else expected
-        grades, single = read(source, line, row, value, key), not isinstance(parsed(value), (list, dict))
+        labels = labels_of(source, line, value) if main else []
         query_id = row.get("query_id")
-        name = str(query_id) if type(query_id) in (str, int) else line
-        if name not in records:
-            records[name] = line, {**row, "relevance": grades}, single
-        elif (
-            single
-            and records[name][2]
-            and (query_id == row.get("query") or row.get("query") == records[name][1].get("query"))
-        ):
-            records[name][1]["relevance"].update(grades)
-        elif query_id == row.get("query") and grades == records[name][1]["relevance"]:
-            source.tally("skipped {n} repeated {n:question|questions} with the same labels")
-        else:
-            records[line, len(records)] = line, {**row, "relevance": grades}, single
-    yield from ((line, record, None) for line, record, _ in records.values())
+        is_row = not isinstance(parsed(value.get(main)), (list, dict))
+        new = _Gathered(line, row, is_row)
+        query = queries.setdefault(str(query_id) if type(query_id) in (str, int) else (line, len(queries)), new)
+        if query is not new:
+            is_same = query_id == row.get("query") or row.get("query") in (None, query.row.get("query"))
+            if is_row and query.is_row and is_same:
+                _note_details(source, line, row if not source.log else {}, _filled(query.row), str(query_id))
+            elif query_id == row.get("query") and labels == query.labels:
+                source.tally("skipped {n} repeated {n:question|questions} with the same labels")
+                continue
+            else:
+                query = queries[line, len(queries)] = new  # the core refuses the repeat
+        query.labels += labels
+        query.forbidden += forbidden_of(source, line, value)
+    records = [query.record(source) for query in queries.values()]
+    lists = [list(record["relevance"]) for _, record, _ in records]
+    if not is_native:
+        note_placeholders(source, [docs[0] for docs in lists if len(docs) == 1], list(chain.from_iterable(lists)))
+    yield from records
+
+
+def _filled(row: Json) -> Json:
+    """The same row without its empty cells, which a later row may fill."""
+    for key in [key for key, value in row.items() if value is None]:
+        del row[key]
+    return row
 
 
 def holds_record(source: Input, value: object) -> bool:
@@ -296,36 +301,55 @@ def holds_record(source: Input, value: object) -> bool:
 def keyed_records(source: Input, members: Iterable[tuple[int, Any, Any, int]]) -> Iterator[Record]:
     """An object whose keys are the queries, or for --docs the documents."""
     members = iter(members)
-    first = list(islice(members, 1))
+    first = list(islice(members, _KEYED_SAMPLE))
+    members = chain(first, members)
     if first and holds_record(source, first[0][2]):
-        named = candidates(source, list(first[0][2]), "query_id", False)
+        is_named = candidates(source, list(first[0][2]), "query_id", False)
         records = (
-            (line, {"query_id": key, **v} if type(v) is dict and not named else v)
-            for line, key, v, _ in chain(first, members)
+            (line, {"query_id": key, **value} if type(value) is dict and not is_named else value)
+            for line, key, value, _ in members
         )
         yield from object_records(source, records)
-        return
-    for line, key, value, _ in chain(first, members):
-        if source.kind not in PAIR_KEYS:
-            name, text = ("doc_id", "text") if source.kind == "docs" else ("query_id", "query")
+    elif source.kind == "labels":
+        yield from _keyed_labels(source, members, [value for _, _, value, _ in first])
+    elif source.kind == "run":
+        _refuse_echo(source)
+        for line, key, value, _ in members:
+            if isinstance(value, (dict, list)):
+                yield line, {"query_id": key, **results(source, line, {"query_id": key, "doc_ids": value})}, None
+            else:
+                _not_documents(source, line, key, value)
+    else:
+        name, text = ("doc_id", "text") if source.kind == "docs" else ("query_id", "query")
+        for line, key, value, _ in members:
             yield line, {**(value if isinstance(value, dict) else {text: value}), name: key}, None
-        elif source.kind == "run" and isinstance(value, (dict, list)):
-            yield line, {"query_id": key, **results(source, line, {"query_id": key, "doc_ids": value})}, None
-        elif source.kind == "labels" and source.options.match == "passages":
-            source.quoted = True
-            yield (
-                line,
-                {"query_id": key, "relevance": passages(source, line, {"query_id": key}, value, "")},
-                None,
-            )
-        elif source.kind == "labels" and (
-            value is None or isinstance(value, (dict, list)) or (type(value) is str and is_coded(value))
-        ):
-            yield (
-                line,
-                {"query_id": key, "relevance": expected(source, line, {"query_id": key}, value, "")},
-                None,
-            )
-        else:
-            fix = 'write {"query": {"document": number}} or {"query": ["document"]}'
-            source.problem(line, f"the key {show(key)} holds {show(value)}, not documents", fix)
+
+
+def _keyed_labels(source: Input, members: Iterable[tuple[int, Any, Any, int]], sample: list[Any]) -> Iterator[Record]:
+    source.quoted = source.options.match == "passages"
+    main = "passages" if source.quoted else "relevance"
+    if any(isinstance(item, dict) for value in sample if isinstance(value, list) for item in value):
+        yield from object_records(source, ((line, {"query_id": key, main: value}) for line, key, value, _ in members))
+    else:
+        source.layout = Layout(main)
+        for line, key, value, _ in members:
+            if type(value) is dict and not source.quoted:
+                yield line, {"query_id": key, main: read_grades(source, list(value), list(value.values()))}, None
+            elif source.quoted or value is None or isinstance(value, list) or (type(value) is str and is_coded(value)):
+                labels = labels_of(source, line, {main: value})
+                yield line, {"query_id": key, **native_labels(source, line, key, labels)}, None
+            else:
+                _not_documents(source, line, key, value)
+    source.facts.echo = Echo(source.path, source.above)
+
+
+def _refuse_echo(source: Input) -> None:
+    echo = source.facts.echo
+    if echo and not echo.key and is_same_input(source, echo.path) and echo.above == source.above:
+        cause = "these are the labels, so this would score the labels against themselves"
+        source.refuse(0, cause, "give the results of a search as the run")
+
+
+def _not_documents(source: Input, line: int, key: str, value: Any) -> None:
+    fix = 'write {"query": {"document": number}} or {"query": ["document"]}'
+    source.problem(line, f"the key {show(key)} holds {show(value)}, not documents", fix)

@@ -61,6 +61,36 @@ def parse_fields(value: Any) -> list[Field]:
     return fields
 
 
+class Layout(NamedTuple):
+    """The keys of a labels record that make up its labels. All but the first may be empty."""
+
+    main: str = ""  # the documents, the passages, or with `of_pages` the pages
+    same: Sequence[str] = ()  # what other records have in its place
+    groups: Sequence[str] = ()  # each a further label, for which any one of its documents will do
+    alternates: Sequence[str] = ()  # documents that will do in place of the main ones
+    forbidden: Sequence[str] = ()
+    grade: str = ""  # a grade, or one for each document
+    file: str = ""  # the file that the documents or passages are parts of
+    pages: Sequence[str] = ()  # one key, or those of the first and the last
+    lines: Sequence[str] = ()
+    of_pages: bool = False
+    item_grade: str | None = None  # the key of the grade in the objects of a list; None if each is to show it
+
+    def beside(self) -> list[str]:
+        """The keys that add to the main one."""
+        keys = [*self.same, *self.groups, *self.alternates, *self.forbidden, *self.pages, *self.lines]
+        return [*keys, self.grade] if self.grade else keys
+
+
+class Echo(NamedTuple):
+    """What the labels were read from, so that a run can be known for a copy of them."""
+
+    path: str
+    above: str  # the keys that the data stands under
+    key: str = ""  # none in a file whose keys are the queries
+    records: Sequence[Json] = ()
+
+
 class Facts:
     """What one input of a command tells the next."""
 
@@ -69,8 +99,8 @@ class Facts:
         self.unlabelled = False  # and they are
         self.as_they_are: Collection[str] = ()  # files of ours, to which --field does not apply
         self.fields_used: set[Field] = set()
-        self.offered: dict[str, Input] = {}  # for a native key, the first input whose refusal offered a --field for it
-        self.label_keys: dict[str, list[str]] = {}  # by file, since one file may hold both labels and results
+        self.echo: Echo | None = None
+        self.homes: dict[str, tuple[str, str]] = {}  # for a labelled chunk's number: its file, and the keys of both
         self.passages: dict[str, Passage] = {}  # by the name under which each is graded
         self.listed: tuple[dict[str, Json], Origin] | None = None  # what --queries says of each query
         self.details: dict[str, dict[str, Json]] = {}  # what each run says of each query
@@ -90,14 +120,16 @@ class Input(Source):
         super().__init__(reader, given, kind, name)
         self.facts = facts
         self.part = ""  # what is left to follow of FILE#PART
+        self.above = ""  # the keys that its records stand under, as in "data.test."
         self.head: list[tuple[int, str]] = []
         self.whole = False  # it is held in memory
         self.foreign = False  # it only begins like native JSONL
         self.sample: Sequence[Json] = ()  # the records that its keys were found from
         self.found: dict[str, str] = {}  # for a native key, the key that a rule found
         self.quoted = False  # its labels are passages
+        self.layout = Layout()
         self.log = False  # its records are questions without labels
-        self.chunk_rows = ""  # in a run with a row for each chunk, the key of the text
+        self.chunk_rows = False  # it is a run with a row for each chunk, which needs no id
         self.joins_by_text = False  # a run's query may be found by its text
         self.kept = 0  # characters of its results' texts that are kept for showing
         self.counting: Counter[str] = Counter()  # of its lists of unnamed values, how many count up, down or not at all
@@ -108,6 +140,12 @@ class Input(Source):
             given_here = []
         self.fields = sorted(given_here, key=lambda field: bool(field.scope))  # of two, the later one holds
         self.given = {field.native: field.theirs for field in self.fields if field.native != "ignore"}
+
+    def ignores(self, key: str) -> bool:
+        """Whether --field says that a key means nothing."""
+        named = [field for field in self.fields if field.native == "ignore" and field.theirs == key]
+        self.facts.fields_used.update(named)
+        return bool(named)
 
     def _is_named(self, scope: str) -> bool:
         if scope in ("", self.name, self.kind, from_argv(self.path)) or (scope, self.kind) == ("qrels", "labels"):
@@ -202,7 +240,7 @@ def note_field(source: Input, native: str) -> None:
 
 def use_field(source: Input, native: str, theirs: str) -> None:
     """Tell the user that one of their keys was read as a native one."""
-    if native not in source.found:
+    if source.found.get(native) in (None, source.given.get(native)):
         note_field(source, native)
     pairs = source.tally("keys read as native ones: {example}", [])["example"]
     if f"{native}={theirs}" not in pairs:
@@ -219,3 +257,8 @@ def note_weight(source: Input, keys: Collection[str]) -> None:
 def pasted(text: str) -> str:
     """A flag's value as a shell needs it."""
     return text if re.fullmatch(r"[\w.,=/:#+-]+", text) else "'" + text.replace("'", "'\\''") + "'"
+
+
+def is_same_input(source: Input, path: str) -> bool:
+    """Whether the input is that file, under any spelling and with any part."""
+    return source.is_file and same_file(split_part(source.path)[0], split_part(path)[0])

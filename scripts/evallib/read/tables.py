@@ -11,9 +11,12 @@ from typing import NamedTuple
 from ..core import MAX_LINE, Batch, Json, plain_batch, show
 from .columns import TITLE_NOTE, blocks_from, is_comment, is_numeral, layout_of, tokens_of
 from .comments import COMMENT_NOTE
-from .key_rule import is_familiar, kinds_of, names_query, plan
+from .key_rule import plan
 from .keys import PAIR_KEYS, RECORD_KEYS, candidates, fold, match_keys, names_of
-from .records import NULLS, object_records, one_run, row_records, sample_size, with_paths
+from .mixed import one_run
+from .names import is_familiar, kinds_of, names_query
+from .paths import with_paths
+from .records import NULLS, object_records, row_records, sample_size
 from .source import Input, head_of, named_fields
 
 _NUMERIC = ("grade", "rank", "score", "distance", "latency_ms")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
 
 from .source import Input
@@ -13,6 +14,11 @@ SHORT = 80
 
 def cut(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def name_of(text: str) -> str:
+    """What stands for the id of a result that has only its text."""
+    return f"text:{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
 def keep(source: Input, texts: Sequence[str]) -> list[str]:

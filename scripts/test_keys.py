@@ -1,0 +1,233 @@
+"""Every key of a golden set or a run is used, named in a message, or harmless. All data here is synthetic."""
+
+import csv
+import io
+import json
+import math
+
+from test_support import Case, jsonl
+
+QUESTIONS = {"q1": "How do I descale it?", "q2": "几点关门？", "q3": "Is there a warranty?"}
+GRADES = {"q1": {"a.md": 2, "b.md": 1, "x.md": 0}, "q2": {"c.md": 1, "y.md": 0}, "q3": {"d.md": 2, "e.md": 1}}
+RELEVANT = {query: {doc: 1 for doc, grade in grades.items() if grade} for query, grades in GRADES.items()}
+RESULTS = {"q1": ["x.md", "b.md", "z.md"], "q2": ["y.md", "z.md", "c.md"], "q3": ["e.md", "d.md", "z.md"]}
+
+WORDS = (
+    "expected gold relevant highly partial also any not avoid predicted reranked top doc source file chunk id page "
+    "line start label grade score rank human is useful stars tier type answer text query model zorp wibble"
+).split()
+CHINESE = (
+    "期望 相关 高度 备选 不 禁止 预测 结果 文档 来源 编号 页码 等级 评分 人工 是否 有用 类型 答案 模型 甲乙".split()
+)
+
+
+def ndcg(grades):
+    """The mean nDCG of RESULTS, by the definition."""
+
+    def gain(values):
+        return sum((2**grade - 1) / math.log2(rank + 2) for rank, grade in enumerate(values))
+
+    ideals = {query: gain(sorted(docs.values(), reverse=True)) for query, docs in grades.items()}
+    return sum(gain([grades[q].get(doc, 0) for doc in RESULTS[q]]) / ideals[q] for q in grades) / len(grades)
+
+
+def table(records):
+    out = io.StringIO()
+    writer = csv.DictWriter(out, list(records[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({k: json.dumps(v) if isinstance(v, list) else v for k, v in each.items()} for each in records)
+    return out.getvalue()
+
+
+def as_lists(key, lists):
+    return [{"id": query, "question": QUESTIONS[query], key: list(docs)} for query, docs in lists.items()]
+
+
+def as_objects(key, lists, shape):
+    return [{"id": query, key: [shape(query, doc) for doc in docs]} for query, docs in lists.items()]
+
+
+def as_rows(lists, shape):
+    return [{"query_id": query, **shape(query, doc)} for query, docs in lists.items() for doc in docs]
+
+
+def ranked(query, doc):
+    return RESULTS[query].index(doc) + 1
+
+
+class KeyCase(Case):
+    def score(self):
+        return json.loads(self.read("report.json"))["runs"]["a"]["mean"]["ndcg@10"]
+
+    def warning(self, labels, run, flags=""):
+        report = self.report(labels, run, flags=flags)
+        return " ".join(each["message"] for each in report["warnings"] if each["code"] == "unused_keys")
+
+
+class GradeTest(KeyCase):
+    def test_a_grade_beside_expected_documents_is_used(self):
+        for labels in (
+            table(as_rows(GRADES, lambda q, doc: {"relevant_doc": doc, "grade": GRADES[q][doc]})),
+            table(as_rows(GRADES, lambda q, doc: {"期望文档": doc, "人工评分": GRADES[q][doc]})),
+            jsonl({"id": q, "doc_ids": list(docs), "grades": list(docs.values())} for q, docs in GRADES.items()),
+            table(
+                [{"id": q, "docs": ";".join(d), "ratings": ";".join(map(str, d.values()))} for q, d in GRADES.items()]
+            ),
+        ):
+            self.assertAlmostEqual(self.mean(labels, RESULTS)["ndcg@10"], ndcg(GRADES), msg=labels)
+
+    def test_a_grade_that_first_varies_late_in_the_file(self):
+        labels = [{"query_id": n // 2, "expected_doc": f"{n}.md", "mark": int(n < 1500)} for n in range(1501)]
+        self.assertRefused(table([*labels, {**labels[-1], "expected_doc": "a.md", "mark": 1}]), {0: []}, '"mark"')
+
+    def test_a_score_beside_a_grade(self):
+        labels = table(as_rows(GRADES, lambda q, doc: {"doc_id": doc, "score": 3, "human_grade": GRADES[q][doc]}))
+        self.assertRefused(labels, RESULTS, '"human_grade" or "score"')
+        self.assertAlmostEqual(self.mean(labels, RESULTS, "--field grade=human_grade")["ndcg@10"], ndcg(GRADES))
+
+    def test_rows_of_one_query_agree(self):
+        self.assertRefused("query_id,expected_doc,category\nq,a.md,x\nq,b.md,y\n", {"q": []}, ":3: ", "category")
+
+
+class LeftoverTest(KeyCase):
+    def test_more_documents_are_pointed_out(self):
+        for key in ("highly_relevant", "partial_docs", "次要文档", "zorp"):
+            for main in (["b.md"], {"b.md": 1}):
+                labels = jsonl([{"query_id": "q", "relevance": main, key: ["a.md"]}])
+                self.assertIn(key, self.warning(labels, {"q": ["a.md"]}))
+                self.assertEqual(self.warning(labels, {"q": ["a.md"]}, f"--field ignore={key}"), "")
+
+    def test_what_describes_a_question_passes_in_silence(self):
+        more = {"answer": "Yes.", "tags": ["faq"], "difficulty": 2, "notes": "see a.md", "metadata": {"author": "me"}}
+        self.assertEqual(self.warning(jsonl({**each, **more} for each in as_lists("gold", RELEVANT)), RESULTS), "")
+
+    def test_a_remark_for_a_label(self):
+        report = self.report("id,expected_doc\nq,a.md\nr,TBD\ns,待定\n", {"q": []})
+        self.assertIn("TBD, 待定", next(each["message"] for each in report["warnings"] if each["code"] == "odd_labels"))
+
+    def test_what_says_not_or_predicted_is_never_the_labels(self):
+        for key in ("should_avoid", "predicted_relevant_docs", "not_expected_docs", "预测相关文档", "不相关文档"):
+            labels = jsonl([{"id": "q", "source_docs": ["a.md"], key: ["x.md"]}])
+            self.assertEqual(self.mean(labels, {"q": ["x.md", "a.md"]})["mrr@10"], 0.5, key)
+            self.assertNotIn(f"={key}", self.evaluate(jsonl([{"id": "q", key: ["x.md"]}]), {"q": []}).err)
+
+    def test_a_chunks_number_may_count_within_its_file(self):
+        labels = jsonl([{"id": "q", "expected": [{"file": "a.md", "chunk_id": 0}]}])
+        run = jsonl([{"id": "q", "results": [{"file": file, "chunk_id": 0} for file in ("b.md", "a.md")]}])
+        self.assertRefused(labels, run, "--field 'doc_id={file}#{chunk_id}'")
+        self.assertEqual(self.mean(labels, run, "--field doc_id={file}#{chunk_id}")["mrr@10"], 0.5)
+
+
+class RunTest(KeyCase):
+    def test_labels_are_no_run(self):
+        golden = jsonl(as_lists("source_docs", RELEVANT))
+        self.assertRefused(golden, golden.replace("e.md", "f.md"), '"source_docs" is the key of the labels')
+        beir = table(as_rows(GRADES, lambda q, doc: {"corpus-id": doc, "score": GRADES[q][doc]}))
+        self.assertRefused(beir, beir, "against themselves")
+        nested = self.write("nested.json", json.dumps(GRADES))
+        self.assertRefused(nested, nested, "against themselves")
+
+    def test_one_file_holds_both(self):
+        both = self.write("both", jsonl({**each, "bm25": RESULTS[each["id"]]} for each in as_lists("docs", RELEVANT)))
+        self.assertRefused(both, both, "--field doc_ids=bm25")
+        self.assertRefused(both, both, "against themselves", flags="--field doc_ids=docs")
+        self.assertAlmostEqual(self.mean(both, both, "--field doc_ids=bm25")["ndcg@10"], ndcg(RELEVANT))
+
+    def test_a_run_is_no_labels(self):
+        for run in (
+            jsonl({"query_id": query, "doc_ids": docs} for query, docs in RESULTS.items()),
+            table(as_rows(RESULTS, lambda q, doc: {"doc_id": doc, "rank": ranked(q, doc)})),
+            table(as_rows(RESULTS, lambda q, doc: {"doc_id": doc, "rank": ranked(q, doc), "score": 1})),
+            jsonl(as_objects("docs", RESULTS, lambda q, doc: {"id": doc, "rank": ranked(q, doc)})),
+        ):
+            self.assertRefused(run, RESULTS, "looks like a run")
+
+    def test_a_second_list(self):
+        run = [{"id": "q", "results": ["x.md", "a.md"], "after_rerank": ["a.md", "x.md"]}]
+        self.assertIn("--field doc_ids=after_rerank", self.warning({"q": {"a.md": 1}}, jsonl(run)))
+
+    def test_positions_order_a_list_unless_they_are_places_in_a_document(self):
+        for positions, expected in (((2, 1), 1), ((40, 7), 0.5)):
+            run = [{"id": "q", "results": [{"id": doc, "position": at} for doc, at in zip("xa", positions)]}]
+            self.assertEqual(self.mean({"q": {"a": 1}}, jsonl(run))["mrr@10"], expected)
+
+    def test_a_column_that_splits_the_rows(self):
+        labels, rows = {"q": {"a": 1}}, "\nq,a,0.9,dense\nq,x,0.2,dense\nq,y,12.0,bm25\n"
+        self.assertRefused(labels, "query_id,doc_id,score,model" + rows, '"model" names several runs')
+        self.assertIn("zorp", self.warning(labels, "query_id,doc_id,score,zorp" + rows))
+        self.assertEqual(self.mean(labels, self.folder / "a.run#dense")["mrr@10"], 1)
+        self.assertEqual(self.mean(labels, "query_id,doc_id,rank,system\nq,a,2,wiki\nq,x,1,mail\n")["mrr@10"], 0.5)
+
+
+class TargetShapeTest(KeyCase):
+    def figures(self, label, results):
+        """MRR and recall of one query."""
+        mean = self.mean(jsonl([{"id": "q", **label}]), jsonl([{"id": "q", "results": results}]))
+        return mean["mrr@10"], mean["recall@10"]
+
+    def test_pages(self):
+        for results in (
+            [{"file": "a.pdf", "page": page} for page in (9, 5)],
+            [{"text": "x", "metadata": {"source": "a.pdf", "page": page}} for page in (9, 5)],
+            [{"id": page, "meta": {"file_path": "a.pdf", "page_number": page}} for page in (9, 5)],
+        ):
+            for label in (
+                {"source_file": "a.pdf", "expected_pages": [4, 5]},
+                {"来源文件": "a.pdf", "页码": "第4-5页"},
+                {"expected_doc": "a.pdf", "page_start": 4, "page_end": 6},
+                {"relevant": [{"file_name": "a.pdf", "page_label": "5"}]},
+                {"expected": {"files": ["a.pdf"], "pages": [5], "answer": "Yes."}},
+                {"expected_pages": [5]},
+            ):
+                self.assertEqual(self.figures(label, results), (0.5, 1), (label, results))
+
+    def test_pages_in_tables(self):
+        labels = "query_id,doc_id,page,grade\nq,a.pdf,5,1\nq,a.pdf,9,0\n"
+        for run in (
+            "query_id,file,page,rank\nq,a.pdf,5,2\nq,a.pdf,9,1\n",
+            'query_id,retrieved_docs,retrieved_pages\nq,a.pdf;a.pdf,"[9, 5]"\n',
+        ):
+            self.assertEqual(self.mean(labels, run)["mrr@10"], 0.5, run)
+
+    def test_a_page_for_each_file(self):
+        results = [{"file": "a.pdf", "page": 2}, {"file": "b.pdf", "page": 2}]
+        self.assertEqual(self.figures({"expected_docs": ["a.pdf", "b.pdf"], "pages": [1, 2]}, results), (0.5, 0.5))
+        labels = jsonl([{"id": "q", "expected_docs": ["a.pdf", "b.pdf"], "pages": [1, 2, 3]}])
+        self.assertIn("pages", self.warning(labels, {"q": []}))
+
+    def test_a_chunk_is_narrower_than_its_page(self):
+        self.assertEqual(self.figures({"relevant": [{"chunk_id": "c1", "page": 3}]}, [{"id": "c1", "page": 4}]), (1, 1))
+
+    def test_lines(self):
+        results = [{"path": "a.py", "start_line": first, "end_line": first + 38} for first in (1, 40)]
+        for label in (
+            {"relevant": [{"path": "a.py", "start_line": 50, "end_line": 55}]},
+            {"file": "a.py", "lines": [50, 55]},
+            {"file": "a.py", "line_range": "90-95, 50-55"},
+            {"relevant": ["a.py:50-55"]},
+        ):
+            self.assertEqual(self.figures(label, results), (0.5, 1), label)
+
+    def test_any_one_will_do(self):
+        for label, recall in (
+            ({"expected_any": ["a.md", "b.md"]}, 1),
+            ({"expected": "a.md", "also_accept": ["b.md"]}, 1),
+            ({"期望文档": "a.md", "备选文档": "b.md"}, 1),
+            ({"relevant": [{"id": "a.md", "alternates": ["b.md"]}, {"id": "c.md"}]}, 0.5),
+            ({"expected_all": ["c.md"], "expected_any": ["a.md", "b.md"]}, 0.5),
+            ({"gold_groups": [["a.md", "b.md"], ["c.md"]]}, 0.5),
+            ({"supporting_facts": [["b.md", 0], ["b.md", 1], ["c.md", 0]]}, 0.5),
+        ):
+            self.assertEqual(self.figures(label, ["x.md", "b.md"]), (0.5, recall), label)
+        self.assertRefused(jsonl([{"id": "q", "relevant": [["a.md", 0]]}]), {"q": []}, "a grade, a page")
+
+    def test_forbidden(self):
+        for key, value, count in (
+            ("forbidden_paths", ["old/"], 1),
+            ("must_not_return", "old/a.md", 1),
+            ("禁止文档", ["old/a.md"], 1),
+            ("hard_negatives", ["old/a.md"], 0),
+            ("must_not_contain", ["refund"], 0),
+        ):
+            report = self.report(jsonl([{"id": "q", "expected": ["a.md"], key: value}]), {"q": ["old/a.md"]})
+            self.assertEqual(len(report["runs"]["a"]["coverage"].get("forbidden_queries", [])), count, key)
