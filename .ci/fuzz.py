@@ -70,7 +70,7 @@ def matching(data: bytes) -> None:
     text, *chunks = data[3:].decode(errors="ignore").split("|")
     if (passage := normalise(text)) and not claims.quote_of(text).literal:
         survey = cover.survey([Passage(text)], chunks, [""] * len(chunks), [20])
-        rulings = list(cover.judged(survey, claims.splitter_of(survey.claims(), set())))
+        rulings = list(cover.judged(survey, claims.splitter_of(survey.claims(), [])))
         found = cover.cover(
             survey, [ruling for ruling in rulings if ruling.verdict is not claims.Verdict.REJECTED], [0]
         )

@@ -290,16 +290,18 @@ def weigh(claim: Claim, witnesses: Witnesses, splitter: Splitter) -> Verdict:
     return Verdict.CHECKED if any(each.adjoins for each in itself) else Verdict.UNCHECKED
 
 
-def splitter_of(passages: Iterable[Sequence[Claim]], forms: set[str]) -> Splitter:
-    """What a run shows, given the claims of its chunks on each passage, and the forms of heading that they repeat.
+def splitter_of(passages: Iterable[Sequence[Claim]], openings: Sequence[headings.Openings]) -> Splitter:
+    """What a run shows, given the claims of its chunks on each passage, and how they open.
 
     Headings that never repeat, such as a sentence of context, show in chunks that take up a passage behind one.
     """
     behind: Counter[str] = Counter()
+    claimed: set[str] = set()
     bare = 0
     overlaps = False
     for claims in passages:
         for claim in claims:
+            claimed |= claim.heading
             if claim.whole or claim.suspect or not claim.telling:
                 continue
             seams = _follows(claim, claims)
@@ -310,4 +312,5 @@ def splitter_of(passages: Iterable[Sequence[Claim]], forms: set[str]) -> Splitte
             if not claim.heading and (held or any(seams)):
                 overlaps = True
     shown = {form for form, count in behind.items() if count > max(1, bare)}
-    return Splitter(frozenset(forms | shown), overlaps)
+    shown |= {form for form in claimed - shown if any(each.show(form) for each in openings)}
+    return Splitter(frozenset(shown), overlaps)

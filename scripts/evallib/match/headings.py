@@ -72,25 +72,22 @@ class Openings:
         if len(self._sample) < _SAMPLE:
             self._sample.update(text[: ROOM + _FOLLOWING] for text in texts)
 
-    def forms(self) -> set[str]:
-        """Those of the headings that the splitter seems to add."""
+    def show(self, form: str) -> bool:
+        """Whether the splitter seems to add headings of that form."""
+        return self._are_marked() if form == MARKED else self._repeat(_FORMS[form])
+
+    def _are_marked(self) -> bool:
         marks = {match and match[1] for match in map(_MARK.match, filter(str.strip, self._sample))}
-        is_marked = len(self._sample) > 1 and len(marks) == 1 and None not in marks
-        return _repeated(self._sample) | ({MARKED} if is_marked else set())
+        return len(self._sample) > 1 and len(marks) == 1 and None not in marks
 
+    def _repeat(self, pattern: re.Pattern[str]) -> bool:
+        """Whether many chunks open with the same words as another, and then go on differently.
 
-def _repeated(openings: set[str]) -> set[str]:
-    """The forms in which many of a run's chunks open with the same words as another, and then go on differently.
-
-    A title that was added stands before each chunk of its section. One that was in the text stands there once.
-    """
-    forms = set()
-    for form, pattern in _FORMS.items():
+        A title that was added stands before each chunk of its section. One that was in the text stands there once.
+        """
         bodies: defaultdict[str, set[str]] = defaultdict(set)
-        for text in openings:
+        for text in self._sample:
             if match := pattern.match(text, 0, ROOM):
                 bodies[match[0]].add(text[match.end() :].lstrip()[:_FOLLOWING])
         sharing = sum(len(found) for found in bodies.values() if len(found) > 1)
-        if sharing and sharing >= _USUAL * len(openings):
-            forms.add(form)
-    return forms
+        return sharing > 0 and sharing >= _USUAL * len(self._sample)

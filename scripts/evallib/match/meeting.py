@@ -53,7 +53,7 @@ def by_targets(labels: Labels, run: Run, gathered: Gathered, testimony: Testimon
     judge = _Judge(labels, gathered)
     claims = (each for listing in gathered.listings.values() for each in listing.survey.claims())
     in_docs = (each.chunks for each in testimony.witnesses.values())
-    splitter = splitter_of([*claims, *in_docs], gathered.openings.forms() | testimony.headings)
+    splitter = splitter_of([*claims, *in_docs], [gathered.openings, *testimony.openings])
     answers, if_checked = dict(run.answers), {}
     partial: Counter[Verdict] = Counter()
     for query_id, listing in gathered.listings.items():

@@ -5,7 +5,8 @@ The documents stream past once. Each passage has a few anchors, and only a docum
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..read.text import Passage, normalise
@@ -17,24 +18,57 @@ from .quotes import file_of, names_of
 from .results import Gathered
 
 # These are in bytes of UTF-8.
-_WIDTH = 8
-_ANCHOR = 2 * _WIDTH - 1  # so long a stretch holds a whole piece of a Block, wherever its cuts fall
+_ANCHORS = (31, 15)  # the length of a passage's anchors: the first that it has room for twice, or else the last
 _STRIDE = 64  # between two anchors of a passage
 _AROUND = 256  # read on either side of a passage in a document
 _LONGEST_CHUNK = 2**15
 
+_HITS = 100  # of one anchor. Such a stock phrase shows nothing new after that, and the passage has other anchors
+
 
 class _Anchor(NamedTuple):
+    """A stretch of a passage."""
+
     passage: Passage
-    start: int  # in the passage
-    shift: int  # of the piece by which it is looked up
+    start: int
+    end: int
+
+
+class _Finder:
+    """Finds anchors of one length in blocks. Each holds a whole piece of half that length, wherever the cuts fall."""
+
+    def __init__(self, length: int) -> None:
+        self._length = length
+        self._width = (length + 1) // 2
+        self._anchors: dict[bytes, list[_Anchor]] = {}  # by their words
+        self._shifts: dict[bytes, set[int]] = {}  # by piece, where it starts in any anchor
+        self._hits: Counter[bytes] = Counter()
+
+    def add(self, passage: Passage, form: bytes) -> None:
+        last = len(form) - self._length
+        for start in [*range(0, last, _STRIDE), last]:
+            words = form[start : start + self._length]
+            self._anchors.setdefault(words, []).append(_Anchor(passage, start, start + self._length))
+            for shift in range(self._width):
+                self._shifts.setdefault(words[shift : shift + self._width], set()).add(shift)
+
+    def found(self, block: Block) -> Iterator[tuple[int, _Anchor]]:
+        """Each anchor that the block has, after its place there."""
+        for at, piece in block.pieces(self._width, self._shifts) if self._anchors else ():
+            for start in (at - shift for shift in sorted(self._shifts[piece]) if shift <= at):
+                words = block.data[start : start + self._length]
+                if words in self._anchors:
+                    yield from ((start, anchor) for anchor in self._anchors[words])
+                    self._hits[words] += 1
+                    if self._hits[words] == _HITS:
+                        del self._anchors[words]
 
 
 class Testimony(NamedTuple):
     """What the documents say of one run."""
 
     witnesses: Mapping[Passage, Witnesses] = {}
-    headings: frozenset[str] = frozenset()  # if they are its chunks, the forms of heading that they show
+    openings: Sequence[Openings] = ()  # theirs, if they are its chunks
 
 
 class Inquiry:
@@ -43,13 +77,11 @@ class Inquiry:
     def __init__(self, passages: Collection[Passage], runs: Collection[Gathered]) -> None:
         self._quotes: dict[Passage, Quote] = {passage: quote_of(passage.text) for passage in passages}
         self._forms = {passage: quote.text.encode(errors="replace") for passage, quote in self._quotes.items()}
-        self._anchors: dict[bytes, list[_Anchor]] = {}
+        self._finders = {length: _Finder(length) for length in _ANCHORS}
         for passage, form in self._forms.items():
-            last = len(form) - _ANCHOR
-            for start in [*range(0, last, _STRIDE), last] if last >= 0 else ():
-                for shift in range(_WIDTH):
-                    piece = form[start + shift : start + shift + _WIDTH]
-                    self._anchors.setdefault(piece, []).append(_Anchor(passage, start, shift))
+            length = next((length for length in _ANCHORS if len(form) >= 2 * length), _ANCHORS[-1])
+            if len(form) >= length:
+                self._finders[length].add(passage, form)
         self._as_chunks: dict[Passage, list[Claim]] = {passage: [] for passage in passages}
         self._holders: dict[Passage, list[Claim]] = {passage: [] for passage in passages}
         self._copies: dict[Passage, list[Claim]] = {passage: [] for passage in passages}
@@ -63,26 +95,22 @@ class Inquiry:
         self._shared_files |= self._files.intersection(file_of(block, index) for index in range(len(block.ids)))
         self._openings.add(document.text for document in block.documents)
         asked: set[tuple[int, Passage]] = set()
-        for at, (passage, start, _) in self._anchored(block):
+        held: set[tuple[int, Passage]] = set()
+        for at, anchor in (hit for finder in self._finders.values() for hit in finder.found(block)):
+            passage, start = anchor.passage, at - anchor.start
             index = block.index_at(at)
-            is_whole = at >= start and block.data.startswith(self._forms[passage], at - start)
+            is_whole = start >= 0 and block.data.startswith(self._forms[passage], start)
             if not is_whole and len(self._copies[passage]) < WITNESSES:
-                self._copies[passage] += self._as_copy(block, index, passage, at, start)
+                self._copies[passage] += self._as_copy(block, index, anchor, at)
             if passage.source and block.documents[index].source and passage.source not in names_of(block, index):
                 continue
-            if is_whole and not start and len(self._holders[passage]) < WITNESSES:
-                self._holders[passage].append(self._as_holder(block, index, passage, at))
-            if (index, passage) not in asked and len(self._as_chunks[passage]) < WITNESSES:
+            if is_whole and (start, passage) not in held and len(self._holders[passage]) < WITNESSES:
+                held.add((start, passage))
+                self._holders[passage].append(self._as_holder(block, index, passage, start))
+            room = 2 * WITNESSES if is_whole else WITNESSES  # a stock phrase must not crowd out the passage itself
+            if (index, passage) not in asked and len(self._as_chunks[passage]) < room:
                 asked.add((index, passage))
                 self._as_chunks[passage] += self._as_chunk(block, index, passage)
-
-    def _anchored(self, block: Block) -> Iterator[tuple[int, _Anchor]]:
-        """Each anchor that the block has, after its place there."""
-        for at, piece in block.pieces(_WIDTH, self._anchors):
-            for anchor in self._anchors[piece]:
-                words = self._forms[anchor.passage][anchor.start : anchor.start + _ANCHOR]
-                if at >= anchor.shift and block.data.startswith(words, at - anchor.shift):
-                    yield at - anchor.shift, anchor
 
     def _as_holder(self, block: Block, index: int, passage: Passage, at: int) -> Claim:
         before, after = _around(block, index, at, at + len(self._forms[passage]), _AROUND)
@@ -91,13 +119,14 @@ class Inquiry:
         claim = in_document(self._quotes[passage], _decoded(before), _decoded(after), is_file)
         return claim._replace(source=file_of(block, index))
 
-    def _as_copy(self, block: Block, index: int, passage: Passage, at: int, start: int) -> Iterator[Claim]:
+    def _as_copy(self, block: Block, index: int, anchor: _Anchor, at: int) -> Iterator[Claim]:
         """A document that breaks off in the passage is no copy: it may be a part of the passage's own."""
+        passage, start, end = anchor
         form = self._forms[passage]
-        before, after = _around(block, index, at, at + _ANCHOR, max(len(form), _AROUND))
-        if not start and _part_ways(after, form[_ANCHOR:]):
+        before, after = _around(block, index, at, at + end - start, max(len(form), _AROUND))
+        if not start and _part_ways(after, form[end:]):
             yield in_copy(_decoded(before), None)
-        if start + _ANCHOR == len(form) and _part_ways(before[::-1], form[:start][::-1]):
+        if end == len(form) and _part_ways(before[::-1], form[:start][::-1]):
             yield in_copy(None, _decoded(after))
 
     def _as_chunk(self, block: Block, index: int, passage: Passage) -> list[Claim]:
@@ -125,7 +154,7 @@ class Inquiry:
             else Witnesses(documents=named(self._holders[passage]), copies=self._copies[passage])
             for passage, chunks in self._as_chunks.items()
         }
-        return Testimony(witnesses, frozenset(self._openings.forms() if are_chunks else ()))
+        return Testimony(witnesses, [self._openings] if are_chunks else [])
 
 
 def _around(block: Block, index: int, start: int, end: int, reach: int) -> tuple[bytes, bytes]:
