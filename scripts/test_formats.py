@@ -453,6 +453,12 @@ class ColumnTest(Case):
         rows = "query,expected_doc,count\nq,a.md,30\nq,b.md,60\n"
         self.assertRefused(rows, {"q": []}, ':3: query "q" has another weight', flags="--weight count")
 
+    def test_a_table_in_a_fence(self):
+        self.assertEqual(self.mean("```csv\nquery_id,doc_id,grade\nq,a,1\n```\n", {"q": ["a"]})["hit@10"], 1)
+
+    def test_a_number_with_both_marks(self):
+        self.assertRefused(ONE, 'query_id,doc_id,score\nq,a,"1,200.5"\n', '"1,200.5" has a thousands separator')
+
     def test_two_columns_of_one_name(self):
         header = "id,expected_doc,note,note,expected_doc\n"
         self.assertEqual(self.mean(header + "q,a.md,x,y,a.md\n", {"q": ["a.md"]})["recall@10"], 1)

@@ -67,6 +67,7 @@ class InputTest(Case):
         indented = "".join(f"  {line}\n" for line in items.splitlines())
         for text in (SET, items, indented, "# rule\n" * 80 + SET, "---\n" + SET, "\ufeff" + SET.replace("\n", "\r\n")):
             self.assertEqual(self.essence(text), expected, text)
+        self.assertEqual(self.essence(f"```yaml\n{SET}```\n"), expected)
         self.assertEqual(self.essence(gzip.compress(SET.encode())), expected)
         self.assertEqual(self.report(SET, RUN)["qrels"]["input"]["format"], "YAML")
 
@@ -133,6 +134,8 @@ class InputTest(Case):
             ("- id: r\n\trelevant: [a]\n", ":5: ", "tab"),
             ('- id: "r\n- id: "s"\n', ":4: ", "not closed"),
             ("\n- id: q\n  relevant: [b]\n", ":5: ", "first on line 2"),
+            ("- id:\xa0r\n  relevant: [a]\n", ":5: ", "line 4 has U+00A0"),
+            ("- id: r\n  问题：为什么\n", ":5: ", "line 5 has U+FF1A"),
             ("- " + "[" * 101 + "]" * 101, ":4: ", "limit of 100"),
         ]:
             with self.subTest(more):

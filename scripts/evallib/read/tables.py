@@ -129,7 +129,7 @@ def _table_rows(source: Input, start: int, separator: str) -> Iterator[tuple[int
                 pass  # an empty row, or a rule that an SQL client drew
             elif len(cells) > 1:
                 yield number, cells + [""] * (len(header) - len(cells))
-            elif re.fullmatch(r"#.*|\(\d+ rows?\)", cells[0]):
+            elif re.fullmatch(r"#.*|```|\(\d+ rows?\)", cells[0]):
                 source.tally(COMMENT_NOTE)
             elif source.kind != "run" and fold(header[0]) in names_of("query", True)[0]:  # a question without labels
                 yield number, cells + [""] * (len(header) - 1)
@@ -161,6 +161,8 @@ class _NumberColumn:
         if mark not in cell:
             self.has_whole = self.has_whole or cell.isdecimal()
             return cell
+        if re.fullmatch(r"[-+]?\d+([.,]\d+){2,}", cell):
+            self.source.refuse(line, f"{show(cell)} has a thousands separator", "save the numbers without one")
         self.marks.setdefault(mark, line)
         if len(self.marks) > 1:
             cause = f"{show(cell)} has another decimal mark than line {min(self.marks.values())}"

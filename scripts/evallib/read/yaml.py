@@ -44,6 +44,7 @@ _ESCAPE_OR_WHITE_RUN = re.compile(
     r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|\n[ \t\n]*|.)|" + _WHITE_RUN.pattern
 )
 _ENTRY_LINE = re.compile(r"\n( *)(?:- |[\w-]+: )")
+_LOOKALIKE = re.compile(r"[- ]{0,200}(?:\w{1,80}：|(?:\w{1,80}:)?[\xa0\u3000])")
 _BLOCK_HEADER = re.compile(r"[|>]([1-9][+-]?|[+-][1-9]?|)(?:[ \t]+#.*|[ \t]*)\n")
 
 Value = Union[None, str, list["Node"], dict[str, "Node"]]
@@ -138,7 +139,13 @@ class _Parser:
 
     def refuse(self, cause: str, fix: str, at: int | None = None) -> NoReturn:
         place = min(self.at if at is None else at, len(self.text) - 1)
-        raise YamlError(self.text.count("\n", 0, place) + 1, cause, fix)
+        line = self.text.count("\n", 0, place) + 1
+        # A key with such a mark is read as text, which may go wrong only on the line below.
+        nearby = self.text[max(place - 1000, 0) : self.text.index("\n", place)].split("\n")[-2:]
+        for number, text in enumerate(nearby, line + 1 - len(nearby)):
+            if typed := _LOOKALIKE.match(text):
+                fix += f'; line {number} has U+{ord(typed[0][-1]):04X} where YAML needs a plain space or ": "'
+        raise YamlError(line, cause, fix)
 
     def peek(self) -> str:
         return self.text[self.at : self.at + 1]
@@ -248,7 +255,7 @@ class _Parser:
             line = self.line()
             if not self.at_key():
                 if not _DASH.match(self.text, self.at):
-                    self.check_plain_start()
+                    self.check_plain_start(_PLAIN_END)
                 self.refuse("this line stands among keys, and has none", f"write it as key: value, and {_LINE_UP}")
             key = self.key(members, _PLAIN_END)
             self.at = self.end_of(_COLON, self.at)
@@ -276,7 +283,7 @@ class _Parser:
         if self.peek() in _QUOTED:
             key = self.quoted(-1)
         else:
-            self.check_plain_start()
+            self.check_plain_start(ends)
             key = self.plain_line(ends)
             if key == "<<":
                 self.refuse("a YAML merge key (<<) is not read", "write the merged keys out in full")
@@ -357,8 +364,9 @@ class _Parser:
 
     # ---- Scalars ----
 
-    def check_plain_start(self) -> None:
-        if _NO_PLAIN_START.match(self.text, self.at):
+    def check_plain_start(self, ends: re.Pattern[str]) -> None:
+        # In brackets, readers disagree on whether a ? with no space after it opens a complex key.
+        if _NO_PLAIN_START.match(self.text, self.at) or (ends is _PLAIN_END_IN_FLOW and self.peek() in ("?", ":")):
             first = self.peek()
             if first in _UNREAD:
                 name, fix = _UNREAD[first]
@@ -376,7 +384,7 @@ class _Parser:
 
     def plain(self, indent: int, ends: re.Pattern[str]) -> str:
         """Text without quotes. It goes on over the lines that are indented further than its key or dash."""
-        self.check_plain_start()
+        self.check_plain_start(ends)
         pieces = [self.plain_line(ends)]
         while True:
             following = self.end_of(_WHITE, self.at)

@@ -15,6 +15,7 @@ from .source import Input, head_of, hold, split_part
 _GLANCE = 30  # lines
 _ENTRY = re.compile(r"""- |-$|(?:"[^"]*"|'[^']*'|[^\s"'{\[][^\t]*?) *:(?: |$)""")
 _MARKER = re.compile(r"---(?: |$)|%YAML ")
+_FENCE = re.compile(r"^```", re.MULTILINE)
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FRACTION = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+(?:[eE][-+]?[0-9]+)?")
 _TRUTHS = ("true", "True", "TRUE", "false", "False", "FALSE")
@@ -25,7 +26,8 @@ def is_yaml(source: Input) -> bool:
     is_named = bool(re.search(r"(?i)\.ya?ml(\.gz)?$", split_part(source.path)[0]))
     if json_text.is_json(source):
         return is_named and not json_text.is_json_lines(source) and not _is_one_line_of_json(source)
-    lines = list(islice((line[:1000] for _, line in source.lines() if line.lstrip()[0] != "#"), _GLANCE))
+    uncommented = (line[:1000] for _, line in source.lines() if not line.lstrip().startswith(("#", "```")))
+    lines = list(islice(uncommented, _GLANCE))
     if not lines or not (_MARKER.match(lines[0]) or _ENTRY.match(lines[0].strip())):
         return False
     if is_named:
@@ -102,11 +104,16 @@ def as_json(root: yaml.Node) -> str:
     return "".join(pieces)
 
 
+def _unfenced(text: str) -> str:
+    """The text with the Markdown fence that a chat puts around it, if any, turned into comments."""
+    return _FENCE.sub("#  ", text, 2) if text.lstrip().startswith("```") else text
+
+
 def batches(source: Input) -> list[Batch]:
     hold(source)
     source.stream.seek(0)
     try:
-        root = yaml.parse(source.decoded(source.stream.read(yaml.MAX_LENGTH + 1), 0))
+        root = yaml.parse(_unfenced(source.decoded(source.stream.read(yaml.MAX_LENGTH + 1), 0)))
     except yaml.YamlError as error:
         source.refuse(error.line, error.cause, error.fix)
     if not isinstance(root.value, (dict, list)):
