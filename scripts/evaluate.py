@@ -2245,12 +2245,14 @@ def _start_of(path: str) -> str:
     return "\0"
 
 
+def is_ours(text: str) -> bool:
+    """Whether a text starts as one of our outputs does."""
+    return any(re.match(pattern, text) for pattern in _features().outputs)
+
+
 def _is_foreign(path: str) -> bool:
     """Whether a file with something in it stands in an output's place, and is no output of ours."""
-    if not (os.path.isfile(path) and os.path.getsize(path)):
-        return False
-    start = _start_of(path)
-    return not any(re.match(pattern, start) for pattern in _features().outputs)
+    return os.path.isfile(path) and os.path.getsize(path) > 0 and not is_ours(_start_of(path))
 
 
 def _refuse_data(path: str) -> None:

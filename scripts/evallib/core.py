@@ -92,6 +92,7 @@ if TYPE_CHECKING:
     from evaluate import in_folder as in_folder
     from evaluate import is_error as is_error
     from evaluate import is_number as is_number
+    from evaluate import is_ours as is_ours
     from evaluate import json_trouble as json_trouble
     from evaluate import judging as judging
     from evaluate import main as main
