@@ -37,6 +37,13 @@ class HistoryTest(Case):
     def gate(self, limit, metric="mrr@4"):
         return self.call(gate, self.folder / "report.json", f"--max-drift={metric}={limit}")
 
+    def test_the_runners_copy_of_today_is_no_second_point(self):
+        timed = [{**record, "latency_ms": 1.25} for record in night(p=2)]
+        self.past(night(p=1), timed)
+        self.assertEqual([point["file"] for point in self.today(timed)["points"]], ["n1", "a.run"])
+        self.past(night(p=1), night(p=2))
+        self.assertEqual([point["file"] for point in self.today(night(p=2))["points"]], ["n1", "n2", "a.run"])
+
     def test_points_drift_and_queries(self):
         self.past(
             night(p=1, q=1, r=1, s=1),

@@ -5,9 +5,10 @@ Every earlier run is scored under today's labels, so a change of labels never br
 
 from __future__ import annotations
 
+import filecmp
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import filterfalse, groupby
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -136,8 +137,16 @@ class _Past:
         matches_nothing = then["unjudged"] == then["returned"] and not any(night.values)
         return matches_nothing and len(answered) >= _BEYOND_CHANCE and now["unjudged"] < now["returned"]
 
+    def _is_today(self, path: str) -> bool:
+        """The file itself, or the runner's copy. Two collections may have the same results, but never the same times."""
+        today = self.run.origin.path
+        is_timed = any(answer.latency for answer in self.run.answers.values())
+        is_copy = is_timed and os.path.isfile(today) and os.path.isfile(path) and filecmp.cmp(path, today, False)
+        return is_copy or same_file(path, today)
+
     def read(self, paths: Sequence[str]) -> None:
-        runs = self._runs([path for path in paths if not same_file(path, self.run.origin.path)])
+        earlier = [path for path in paths[:-1] if not same_file(path, self.run.origin.path)]
+        runs = self._runs([*earlier, *filterfalse(self._is_today, paths[-1:])])
         following = next(runs, self.run)
         while following is not self.run:
             run, following = following, next(runs, self.run)
@@ -328,7 +337,7 @@ def _plot(say: Voice, evaluation: Evaluation, name: str, history: Json) -> Curve
     line = Line(say.show(name, "60"), [(place, point["mean"]) for place, point in enumerate(history["points"])])
     files = [say.show(point["file"], "60") for point in history["points"]]
     note = say("Every run is scored under today's labels; the last is today's.")
-    return Curves(say("{metric} over time", metric=metric), note, say("Run"), metric, [line], x_names=files)
+    return Curves(say("{metric} over time", metric=metric), note, say("Night"), metric, [line], x_names=files)
 
 
 def _blocks(say: Voice, evaluation: Evaluation, histories: Mapping[str, Json]) -> Iterator[Block]:
