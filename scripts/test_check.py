@@ -106,6 +106,20 @@ class QuoteTest(CheckCase):
         self.chunked(*({"text": text, "source": f"{n}.md"} for n, text in enumerate(parts)))
         self.assertEqual(self.found(record)[0], 1)
 
+    def test_no_true_quote_is_a_misquote_wherever_the_cuts_fall(self):
+        for seed in range(8):
+            generator = random.Random(seed)
+            text = "".join(generator.choices(["abcdefgh", "甲乙丙丁"][seed % 2], k=600))
+            cuts = [0]
+            while cuts[-1] < len(text):  # every other chunk may be tiny
+                cuts.append(cuts[-1] + generator.randint(1 if len(cuts) % 2 else 20, 40))
+            chunks = [text[start : end + seed // 4 * 5] for start, end in zip(cuts, cuts[1:])]
+            self.chunked(*({"text": chunk, "source": "a.md"} for chunk in generator.sample(chunks, len(chunks))))
+            quotes = [text[at : at + generator.randint(8, 90)] for at in range(0, 500, 5)]
+            changed = [quote[:4] + "z" + quote[4:] for quote in quotes[:10]]
+            found = self.found(*map(quoting, changed + quotes))[1]
+            self.assertEqual([q for code, q, _ in found if code == "misquoted"], [f"q{n}" for n in range(1, 11)], seed)
+
     def test_a_quote_from_a_file_that_is_not_text_is_no_misquote(self):
         self.write("docs/fan.pdf", "%PDF-1.4")
         records = quoting("The blades come off", "fan.pdf"), quoting("It has three speeds")

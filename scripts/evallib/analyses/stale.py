@@ -14,7 +14,7 @@ _LISTED = 1000
 
 
 def _doubted(evaluation: Evaluation) -> list[Label]:
-    """A document that some run returned is there. A quote may be met in part, and so be wrong all the same."""
+    """What some run returned is there. But a quote may be met in part, and so be wrong all the same."""
     labels = evaluation.labels
     met = {
         (query_id, place)
@@ -23,7 +23,7 @@ def _doubted(evaluation: Evaluation) -> list[Label]:
         for _, _, name in answer.judged
         if len(places := places_of(labels, name)) == 1
         for place in places
-        if not place.text
+        if not place.text or (answer.cover and answer.cover.ranks(name, ["whole"]))
     }
     return [label for label in labels_in(labels) if label.role == "relevant" and label[:2] not in met]
 

@@ -11,9 +11,11 @@ from .corpus import Block, folded
 MANY = 3  # places
 _WIDTHS = (16, 8, 4)
 _FEW = 32  # quotes, over the width: so few are quicker to look for one by one
-_EDGE = 8  # bytes by which a chunk's start or end is looked up
+_EDGE = 12  # bytes by which a chunk's start or end is looked up
 _HEADING = re.compile(r"\n+|: |：")  # what may end a heading that a splitter has put before a chunk
 _LONGEST_HEADING = 200
+
+Part = tuple[int, int]  # of a quote: where it starts and ends
 
 
 class Quote(NamedTuple):
@@ -106,43 +108,81 @@ class Seams:
     """
 
     def __init__(self, quotes: Collection[Quote]) -> None:
-        self._parts: dict[Quote, dict[str, set[tuple[int, int]]]] = {quote: {} for quote in quotes}  # by source
-        self._starts: dict[bytes, list[tuple[Quote, int]]] = {}  # for a chunk's first bytes: where they are in a quote
-        self._ends: dict[bytes, list[tuple[Quote, int]]] = {}
+        self._parts: dict[Quote, dict[str, set[Part]]] = {quote: {} for quote in quotes}  # by source
+        self._edges: dict[bytes, list[tuple[Quote, int]]] = {}  # each stretch of that length, with where it starts
+        self._longest = max(len(quote.form) for quote in quotes)
+        self._seen: set[int] = set()
+        # A shorter part fits too many quotes to try them all. For each, these keep only the sources that have it.
+        self._heads: dict[bytes, set[str]] = {}  # a quote's first bytes, at the end of a chunk
+        self._tails: dict[bytes, set[str]] = {}
+        self._small: dict[str, set[bytes]] = {}  # by source, whole chunks
         for quote in quotes:
             form = quote.form
-            for at in range(1, len(form)):
-                self._starts.setdefault(form[at : at + _EDGE], []).append((quote, at))
-                self._ends.setdefault(form[max(at - _EDGE, 0) : at], []).append((quote, at))
+            for at in range(len(form) - _EDGE + 1):
+                self._edges.setdefault(form[at : at + _EDGE], []).append((quote, at))
+            for size in range(1, min(_EDGE, len(form))):
+                self._heads[form[:size]] = set()
+                self._tails[form[-size:]] = set()
 
     def visit(self, block: Block) -> None:
         for index, text in enumerate(block.texts):
             form = block.form(index)
             headings = [text[: end.end()] for end in _HEADING.finditer(text, 0, _LONGEST_HEADING)]
             for skipped in {0, *(len(folded(heading)) for heading in headings[:3])}:
-                for quote, part in self._touching(form[skipped:]):
-                    self._parts[quote].setdefault(block.documents[index].source, set()).add(part)
+                self._note_long(form[skipped:], block.documents[index].source)
+                self._note_short(form[skipped:], block.documents[index].source)
 
-    def _touching(self, chunk: bytes) -> Iterator[tuple[Quote, tuple[int, int]]]:
-        for size in range(1, min(_EDGE, len(chunk)) + 1):
-            for quote, at in self._ends.get(chunk[-size:], ()):
-                if chunk.endswith(quote.form[:at]):
-                    yield quote, (0, at)
-                elif quote.form.endswith(chunk, 0, at):
-                    yield quote, (at - len(chunk), at)
-            for quote, at in self._starts.get(chunk[:size], ()):
-                if chunk.startswith(quote.form[at:]):
-                    yield quote, (at, len(quote.form))
+    def _note_long(self, chunk: bytes, source: str) -> None:
+        ending, starting = self._edges.get(chunk[-_EDGE:], ()), self._edges.get(chunk[:_EDGE], ())
+        parts = []
+        if ending and self._is_new("end", source, chunk[-self._longest :]):
+            for quote, at in ending:
+                head = quote.form[: at + _EDGE]
+                if chunk.endswith(head) or head.endswith(chunk):
+                    parts.append((quote, (max(len(head) - len(chunk), 0), len(head))))
+        if starting and self._is_new("start", source, chunk[: self._longest]):
+            parts += [(quote, (at, len(quote.form))) for quote, at in starting if chunk.startswith(quote.form[at:])]
+        for quote, part in parts:
+            self._parts[quote].setdefault(source, set()).add(part)
+
+    def _is_new(self, *edge: object) -> bool:
+        """Chunks of a table, or of copies, may all begin and end alike."""
+        known = len(self._seen)
+        self._seen.add(hash(edge))
+        return len(self._seen) > known
+
+    def _note_short(self, chunk: bytes, source: str) -> None:
+        for size in range(1, _EDGE):
+            if chunk[-size:] in self._heads:
+                self._heads[chunk[-size:]].add(source)
+            if chunk[:size] in self._tails:
+                self._tails[chunk[:size]].add(source)
+        if 0 < len(chunk) < _EDGE:
+            self._small.setdefault(source, set()).add(chunk)
+
+    def _short_parts(self, form: bytes, source: str) -> Iterator[Part]:
+        small = self._small.get(source, ())
+        for size in range(1, min(_EDGE, len(form))):
+            if source in self._heads[form[:size]]:
+                yield 0, size
+            if source in self._tails[form[-size:]]:
+                yield len(form) - size, len(form)
+            if small:
+                yield from ((at, at + size) for at in range(len(form) - size) if form[at : at + size] in small)
 
     def found(self) -> Iterator[tuple[Quote, str]]:
         """Each quote whose parts leave no gap, with the source that they share."""
         for quote, by_source in self._parts.items():
-            for source, parts in by_source.items():
-                if _cover_all(quote.form, parts):
+            form = quote.form
+            sources = set(by_source)
+            for size in range(max(len(form) // 3, 1), min(_EDGE, len(form))):  # a short quote may have no long part
+                sources.update(self._heads[form[:size]], self._tails[form[-size:]])
+            for source in sorted(sources):
+                if _cover_all(form, [*by_source.get(source, ()), *self._short_parts(form, source)]):
                     yield quote, source
 
 
-def _cover_all(form: bytes, parts: Iterable[tuple[int, int]]) -> bool:
+def _cover_all(form: bytes, parts: Iterable[Part]) -> bool:
     reached = 0
     for start, end in sorted(parts):
         # A splitter may drop the mark that it splits at.
