@@ -115,6 +115,16 @@ class InputTest(Case):
         self.assertEqual(json.loads(self.read("merged"))["relevance"], {"a.md": 1, "b.md": 2})
         self.assertIn("No question is about 1 document:\n  b.md", self.call(label, "check", *flags).out)
 
+    def test_a_full_width_comma_between_names(self):
+        for items, warns in (
+            ("手册.md，台灯.md", True),
+            ("d1，d2", True),
+            ("安装，使用.md", False),
+            ("'a.md，b.md'", False),
+        ):
+            report = self.report(f"- id: q\n  relevant: [{items}]\n", {"q": ["a"]})
+            self.assertEqual("full_width_comma" in self.codes(report), warns, items)
+
     def test_colons_and_dashes_alone_are_no_yaml(self):
         table = "Exported: Monday\nOwner: search\nquery_id,doc_id,grade\nq,a,1\n"
         self.assertEqual(self.report(table, {"q": []})["qrels"]["input"]["format"], "CSV")

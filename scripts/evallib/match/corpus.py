@@ -14,7 +14,7 @@ from functools import lru_cache
 from itertools import accumulate, compress, count
 from typing import Any
 
-from ..core import Origin, Reader
+from ..core import Origin, Reader, is_ours
 from ..read import documents
 from ..read.documents import Document
 from ..read.source import split_part
@@ -82,7 +82,6 @@ class Corpus:
         self.reader = reader
         self.given = given
         self._own = [split_part(origin.path)[0] for origin in inputs if origin.path]
-        self._own += reader.options.outputs.values()
         self.is_folder = documents.is_folder(given)
         self.others: list[str] = []  # a folder's files that are not text
         self.size = 0  # characters
@@ -108,7 +107,7 @@ class Corpus:
 
         def add(doc: str, document: Document) -> None:
             nonlocal full
-            if doc in own:
+            if self.is_folder and (doc in own or is_ours(document.text)):
                 return
             waiting.append((doc, document))
             self.size += len(document.text) + 100  # an empty document takes room too

@@ -16,6 +16,9 @@ _GLANCE = 30  # lines
 _ENTRY = re.compile(r"""- |-$|(?:"[^"]*"|'[^']*'|[^\s"'{\[][^\t]*?) *:(?: |$)""")
 _MARKER = re.compile(r"---(?: |$)|%YAML ")
 _FENCE = re.compile(r"^```", re.MULTILINE)
+_JOINED_NAMES = re.compile(
+    r"\.[A-Za-z]\w{0,4} ?[，、] ?[^，、]{1,200}\.[A-Za-z]\w{0,4}$|^[\w./-]+(?:， ?[\w./-]+)+$", re.ASCII
+)
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FRACTION = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+(?:[eE][-+]?[0-9]+)?")
 _TRUTHS = ("true", "True", "TRUE", "false", "False", "FALSE")
@@ -104,6 +107,19 @@ def as_json(root: yaml.Node) -> str:
     return "".join(pieces)
 
 
+def _note_joined_names(source: Input, node: yaml.Node) -> None:
+    """To YAML, only the plain comma separates the items of a list."""
+    members = node.value.values() if isinstance(node.value, dict) else node.value
+    for member in () if isinstance(members, (str, type(None))) else members:
+        if isinstance(node.value, list) and member.plain and _JOINED_NAMES.search(str(member.value)):
+            template = (
+                "{n} {n:item of a list holds|items of lists hold} a full-width comma, which separates nothing in YAML, "
+                "such as {example}"
+            )
+            source.tally(template, member.value, "full_width_comma")
+        _note_joined_names(source, member)
+
+
 def _unfenced(text: str) -> str:
     """The text with the Markdown fence that a chat puts around it, if any, turned into comments."""
     return _FENCE.sub("#  ", text, 2) if text.lstrip().startswith("```") else text
@@ -118,4 +134,5 @@ def batches(source: Input) -> list[Batch]:
         source.refuse(error.line, error.cause, error.fix)
     if not isinstance(root.value, (dict, list)):
         source.refuse(root.line, "the YAML holds no records", "write a list, with a dash before each record")
+    _note_joined_names(source, root)
     return plain_batch(records_in(source, as_json(root)))
