@@ -55,7 +55,8 @@ class FormatReader(Reader):
         run = super().run(name, given, labels, adopt)
         for query_id, texts in self.facts.texts.pop(name, {}).items():
             if run and (answer := run.answers.get(query_id)):
-                run.answers[query_id] = answer._replace(texts=[texts.get(doc, "") for doc in answer.top])
+                docs = [*answer.top, *answer.kept[len(answer.top) : len(texts)]]
+                run.answers[query_id] = answer._replace(texts=[texts.get(doc, "") for doc in docs])
         return run
 
     def complete(self, labels: Labels, runs: list[Run]) -> tuple[Labels, list[Run]]:

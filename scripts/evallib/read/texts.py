@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
+from itertools import accumulate
 
+from ..core import Options
 from .source import Input
 
 ROOM = 6_000_000  # characters that one run may keep of long texts
@@ -21,9 +23,18 @@ def name_of(text: str) -> str:
     return f"text:{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
+def _depth(options: Options, texts: Sequence[str]) -> int:
+    """The top k, and any results below it that the lead metric may count, as far as their ids are kept."""
+    counted = max(options.k) if options.lead else 0
+    if options.context_chars:
+        reach = max(options.context_chars)
+        counted = max(counted, 1 + sum(end < reach for end in accumulate(map(len, texts))))
+    return max(options.k[0], min(counted, options.kept_depth))
+
+
 def keep(source: Input, texts: Sequence[str]) -> list[str]:
     """The first texts of a list: nearly whole while there is room, and then their opening words."""
     limit = LONG if source.kept < ROOM else SHORT
-    kept = [cut(text, limit) for text in texts[: source.options.k[0]]]
+    kept = [cut(text, limit) for text in texts[: _depth(source.options, texts)]]
     source.kept += sum(map(len, kept))
     return kept
