@@ -4,6 +4,9 @@ import csv
 import io
 import json
 import math
+import random
+import re
+import shlex
 
 from test_support import Case, jsonl
 
@@ -64,6 +67,127 @@ class KeyCase(Case):
         return " ".join(each["message"] for each in report["warnings"] if each["code"] == "unused_keys")
 
 
+class AnyKeyTest(KeyCase):
+    def clean_case(self, rng):
+        """Labels, a run and their score."""
+        key = rng.choice(["relevant", "expected_docs", "gold_files", "source_docs", "期望文档"])
+        labels, grades = rng.choice(
+            [
+                (as_lists(key, RELEVANT), RELEVANT),
+                (as_objects(key, RELEVANT, lambda _, doc: {"file": doc}), RELEVANT),
+                (as_objects(key, GRADES, lambda q, doc: {"id": doc, "grade": GRADES[q][doc]}), GRADES),
+                (as_rows(RELEVANT, lambda _, doc: {"expected_doc": doc}), RELEVANT),
+                (as_rows(GRADES, lambda q, doc: {"doc_id": doc, "rating": GRADES[q][doc]}), GRADES),
+            ]
+        )
+        run = rng.choice(
+            [
+                as_lists(rng.choice(["results", "top_docs", "检索结果", "docs"]), RESULTS),
+                as_objects("hits", RESULTS, lambda _, doc: {"file": doc}),
+                as_rows(RESULTS, lambda q, doc: {"doc_id": doc, "rank": ranked(q, doc)}),
+            ]
+        )
+        return labels, run, ndcg(grades)
+
+    def misleading(self, rng):
+        docs = [doc for docs in RESULTS.values() for doc in docs]
+        return rng.choice(
+            [
+                lambda: rng.randrange(4),
+                lambda: rng.randrange(1, 90),
+                lambda: round(rng.random(), 2),
+                lambda: rng.random() < 0.5,
+                lambda: rng.choice(["yes", "no"]),
+                lambda: rng.choice(["是", "否"]),
+                lambda: rng.choice(docs),
+                lambda: rng.sample(sorted(set(docs)), 2),
+                lambda: [rng.randrange(3), rng.randrange(3)],
+                lambda: rng.choice(["Rinse it twice, then dry it.", "我们每天晚上九点关门。"]),
+            ]
+        )
+
+    def test_a_further_key_changes_nothing_or_is_named(self):
+        for seed in range(250):
+            rng = random.Random(seed)
+            labels, run, expected = self.clean_case(rng)
+            size = rng.randint(1, 3)
+            name = "_".join(rng.sample(WORDS, size)) if rng.random() < 0.6 else "".join(rng.sample(CHINESE, size))
+            records = rng.choice([labels, labels, run])
+            inner = [item for each in records for value in each.values() if type(value) is list for item in value]
+            places = inner if inner and type(inner[0]) is dict and rng.random() < 0.7 else records
+            if name in places[0]:
+                continue
+            value = self.misleading(rng)
+            for place in places:
+                place[name] = value()
+            files = [rng.choice([jsonl, table])(each) for each in (labels, run)]
+            result = self.evaluate(*files)
+            with self.subTest(seed=seed, name=name):
+                if result.code or abs(self.score() - expected) > 1e-9:
+                    is_used = f"alternates={name}" in result.out  # its name says what it is, and the scorecard too
+                    self.assertTrue(is_used or name in result.err, "\n".join([name, result.err, *files]))
+
+
+class OfferedFixTest(KeyCase):
+    def choices(self, error):
+        """The first message's ways on, each a list of arguments."""
+        fix = error.splitlines()[0].partition("Fix: ")[2]
+        flag = r"--(?:field|grades|max-grade|order) (?:'[^']*'|\S*[^\s.,;])"
+        return [shlex.split(found) for found in re.findall(rf"{flag}(?: {flag})*", fix)]
+
+    def endings(self, labels, run, flags):
+        """The score at the end of every path through the offers; None where a message offers no flag."""
+        self.assertLess(len(flags), 14, flags)
+        result = self.evaluate(labels, run, flags=flags)
+        if not result.code:
+            return [(flags, self.score())]
+        self.assertNotIn("see --help", result.err, flags)
+        choices = self.choices(result.err)
+        for choice in choices:
+            self.assertNotIn(choice[1], flags, result.err)
+        return [end for choice in choices for end in self.endings(labels, run, flags + choice)] or [(flags, None)]
+
+    def test_following_the_offers_ends_in_the_right_score(self):
+        scales = [
+            ("grade", [0, 1, 2]),
+            ("zorp", [0, 1, 2]),
+            ("打分", [0, 1, 2]),
+            ("verdict", ["irrelevant", "partial", "highly relevant"]),
+            ("判断", ["不相关", "部分相关", "非常相关"]),
+            ("is_useful", [False, True, True]),
+            ("is_negative", [True, False, False]),
+            ("not_relevant", [1, 0, 0]),
+            ("是否排除", ["是", "否", "否"]),
+        ]
+        for seed in range(60):
+            rng = random.Random(seed)
+            key, scale = rng.choice(scales)
+            doc = rng.choice(["doc_id", "expected_doc", "entry", "条目"])
+            pairs = {q: {d: {doc: d, key: scale[grade]} for d, grade in docs.items()} for q, docs in GRADES.items()}
+            beside = [
+                {"id": q, "gold_ids": list(docs), key: [scale[g] for g in docs.values()]} for q, docs in GRADES.items()
+            ]
+            labels = rng.choice(
+                [
+                    as_rows(GRADES, lambda q, d, p=pairs: p[q][d]),
+                    as_objects("expected", GRADES, lambda q, d, p=pairs: p[q][d]),
+                    beside,
+                ]
+            )
+            found = rng.choice(["doc_id", "match", "命中项"])
+            rows = as_rows(RESULTS, lambda q, d, key=found: {key: d, "rank": ranked(q, d)})
+            run = rng.choice([rows, as_lists(rng.choice(["results", "bm25"]), RESULTS)])
+            files = [rng.choice([jsonl, table])(each) for each in (labels, run)]
+            right = ndcg(GRADES if scale[1] != scale[2] else RELEVANT)
+            with self.subTest(seed=seed):
+                endings = self.endings(*files, [])
+                # These flags say that every listed document is relevant, and the user knows better.
+                kept = [end for end in endings if not re.search("ignore=|relevance=", " ".join(end[0]))]
+                self.assertTrue([score for _, score in kept if score is not None], endings)
+                for flags, score in kept:
+                    self.assertAlmostEqual(right if score is None else score, right, msg=flags)
+
+
 class GradeTest(KeyCase):
     def test_a_grade_beside_expected_documents_is_used(self):
         for labels in (
@@ -100,6 +224,16 @@ class LeftoverTest(KeyCase):
     def test_what_describes_a_question_passes_in_silence(self):
         more = {"answer": "Yes.", "tags": ["faq"], "difficulty": 2, "notes": "see a.md", "metadata": {"author": "me"}}
         self.assertEqual(self.warning(jsonl({**each, **more} for each in as_lists("gold", RELEVANT)), RESULTS), "")
+
+    def test_words_beside_a_file_may_narrow_it(self):
+        labels = jsonl([{"id": "q", "gold": [{"doc": "a.md", "title": "Kettle", "anchor": "Rinse it, then dry it."}]}])
+        run = jsonl(
+            [{"id": "q", "results": [{"doc": "a.md", "text": t} for t in ("Fill it.", "Rinse it, then dry it.")]}]
+        )
+        flags = "--field passages=gold --field text=anchor"
+        self.assertIn(flags, self.warning(labels, {"q": ["a.md"]}))
+        self.assertNotIn("title", self.warning(labels, {"q": ["a.md"]}))
+        self.assertEqual(self.mean(labels, run, flags)["mrr@10"], 0.5)
 
     def test_a_remark_for_a_label(self):
         report = self.report("id,expected_doc\nq,a.md\nr,TBD\ns,待定\n", {"q": []})
@@ -177,6 +311,7 @@ class TargetShapeTest(KeyCase):
                 {"expected_doc": "a.pdf", "page_start": 4, "page_end": 6},
                 {"relevant": [{"file_name": "a.pdf", "page_label": "5"}]},
                 {"expected": {"files": ["a.pdf"], "pages": [5], "answer": "Yes."}},
+                {"gold": [{"doc_id": "a.pdf", "locator": {"page": 5}}]},
                 {"expected_pages": [5]},
             ):
                 self.assertEqual(self.figures(label, results), (0.5, 1), (label, results))

@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 from typing import Any, NoReturn
 
 from ..core import show
+from .cells import parsed
 from .grades import as_number
 from .source import Field, Input, given_fields, is_same_input, named_fields, note_weight, pasted, use_field
 
@@ -105,7 +106,9 @@ def offer(source: Input, native: str, key: str) -> str:
     if given_fields(source).get(native) == key:
         return ""
     taken = native != "ignore" and any(field.native == native for field in source.options.field)
-    return f"--field {pasted(str(Field(native, key, source.name if taken else '')))}"
+    flag = f"--field {pasted(str(Field(native, key, source.name if taken else '')))}"
+    is_own = taken and any((field.native, field.scope) == (native, source.name) for field in source.fields)
+    return f"{flag} in place of the one given" if is_own else flag
 
 
 def offers(source: Input, pairs: Iterable[tuple[str, str]]) -> str:
@@ -116,7 +119,7 @@ def offers(source: Input, pairs: Iterable[tuple[str, str]]) -> str:
 
 def _fits(source: Input, native: str, key: str) -> bool:
     """Whether a key's values could be those of a native key."""
-    values = _sample(source, key)
+    values = list(map(parsed, _sample(source, key)))
     if native in ("rank", "score", "distance"):
         return bool(values) and all(type(as_number(value)) in (int, float) for value in values)
     return bool(values) and all(isinstance(value, list) == (native == "doc_ids") for value in values)

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from ..core import Json, show
 from . import leftovers
 from .cells import is_file, is_name, listed, parsed, split_ids
-from .grades import as_number, says_no, word_of
+from .grades import as_number, is_verdict, says_no, word_of
 from .keys import candidates, fold, names_of, offer, offers
 from .leftovers import Spread
 from .lists import grades_beside, objects_in
@@ -123,6 +123,8 @@ class LabelPlanner(Planner):
         best = [key for key in best if ids[key]]
         if best and ids[best[0]] > SOME_DOCUMENT:
             self.refuse_parts(best)
+            for key in best_of(texts)[:1] if "part" in kinds_of(best[0]) and best[0] not in spans else ():
+                leftovers.unused(self.source, key, columns[key], offer(self.source, "passages", key), best[0])
             self.take_alike(best)
         elif best := best or self.known("doc_id", True, [] if match else self.scalars):
             self.take_rows(best)
@@ -177,6 +179,10 @@ class LabelPlanner(Planner):
             return [key for key in scalars if columns[key] and words.keys() >= set(map(word_of, columns[key]))]
         return keys
 
+    def is_sure(self, grade: str) -> bool:
+        """Whether the key of the grades is the user's choice, or has a name that could mean nothing else."""
+        return bool(grade) and fold(grade) in {fold(self.given.get("grade", "grade")), *names_of("grade", True)[0]}
+
     def span_columns(self, native: str, columns: Columns) -> Sequence[str]:
         def fits(key: str) -> bool:
             values = [end for value in columns[key] for end in (value.values() if type(value) is dict else [value])]
@@ -199,7 +205,7 @@ class LabelPlanner(Planner):
         if len(grades) > 1:
             return True  # match_keys refuses
         grade = grades[0]
-        is_sure = bool(self.named("grade")) or fold(grade) in names_of("grade", True)[0]
+        is_sure = self.is_sure(grade)
         if not is_sure and "score" in words_of(grade) and self.ranks(columns):
             self.refuse_run(self.ranks(columns)[0], f"if {show(grade)} grades them, pass ", "grade", grade)
         spans = [key for native in SPANS for key in self.span_columns(native, columns)]
@@ -262,19 +268,26 @@ class LabelPlanner(Planner):
             is_span_key = any(span_end(key, native) for native in SPANS)
             if is_span_key and (source.quoted or not _are_files(main, ids) or layout.pages or layout.lines):
                 continue  # the labels are as narrow already
-            if not (source.quoted and key in self.rivals) and leftovers.could_change_labels(key, values, ids):
-                leftovers.unused(source, key, values, self.flag_for(main, key))
+            if not (source.quoted and key in self.rivals) and self.could_change(key, values, ids):
+                leftovers.unused(source, key, values, self.flag_for(main, key), main)
         for record in source.sample if names_chunk(main) else ():
             for doc in listed(parsed(record.get(main))):
                 leftovers.check_home(source, self.line, {**record, main: doc}, main)
+
+    def could_change(self, key: str, values: Sequence[Any], ids: Sequence[str]) -> bool:
+        """A lone document beside a list may be the one that the list's chunks are from."""
+        is_rival = key in self.rivals and (are_lists(values) or not are_lists(self.values(self.source.layout.main)))
+        return (is_rival and kinds_of(key) >= {"wanted", "document"}) or leftovers.could_change_labels(key, values, ids)
 
     def flag_for(self, main: str, key: str) -> str:
         for native in SPANS:
             if span_end(key, native):
                 return offer(self.source, native, key) if span_end(key, native) == "both" else ""
-        if self.source.quoted or "part" in kinds_of(key) or any(type(v) is dict for v in self.raw[main]):
+        if "part" in kinds_of(key) or (self.source.quoted and not is_text(self.values(key) if key in self.raw else [])):
             return ""
-        is_more = kinds_of(key) & {"also", "more", "less"}
+        if self.source.quoted:
+            return offer(self.source, "passages", key)
+        is_more = kinds_of(key) & {"also", "more", "less"} and not any(type(v) is dict for v in self.raw[main])
         return offer(self.source, "relevance", f"{main}+{key}" if is_more else key)
 
     def with_spans(self, layout: Layout, columns: Columns, ids: Sequence[str]) -> Layout:
@@ -301,23 +314,25 @@ class LabelPlanner(Planner):
             kinds = kinds_of(key)
             if not values or key in (*layout.pages, *layout.lines, *keys_in(main)):
                 continue
-            is_alike = resemble(names_in(values), ids) or (not quoted and as_ids(key, values))
+            is_alike = resemble(names_in(values), ids) or (as_ids(key, values) and not are_numbers(names_in(values)))
             if key in self.named("forbidden") or leftovers.forbidding(key, values, ids):
                 roles["forbidden"].append(key)
             elif self.stand_in(main, key):
                 roles["same"].append(key)
             elif "any" in kinds and stem_of(key) - {"any", "of", "oneof"} == stem_of(main) - {"all", "of"}:
                 roles["any_of"].append(key)
-            elif quoted or kinds & {"against", "query", "answer", "keyword", "other", "part"} or not is_alike:
+            elif quoted or not kinds <= {"also", "any", "wanted", "document", "id"} or not is_alike:
                 continue
             elif says_alternates(key):
                 roles["alternates"].append(key)
-            elif "any" in kinds:
+            elif "any" in kinds and "wanted" in kinds and GRADE_WORDS.isdisjoint(set(words_of(key)) - {"relevant"}):
                 roles["any_of"].append(key)
         for role, keys in roles.items():
             for key in keys:
                 if (native := role.replace("same", "passages" if quoted else "relevance")) != key:
                     use_field(self.source, native, key)
+                if role in ("any_of", "alternates"):
+                    self.source.guesses[role] = key
         same, groups, alternates, forbidden = roles.values()
         return layout._replace(same=same, groups=groups, alternates=alternates, forbidden=forbidden)
 
@@ -357,15 +372,20 @@ class LabelPlanner(Planner):
             source.grade_key = chosen
             use_field(source, "grade", chosen)
             spreads.pop(chosen, None)
+        if chosen and not (named or source.options.grades or self.is_sure(chosen.removesuffix("s"))):
+            template = (
+                "the grades are read from {example[0]}. If that is right, pass {example[1]}; if not, {example[2]}"
+            )
+            flags = [offer(source, native, chosen) for native in ("grade", "ignore")]
+            source.tally(template, [chosen, *flags], "guessed_grade")
         are_rows = "wanted" not in kinds_of(main) and main in self.scalars and not chosen
         if are_rows and "id" in kinds_of(main):  # a table of pairs, whose queries may have one row each
             spreads = {key: [list(chain.from_iterable(spread))] for key, spread in spreads.items()}
             for key in () if self.named("relevance") else spreads:
                 if are_numbers(left[key]) and len(set(left[key])) == 1 and not describes(key):
                     leftovers.refuse_grade(source, self.line, key, left[key])
-        if not (are_rows and self.named("relevance")):  # which is how to say that every row is relevant
-            is_sure = bool(self.named("grade")) or fold(chosen) in names_of("grade", True)[0]
-            leftovers.account_for_grades(source, self.line, spreads, chosen, is_sure)
+        is_sure = self.is_sure(chosen) if chosen else bool(self.named("relevance")) and main in self.scalars
+        leftovers.account_for_grades(source, self.line, spreads, chosen, is_sure)
         self.note_graded_copy(main, left)
         return chosen
 
@@ -420,9 +440,8 @@ class LabelPlanner(Planner):
         if chosen and (chosen != "grade" or "grade" in self.given):
             use_field(source, "grade", chosen)
         source.grade_key = chosen or source.grade_key
-        is_sure = "grade" in self.given or fold(chosen) in names_of("grade", True)[0]
         left = {key: spread for key, spread in spreads.items() if key not in (chosen, self.given.get("doc_id"))}
-        leftovers.account_for_grades(source, self.line, left, chosen, is_sure)
+        leftovers.account_for_grades(source, self.line, left, chosen, self.is_sure(chosen))
         return chosen
 
     # ---- Refusals ----
@@ -439,16 +458,22 @@ class LabelPlanner(Planner):
     def refuse_labels(self, columns: Columns) -> NoReturn:
         """Offer each key for what its values could be."""
         by_text = self.source.options.match == "passages"
-        has_grades = any(says_grade(key) and not are_lists(values) for key, values in columns.items() if values)
+        scalars = {key: values for key, values in columns.items() if values and not are_lists(values)}
+        grades = [key for key, values in scalars.items() if says_grade(key) or _is_scale(key, values)]
         choices = []
         for key, values in sorted(_opened(columns), key=lambda column: _unlikeliness(column[0])):
             kinds = kinds_of(key.rpartition(".")[2])
-            if "against" in kinds or says_output(key) or ("returned" in kinds and "wanted" not in kinds):
+            if (
+                key in grades
+                or "against" in kinds
+                or says_output(key)
+                or ("returned" in kinds and "wanted" not in kinds)
+            ):
                 continue
             if kinds & {"quote", "text", "keyword", "answer"} or not mostly(is_name, names_in(values)):
                 choices += [("passages", key)] if is_text(values) else []
             elif not (by_text or "other" in kinds or GRADE_WORDS.issuperset(words_of(key) or ["label"])):
-                choices.append(("doc_id" if has_grades and key in self.scalars else "relevance", key))
+                choices.append(("doc_id" if grades and key in scalars else "relevance", key))
         if self.known("query") and not choices and not by_text:
             choices += [("doc_id", key) for key in self.known("query_id") if fold(key) == "id"]
         if flags := offers(self.source, choices):
@@ -463,6 +488,12 @@ class LabelPlanner(Planner):
 
 def _are_native_targets(values: Sequence[Any]) -> bool:
     return any(type(item) is not str for value in values if type(value) is list for item in value)
+
+
+def _is_scale(key: str, values: Sequence[Any]) -> bool:
+    small = all(type(value) is bool or len(word_of(value)) < 2 for value in values) or not are_numbers(values)
+    is_few = len(set(map(word_of, values))) <= 5 and any(map(is_verdict, values))
+    return small and (are_grades(values) or is_few) and not describes(key)
 
 
 def _are_files(key: str, ids: Sequence[str]) -> bool:

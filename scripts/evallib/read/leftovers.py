@@ -14,7 +14,18 @@ from ..core import Batch, Json, Message, Record, show
 from .cells import is_file, is_name, parsed
 from .grades import as_number, is_verdict, says_no, word_of
 from .keys import example_of, fold, offer
-from .names import describes, forbids, kinds_of, names_chunk, names_file, polarity, says_grade, says_output, span_end
+from .names import (
+    describes,
+    forbids,
+    kinds_of,
+    names_chunk,
+    names_detail,
+    names_file,
+    polarity,
+    says_grade,
+    says_output,
+    span_end,
+)
 from .samples import are_grades, are_lists, are_numbers, id_keys, items_of, mostly, names_in, resemble
 from .source import Input, pasted
 from .spans import SPANS, is_span
@@ -26,12 +37,15 @@ _NATIVE_KEYS = {"query_id", "query", "category", "group", "relevance", "targets"
 _LOCAL_ID = re.compile(r"\D{0,8}\d{1,4}")
 
 
-def unused(source: Input, key: str, values: Sequence[Any], flag: str = "") -> None:
-    """Warn of a key that could change the scores. `flag` would use it."""
+def unused(source: Input, key: str, values: Sequence[Any], flag: str = "", taken: str = "") -> None:
+    """Warn of a key that could change the scores. `flag` would use it, beside or in place of the key `taken`."""
     if source.ignores(key):
         return
     facts = {"key": key, "sample": example_of(values), "use": flag, "ignore": offer(source, "ignore", key)}
-    if flag:
+    if flag and taken:
+        template = "{taken} is read and {key} is not, which holds {sample}. Pass {use:200} to use it, or {ignore:200}"
+        message = Message("unused_keys", template, {**facts, "taken": taken})
+    elif flag:
         template = "the key {key} is not used, though it holds {sample}. Pass {use:200} to use it, or else {ignore:200}"
         message = Message("unused_keys", template, facts)
     else:
@@ -65,8 +79,8 @@ def _doubt(key: str, spread: Spread) -> int:
             return 2 if "answer" not in kinds_of(key) else 1
         if varies and is_plain and all(len(word) < 20 and not is_file(word) for word in words):
             return 2 if len(words) < len(values) or says_grade(key) else 1
-        return int(bool(polarity(key) and any(map(says_no, verdicts))))
-    if not are_numbers(values) or kinds_of(key) & {"part", "id"}:
+        return int(bool(polarity(key) and any(map(says_no, verdicts)) and (len(words) > 1 or says_grade(key))))
+    if not are_numbers(values) or kinds_of(key) & {"part", "id"} or names_detail(key):
         return 0
     numbers = [as_number(value) for value in values]
     if not varies:
@@ -79,7 +93,10 @@ def _doubt(key: str, spread: Spread) -> int:
 
 
 def account_for_grades(source: Input, line: int, spreads: Mapping[str, Spread], chosen: str, is_sure: bool) -> None:
-    """`spreads` are those of the keys that are left. `chosen` is the key of the grades, if they have one."""
+    """`spreads` are those of the keys that are left. `chosen` is the key of the grades, if they have one.
+
+    `is_sure` says that this choice, or that there are no grades, is no guess. A doubt is then a warning.
+    """
     for key, spread in spreads.items():
         doubt = 0 if source.ignores(key) else _doubt(key, spread)
         values = [value for each in spread for value in each]
@@ -89,10 +106,10 @@ def account_for_grades(source: Input, line: int, spreads: Mapping[str, Spread], 
                 flags = f"{grade_flag(source, key, values)} or {offer(source, 'grade', chosen)}"
                 source.refuse(line, f"the grade could be {show(key)} or {show(chosen)}", f"pass {flags}")
             doubt = int(is_rival or (doubt == 2 and not is_sure))
-        if doubt == 2:
+        if doubt == 2 and not is_sure:
             refuse_grade(source, line, key, values)
         if doubt and not (chosen and "grade" in source.given):
-            unused(source, key, values, grade_flag(source, key, values))
+            unused(source, key, values, grade_flag(source, key, values), chosen)
 
 
 def refuse_grade(source: Input, line: int, key: str, values: Sequence[Any]) -> NoReturn:
@@ -113,6 +130,8 @@ def could_change_labels(key: str, values: Sequence[Any], ids: Sequence[str]) -> 
     if any(span_end(key, native) for native in SPANS):
         return any(is_span(value) or isinstance(value, dict) for value in values)
     if describes(key.rpartition(".")[2]) and not kinds & {"document", "id", "part"}:
+        return False
+    if any(type(item) is dict and not id_keys(item) for value in values if type(value) is list for item in value):
         return False
     if "against" in kinds or not mostly(is_name, names := names_in(values)):
         return False
@@ -184,7 +203,7 @@ def check_home(source: Input, line: int, item: Json, id_key: str) -> None:
     file, joined = item[key], f"{{{key}}}#{{{id_key}}}"
     other, other_joined = homes.setdefault(doc, (file, joined))
     if _stem(file) != _stem(other) and (joined == other_joined or (is_file(file) and is_file(other))):
-        flags = f"--field {pasted('doc_id=' + joined)}"
+        flags = offer(source, "doc_id", joined)
         if joined != other_joined:
             flags = f"--field {pasted('labels:doc_id=' + other_joined)} --field {pasted('run:doc_id=' + joined)}"
         cause = f"{id_key} {show(doc)} is in the {key} {show(file)} here, and in {show(other)} in the labels"

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from ..core import Json, show
 from .cells import is_file, listed, parsed, split_ids, split_keywords
-from .keys import fold, offers
+from .keys import fold, offer, offers
 from .leftovers import check_home, could_change_labels, file_key, unused
-from .names import is_plural, kinds_of, names_chunk, says_alternates, says_grade, span_end, words_of
-from .paths import keys_in, with_paths
+from .names import describes, is_plural, kinds_of, names_chunk, says_alternates, says_grade, span_end, words_of
+from .paths import keys_in, unwrapped, with_paths
 from .rows import read_grades
-from .samples import group_key, id_keys, is_numbered, text_key
+from .samples import are_grades, group_key, id_keys, is_numbered, text_key
 from .source import Input, given_fields, use_field
 from .spans import SPANS, is_span, pieces_of, span_in, span_keys
 from .text import squeeze
@@ -46,6 +46,8 @@ def id_key(source: Input, line: int, item: Json) -> str:
     keys = named or [key for key in id_keys(item) if not source.ignores(key)]
     if len(keys) != 1:
         choices = keys or [key for key, value in item.items() if type(value) in (str, int)]
+        choices = [key for key in choices if key != source.grade_key]
+        choices = [key for key in choices if not are_grades([item[key]])] or choices
         flags = offers(source, (("doc_id", key) for key in choices))
         cause = f"the doc_id in this list could be any of {', '.join(map(show, keys or item))}"
         source.refuse(line, cause, f"pass {flags}" if flags else "list the ids alone")
@@ -196,25 +198,39 @@ class _Record:
 
     def places_of(self, item: Json, name: str, doc: str) -> list[Json]:
         """An object's document with its pages or lines, and then its alternates."""
+        source = self.source
         places = [{"source": doc}]
+        others = {key: value for key, value in unwrapped(item).items() if key not in (name, *keys_in(name))}
         is_chunk = names_chunk(name) or "#" in doc or bool(file_key(item, name) and "document" not in kinds_of(name))
-        is_whole = not is_chunk and (is_file(doc) or kinds_of(name) != {"id"} or name in self.source.given.values())
+        is_whole = not is_chunk and (is_file(doc) or kinds_of(name) != {"id"} or name in source.given.values())
         for native in SPANS:
-            keys = span_keys(self.source, [key for key in item if key not in keys_in(name)], native)
-            if keys and (is_whole or keys[0] == given_fields(self.source).get(native)):
-                places = self.narrowed(places, native, keys[0], span_in(item, keys))
-            elif keys and not is_chunk and span_in(item, keys) is not None:
-                unused(
-                    self.source, keys[0], [item[keys[0]]], offers(self.source, [(native, keys[0])] * (len(keys) < 2))
-                )
-        for key, value in item.items():
+            keys = span_keys(source, others, native)
+            span = span_in(others, keys)
+            if keys and (is_whole or keys[0] == given_fields(source).get(native)):
+                places = self.narrowed(places, native, keys[0], span)
+            elif span is not None and not is_chunk:
+                unused(source, keys[0], [span], offer(source, native, keys[0]) if len(keys) == 1 else "")
+        is_narrowed = len(places[0]) > 1
+        for key, value in others.items():
+            if not parsed(value) or key == self.layout.item_grade or source.ignores(key):
+                continue
             if says_alternates(key) and isinstance(value, list) and kinds_of(key) <= {"also", "document", "id"}:
+                use_field(source, "alternates", key)
+                source.guesses["alternates"] = key
                 places += [place for each in value for place in self.document(each, key).places]
-            elif key not in (name, *keys_in(name)) and not any(span_end(key, native) for native in SPANS):
-                is_narrower = is_whole and names_chunk(key) and type(value) is not str or kinds_of(key) == {"part"}
-                if value not in (None, "", []) and (is_narrower or _lists_more(key, value, doc)) and not is_chunk:
-                    unused(self.source, key, [value])
+            elif any(span_end(key, native) for native in SPANS):
+                continue
+            elif isinstance(value, list) and could_change_labels(key, [value], [doc]):
+                unused(source, key, [value])
+            elif is_whole and not is_narrowed and _could_narrow(key, value):
+                is_quote = (
+                    type(value) is str and "part" not in kinds_of(key) and len(value.encode(errors="replace")) > 15
+                )
+                unused(source, key, [value], self.flags_to_quote(key) if is_quote else "")
         return places
+
+    def flags_to_quote(self, key: str) -> str:
+        return f"{offer(self.source, 'passages', self.layout.main)} {offer(self.source, 'text', key)}"
 
     def numbered(self, doc: str, number: float, key: str) -> Label:
         """A name and a number. Only the key's name can say what the number is."""
@@ -252,7 +268,10 @@ class _Record:
         fields = item if isinstance(item, dict) else {"text": item}
         if group := group_key(fields):
             return self.passage(fields[group])._replace(grade=self.grade_of(fields))
-        text = fields.get(text_key(fields) or "text")
+        named = given_fields(source).get("text", "text")
+        if named != "text" and named in fields:
+            use_field(source, "text", named)
+        text = fields.get(named if named in fields else text_key(fields) or "text")
         if type(text) not in (str, int) or not squeeze(str(text)):
             cause = "a passage is empty" if text is None or type(text) is str else f"a passage is {show(text)}"
             fix = 'quote some words of a document, as in "passages": ["reset it under Settings"]'
@@ -278,8 +297,12 @@ class _Checked(NamedTuple):
     value: Any
 
 
-def _lists_more(key: str, value: Any, doc: str) -> bool:
-    return isinstance(value, list) and could_change_labels(key, [value], [doc])
+def _could_narrow(key: str, value: Any) -> bool:
+    """Whether a key beside a whole document could point to a part of it, by a number, a heading or some words."""
+    kinds = kinds_of(key)
+    if names_chunk(key) or kinds & {"part", "quote", "text"}:
+        return not isinstance(value, dict)
+    return type(value) is str and not describes(key) and not says_grade(key) and not are_grades([value])
 
 
 def _as_one(labels: list[Label]) -> list[Label]:

@@ -119,10 +119,15 @@ def forbids(key: str) -> bool:
     return not _FORBIDDING.isdisjoint(words_of(key)) and not {"relevant", "相关"}.intersection(words_of(key))
 
 
+def names_detail(key: str) -> bool:
+    """Whether a name is that of a title, a date or the like."""
+    return not says_grade(key) and not _DESCRIBING.isdisjoint(words_of(key))
+
+
 def describes(key: str) -> bool:
     """Whether a name says that its values tell something else of a document than how relevant it is."""
     others = {"other", "document", "id", "part", "quote", "text", "keyword", "answer", "query"}
-    return not says_grade(key) and bool(kinds_of(key) & others or _DESCRIBING.intersection(words_of(key)))
+    return names_detail(key) or (not says_grade(key) and bool(kinds_of(key) & others))
 
 
 def names_run(key: str) -> bool:
@@ -150,7 +155,8 @@ def says_output(key: str) -> bool:
 
 def says_alternates(key: str) -> bool:
     """Whether a name says "these will do instead". "Also relevant" says that there are more to find."""
-    return "also" in kinds_of(key) and GRADE_WORDS.isdisjoint(words_of(key)) and "against" not in kinds_of(key)
+    words = [word for word in words_of(key) if _KINDS.get(word) == "also" and word != "also"]
+    return bool(words) and GRADE_WORDS.isdisjoint(words_of(key)) and "against" not in kinds_of(key)
 
 
 def names_file(key: str) -> bool:

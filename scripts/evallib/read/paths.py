@@ -48,3 +48,12 @@ def with_paths(source: Input, record: Json) -> Json:
 def keys_in(path: str) -> list[str]:
     """The keys that a+b or {a}/{b} puts together."""
     return re.findall(r"\{(.+?)\}", path) or path.split("+")
+
+
+def unwrapped(item: Json, depth: int = 2) -> Json:
+    """An object with the keys of the objects in it, where libraries keep a chunk's file and page."""
+    inner: Json = {}
+    for value in item.values() if depth else ():
+        if isinstance(value, dict):
+            inner.update(unwrapped(value, depth - 1))
+    return {**inner, **item} if inner else item

@@ -11,6 +11,7 @@ from .grades import as_number
 from .keys import fold, names_of
 from .leftovers import check_home, file_key, unused
 from .lists import id_key, ids_in, opened
+from .paths import unwrapped
 from .rows import from_mapping
 from .samples import id_keys, text_key
 from .source import Input, given_fields, use_field
@@ -53,15 +54,6 @@ def _in_order(source: Input, items: list[Json]) -> list[Json]:
     return [items[place] for place in sorted(range(len(items)), key=ranks.__getitem__)]
 
 
-def _unwrapped(item: Json, depth: int = 2) -> Json:
-    """An object with the keys of the objects in it, where libraries keep a chunk's file and page."""
-    inner: Json = {}
-    for value in item.values() if depth else ():
-        if isinstance(value, dict):
-            inner.update(_unwrapped(value, depth - 1))
-    return {**inner, **item} if inner else item
-
-
 def _spans(source: Input, items: Sequence[Json], keys: Json) -> Json:
     """The results' pages and lines. What is neither, such as the page "iv", counts as not given."""
     found = {}
@@ -77,7 +69,7 @@ def lists_of(source: Input, line: int, items: list[Json], needs_id: bool = True)
     """Results with fields, in the order given."""
     targets = source.labels.targets
     by_place = bool(targets and not targets.quoted or source.labels.forbidden or source.options.match == "ids")
-    wide = [_unwrapped(item) for item in items] if by_place else items
+    wide = [unwrapped(item) for item in items] if by_place else items
     every = {key: value for item in reversed(wide) for key, value in item.items() if value is not None}
     first = items[0]
     text = _named(source, first, "text") or text_key(first)

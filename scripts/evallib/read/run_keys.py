@@ -46,7 +46,8 @@ class RunPlanner(Planner):
         source, by_place = self.source, self.source.labels.targets
         if self.find_part("doc_ids"):
             return False
-        listed = self.known("doc_ids", keys=self.lists) or self.named("doc_ids")
+        in_cells = [key for key in self.known("doc_ids") if are_lists(self.values(key))]
+        listed = self.known("doc_ids", keys=self.lists) or in_cells or self.named("doc_ids")
         doc = self.known("doc_id", True, self.scalars)
         ordered = any(self.known(native, True, self.scalars) for native in _ORDERS)
         if by_place and not listed and (ordered or source.options.order == "file") and self.find_chunks(doc, ordered):
@@ -132,8 +133,11 @@ class RunPlanner(Planner):
             if self.is_echo(key) and (not is_named or (echo and is_same_input(self.source, echo.path))):
                 self.refuse_echo(key, [] if is_named else lists)
             for other in () if is_named else lists:
-                if says_output(other) or resemble(names_in(columns[other]), ids) and self.differs(key, other):
-                    leftovers.unused(self.source, other, columns[other], offer(self.source, "doc_ids", other))
+                is_rival = says_output(other) or (
+                    key in self.found.values() and as_results(other, columns[other], False)
+                )
+                if (is_rival or resemble(names_in(columns[other]), ids)) and self.differs(key, other):
+                    leftovers.unused(self.source, other, columns[other], offer(self.source, "doc_ids", other), key)
 
     def differs(self, key: str, other: str) -> bool:
         return any(names_in([record.get(key)]) != names_in([record.get(other)]) for record in self.source.sample)

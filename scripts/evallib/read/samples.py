@@ -39,7 +39,7 @@ def _names_of(item: Any) -> list[str]:
         return [str(item[inner[0]])]
     if group := group_key(item):
         return names_in([item[group]])
-    graded = all(type(grade) in (int, float, str) and len(str(grade)) < 20 for grade in item.values())
+    graded = all(type(grade) in (int, float, str, bool) and len(str(grade)) < 20 for grade in item.values())
     return list(item) if graded and not text_key(item) else [""]
 
 
@@ -93,7 +93,9 @@ def id_keys(item: Json) -> list[str]:
     for key, value in item.items():
         kinds = kinds_of(key) - {"quote"}
         if type(value) in (str, int) and kinds and kinds <= {"document", "id"}:
-            scores[key] = 3 if "id" in words_of(key) else 2 if "document" in kinds else 1
+            scores[key] = 4 if "id" in words_of(key) else 3 if "document" in kinds else 2
+        elif type(value) is str and kinds - {"id"} == {"wanted", "document"} and not are_grades([value]):
+            scores[key] = 1
     return best_of(scores)
 
 

@@ -21,6 +21,7 @@ _NATIVES = (
     "doc_id", "grade", "rank", "score", "distance", "title", "text", "passages", "texts", "sources", "source",
     "targets", "forbidden", "pages", "lines", "scores", "ignore",
 )  # fmt: skip
+_MAIN_NATIVES = ("query", "relevance", "passages", "doc_id", "grade", "doc_ids", "texts", "pages", "lines")
 _FIELD = re.compile(rf"(?:(?P<scope>.+?):)??(?P<native>{'|'.join(_NATIVES)})=(?P<theirs>.+)", re.DOTALL)
 
 _T = TypeVar("_T")
@@ -126,6 +127,7 @@ class Input(Source):
         self.foreign = False  # it only begins like native JSONL
         self.sample: Sequence[Json] = ()  # the records that its keys were found from
         self.found: dict[str, str] = {}  # for a native key, the key that a rule found
+        self.read_as: dict[str, str] = {}  # the same for every key that was read, however it was chosen
         self.quoted = False  # its labels are passages
         self.layout = Layout()
         self.log = False  # its records are questions without labels
@@ -140,6 +142,13 @@ class Input(Source):
             given_here = []
         self.fields = sorted(given_here, key=lambda field: bool(field.scope))  # of two, the later one holds
         self.given = {field.native: field.theirs for field in self.fields if field.native != "ignore"}
+
+    def problem(self, line: int, cause: str, fix: str) -> None:
+        """The first one says which keys were read, since a wrong guess may be its cause."""
+        pairs = [f"{native}={key}" for native, key in self.read_as.items() if native in _MAIN_NATIVES and key != native]
+        if pairs and not self.problems and "the keys are" not in cause:
+            cause += f" (read with {', '.join(pairs)})"
+        super().problem(line, cause, fix)
 
     def ignores(self, key: str) -> bool:
         """Whether --field says that a key means nothing."""
@@ -242,6 +251,7 @@ def use_field(source: Input, native: str, theirs: str) -> None:
     """Tell the user that one of their keys was read as a native one."""
     if source.found.get(native) in (None, source.given.get(native)):
         note_field(source, native)
+    source.read_as[native] = theirs
     pairs = source.tally("keys read as native ones: {example}", [])["example"]
     if f"{native}={theirs}" not in pairs:
         pairs.append(f"{native}={theirs}")
