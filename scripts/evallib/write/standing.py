@@ -11,7 +11,7 @@ from ..analyses.losses import astray_words
 from ..analyses.queries import Explorer
 from ..analyses.slices import Slice, slices_of
 from ..core import Answer, Evaluation, Json, Voice
-from ..match.targets import Mark, highlighted, places_of
+from ..match.targets import Mark, Places, highlighted, places_of
 from ..read.texts import cut
 
 _LABEL = 1000  # characters of a query, and of a label that is text
@@ -70,6 +70,10 @@ def _causes(regression: Json) -> list[str]:
     return [cause for cause in regression["causes"] if cause != "label_gap" or regression.get("may_not_be_real")]
 
 
+def _target(say: Voice, places: Places) -> str:
+    return cut(say(" or ").join(place.text if place.is_quote else place.name for place in places), _LABEL)
+
+
 def _near(say: Voice, answer: Answer, label: str) -> tuple[str, int, str] | None:
     """For a label that the list does not meet: how near it came, at which rank, and where that result is from."""
     if not answer.cover:
@@ -124,9 +128,7 @@ class Standings:
 
     def _label(self, name: str, results: Sequence[Sequence[_Doc]]) -> _Doc:
         if self._evaluation.labels.targets:
-            places = places_of(self._evaluation.labels, name)
-            words = self._say(" or ").join(place.text if place.is_quote else place.name for place in places)
-            return _Doc(cut(words, _LABEL), "", -1)
+            return _Doc(_target(self._say, places_of(self._evaluation.labels, name)), "", -1)
         texts = [doc.text for docs in results for doc in docs if doc.name == name]
         texts += [documents.get(name, "") for documents in self._known.documents.values()]
         return _Doc(name, next(filter(None, texts), ""))
