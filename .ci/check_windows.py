@@ -2,7 +2,8 @@
 
 usage: check_windows.py PYTHON_FOLDER [TEST_MODULE...]
 
-PYTHON_FOLDER holds python.exe, as `micromamba create --platform win-64` leaves it. Modules that are named run alone.
+PYTHON_FOLDER holds python.exe, as `micromamba create --platform win-64` leaves it. Wine 8 lacks a call that
+Python copies files with from 3.12 on, so give 3.11 or older. Modules that are named run alone.
 """
 
 from __future__ import annotations
@@ -16,13 +17,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from common import ROOT, call, require
 
 CODE_PAGES = {"cp936": "zh_CN.UTF-8", "cp1252": "en_US.UTF-8"}  # Wine takes its code page from the locale
+# Slow, and about arithmetic or the source's shape, which no system changes.
+LEFT_OUT = {"test_evidence", "test_properties", "test_quick_paths", "test_shape"}
 CASES = [{"id": "问1", "query": "重置密码", "expected_paths": ["帐号.md"]}]
 SEARCH = """
 import json, sys
@@ -52,7 +55,8 @@ class Wine:
             **{name: value for name, value in os.environ.items() if not name.startswith("PYTHON")},
             "WINEPREFIX": str(scratch / "prefix"),
             "WINEDEBUG": "-all",
-            "WINEDLLOVERRIDES": "mscoree,mshtml=;ucrtbase=n,b",  # no add-ons to fetch, and Microsoft's own C runtime
+            # No add-ons to fetch, no debugger to wait for, and Microsoft's own C runtime.
+            "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe=;ucrtbase=n,b",
             "WINEPATH": ";".join(map(on_windows, (python, python / "Library" / "bin"))),
             "PYTHONPYCACHEPREFIX": on_windows(scratch / "cache"),
             "LOCPATH": str(scratch / "locales"),
@@ -181,12 +185,12 @@ def check_cmd(wine: Wine, folder: Path) -> str:
     return "a .cmd on PATH runs, --resume sees an edit to it, and no lock file stays"
 
 
-def check_differences(wine: Wine, scratch: Path) -> None:
-    for check in (check_skill, check_code_pages, check_open_report, check_open_run, check_cmd):
-        folder = scratch / check.__name__
-        folder.mkdir()
-        (folder / "cases.json").write_text(json.dumps(CASES))
-        print(check(wine, folder), flush=True)
+def run_check(wine: Wine, check: Callable[[Wine, Path], str], scratch: Path) -> bool:
+    folder = scratch / check.__name__
+    folder.mkdir()
+    (folder / "cases.json").write_text(json.dumps(CASES))
+    print(check(wine, folder), flush=True)
+    return True
 
 
 def run_tests(wine: Wine, module: str) -> bool:
@@ -200,16 +204,18 @@ def run_tests(wine: Wine, module: str) -> bool:
 
 def main() -> None:
     python, *named = sys.argv[1:]
-    modules = named or [path.stem for path in sorted(ROOT.glob("scripts/test_*.py")) if path.stem != "test_support"]
+    modules = named or sorted({path.stem for path in ROOT.glob("scripts/test_*.py")} - LEFT_OUT - {"test_support"})
+    checks = [] if named else [check_skill, check_code_pages, check_open_report, check_open_run, check_cmd]
     with tempfile.TemporaryDirectory() as scratch:
         wine = Wine(Path(python).resolve(), Path(scratch))
         with wine.started(), ThreadPoolExecutor(os.cpu_count()) as pool:
             print(wine.succeed(["-c", "import sys; print(sys.version)"], ROOT).strip())
             # The tests start Python with -B, so fill the cache first: compiling would take most of their time.
             wine.succeed(["-m", "compileall", "-q", "scripts"], ROOT)
-            if not named:
-                check_differences(wine, Path(scratch))
-            require(all(list(pool.map(lambda module: run_tests(wine, module), modules))), "tests fail on Windows")
+            jobs = [pool.submit(run_check, wine, check, Path(scratch)) for check in checks]
+            jobs += [pool.submit(run_tests, wine, module) for module in modules]
+            passed = [job.result() for job in jobs]
+    require(all(passed), "tests fail on Windows")
 
 
 if __name__ == "__main__":
