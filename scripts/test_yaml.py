@@ -151,6 +151,9 @@ class InputTest(Case):
             with self.subTest(more):
                 self.assertRefused(start + more, {"q": []}, *phrases)
 
+    def test_a_line_that_ends_before_the_first_one_starts(self):
+        self.assertRefused("   q:\n   r:\n   s:\n    - a\nx\n", {"q": []}, ":5: ")
+
     def test_the_size_limit(self):
         with mock.patch.object(yaml, "MAX_LENGTH", 100):
             self.assertRefused(SET, RUN, "limit of 100 characters")

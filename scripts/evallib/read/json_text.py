@@ -23,7 +23,9 @@ def _is_under_block_comment(source: Input) -> bool:
 
 def is_json_lines(source: Input) -> bool:
     lines = comments.opening(source)
-    return len(lines) == 2 and lines[0][0] == "{" and lines[0][-1] not in "[{,:" and lines[1][0] not in '",]}'
+    return (
+        len(lines) == 2 and lines[0][0] == "{" and lines[0][-1] not in "[{,:" and not lines[1].startswith(tuple('",]}'))
+    )
 
 
 def batches(source: Input) -> list[Batch]:

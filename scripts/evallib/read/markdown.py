@@ -85,7 +85,9 @@ def _merit(source: Input, header: str) -> int:
 def find_table(source: Input) -> _Line | None:
     """The header of the table to read: the first of those with the most telling names."""
     head = [line for _, line in head_of(source)]
-    if not any(line.lstrip()[0] in "#|<" or "|" in line for line in head) and not source.path.endswith(".md"):
+    if not any(line.lstrip().startswith(("#", "<")) or "|" in line for line in head) and not source.path.endswith(
+        ".md"
+    ):
         return None
     lines = list(islice(_lines(source), _SEARCHED))
     header = max((line for line in lines if line.is_header), key=lambda line: _merit(source, line.text), default=None)

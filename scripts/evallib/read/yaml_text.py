@@ -41,7 +41,7 @@ def is_yaml(source: Input) -> bool:
         return False
     has_keys = any(_ENTRY.match(line.strip().lstrip("- {")) for line in lines)
     is_nested = any(re.search(r"^ +\S|^- \{|: +[\[{]", line[margin:]) for line in lines)
-    is_mixed = len({line[0] == "-" for line in outer}) > 1
+    is_mixed = len({line.startswith("-") for line in outer}) > 1
     return has_keys and (is_nested or is_mixed)
 
 
