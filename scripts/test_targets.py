@@ -88,6 +88,13 @@ class ScoreTest(Case):
         self.assertEqual(self.mean(labels, {"q": ["a.py:1-39", "a.py:30-60"]})["mrr@10"], 1 / 2)
         self.assertEqual(self.mean(labels, {"q": ["a.py:30-60", "b.py:1-9", "a.py:40-55"]})["mrr@10"], 1 / 3)
 
+    def test_so_are_ids_with_pages(self):
+        for doc in ("kettle.pdf#page=4", "kettle.pdf p.3-4", "kettle.pdf, page 4", "kettle.pdf 第4页"):
+            self.assertEqual(self.mean({"q": {doc: 1}}, of_kettle(q=[9, 4]))["mrr@10"], 1 / 2, doc)
+        self.assertEqual(self.rank(pages(4), {"q": ["kettle.pdf#page=9", "kettle.pdf#page=4"]}), 2)
+        same = self.report({"q": {"a p.3-4": 1}}, {"q": ["a p.4", "a p.3-4"]})["runs"]["a"]
+        self.assertEqual((same["mean"]["mrr@10"], same["coverage"]["unjudged"]), (1 / 2, 1))
+
     def test_a_group_counts_once_and_each_hop_needs_its_own(self):
         labels = targets(one=[["a", "b"], ["c", "d"]], both=[["a", "b"], {"any_of": ["c", "d"]}])
         report = self.report(labels, {"one": ["a", "b"], "both": ["d", "b"]}, flags="--k 2 --metrics all_found")
@@ -217,7 +224,7 @@ class NamingTest(Case):
             version(pages(4), forbidden=["old.md"]),
             version(pages(4), forbidden=["new.md"]),
             version({"source": "kettle.pdf", "lines": 4}),
-            version("kettle.pdf p.4"),
+            version("kettle.pdf"),
             version("a", "b"),
             version("a", "b", forbidden=["old.md"]),
             version(["a", "b"]),

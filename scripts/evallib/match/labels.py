@@ -9,7 +9,7 @@ from ..core import Batch, Json, Labels, Options, Record, Scale, show
 from ..read.rows import read_grades
 from ..read.source import Input
 from ..read.text import squeeze
-from .places import Place, pages_of, span_of, with_lines
+from .places import Place, pages_of, place_in, span_of
 from .targets import Places, name_of, places_of, with_targets
 
 _SYNONYMS = {"id": "source", "doc_id": "source", "page": "pages", "line": "lines"}
@@ -170,11 +170,11 @@ def settled(labels: Labels, collected: Collected, options: Options, problems: li
     return _any_of(labels, options.scale) if options.any_of else labels
 
 
-def with_line_ranges(labels: Labels, options: Options) -> Labels:
-    """The labels, with ids such as a.py:40-55 read as a file and its lines."""
+def with_places_of_ids(labels: Labels, options: Options) -> Labels:
+    """The labels, with ids such as a.py:40-55 or a.pdf#page=4 read as a file and its lines or pages."""
 
     def split(place: Place) -> Place:
-        place = with_lines(place.source) if place.is_id else place
+        place = place_in(place.source).shifted(options.page_offset) if place.is_id else place
         return Place(place.source) if options.match == "ids" else place
 
     return _rewritten(labels, split)

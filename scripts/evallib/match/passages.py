@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..core import Reader, Run, show
+from ..core import Origin, Reader, Run, show
 from ..read.documents import Document, for_run, is_lasting, read
 from .corpus import Corpus
 from .places import Result, Span, span_of
@@ -28,11 +28,14 @@ def consult_docs(reader: Reader, runs: Sequence[Run], gathered: Mapping[str, Gat
         for run in group:
             _resolve(reader, run, gathered[run.name], documents)
         reader.finish()
-        witnesses.update(_witnesses(reader, given, {run.name: gathered[run.name] for run in group}))
+        inputs = [gathered[group[0].name].labels.origin, *(run.origin for run in runs)]
+        witnesses.update(_witnesses(reader, given, inputs, {run.name: gathered[run.name] for run in group}))
     return witnesses
 
 
-def _witnesses(reader: Reader, given: Any, runs: Mapping[str, Gathered]) -> dict[str, Testimony]:
+def _witnesses(
+    reader: Reader, given: Any, inputs: Sequence[Origin], runs: Mapping[str, Gathered]
+) -> dict[str, Testimony]:
     doubted = {
         listing.passages[touch.passage]
         for run in runs.values()
@@ -43,7 +46,7 @@ def _witnesses(reader: Reader, given: Any, runs: Mapping[str, Gathered]) -> dict
     if not doubted or given is None or not is_lasting(given):
         return dict.fromkeys(runs, Testimony())
     inquiry = Inquiry(sorted(doubted), runs.values())
-    Corpus(reader, given).each(inquiry.visit)
+    Corpus(reader, given, inputs).each(inquiry.visit)
     return {name: inquiry.testimony(run) for name, run in runs.items()}
 
 
@@ -57,7 +60,7 @@ def _resolve(reader: Reader, run: Run, gathered: Gathered, documents: Mapping[st
             reader.problems.append(f"{run.origin.file}:{line}: {cause}. Fix: {fix}.")
             return
         try:
-            described = [_described(result, documents.get(result.id), gathered.keys) for result in results]
+            described = [_described(result, documents.get(result.id), gathered) for result in results]
         except ValueError as error:
             reader.problems.append(f"--docs: {error}. Fix: give a whole number, [first, last], or null.")
             return
@@ -65,16 +68,17 @@ def _resolve(reader: Reader, run: Run, gathered: Gathered, documents: Mapping[st
         gathered.add(query_id, described, texts if targets else None, renumbered=bool(targets or gathered.by_files))
 
 
-def _described(result: Result, document: Document | None, keys: frozenset[str]) -> Result:
+def _described(result: Result, document: Document | None, gathered: Gathered) -> Result:
     if document is None:
         return result
 
     def span(key: str, value: object) -> Span | None:
         try:
-            return None if key not in keys or value in (None, "", []) else span_of(value)
+            return None if key not in gathered.keys or value in (None, "", []) else span_of(value)
         except ValueError:
             raise ValueError(f"the {key} of {show(result.id)} cannot be read: {value!r:.60}") from None
 
     pages = result.pages or span("pages", document.pages)
     lines = result.lines or span("lines", document.lines)
-    return Result(result.id, result.source or document.source, document.text, pages, lines)
+    source = result.source or document.source
+    return Result(result.id, source, document.text, pages, lines)

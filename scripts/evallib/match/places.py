@@ -14,7 +14,10 @@ _UNIT = r"(?:(?:pages?|pp?|lines?|l|slides?)\.?|第)?"
 _SPAN = re.compile(rf"{_UNIT}{_NUMBER}[页行]?(?:(?:[-–—~至到]|to|\.\.){_UNIT}{_NUMBER}[页行]?)?")
 _SEPARATOR = re.compile(r"[,;|、&]|and|(?<=\d)\s+(?=\d)")
 _ID_WITH_LINES = re.compile(r"(.+\.[A-Za-z]\w*)(?::L?|#L)(\d{1,9})(?:-L?(\d{1,9}))?")
+_PAGES_OF_ID = r"(?:#page=| pp?\. ?| page |第(?=[\d-]{1,19}页))(\d{1,9})(?:-(\d{1,9}))?页?"
+_ID_WITH_PAGES = re.compile(rf"(.*[^\s,]),? ?{_PAGES_OF_ID}")
 _ENDS_IN_LINES = re.compile(r"(?m)\.[A-Za-z]\w*(?::L?|#L)\d+(?:-L?\d+)?$")
+_ENDS_IN_PAGES = re.compile(rf"(?m){_PAGES_OF_ID}$")
 
 
 class Result(NamedTuple):
@@ -35,12 +38,13 @@ class Result(NamedTuple):
         """Its id, unless that is only the file's: then the file, with its page or lines."""
         return self.id if self.id and self.source not in ("", self.id) else self.place.name
 
-    def with_lines_of_id(self) -> Result:
-        """The same, with the file and the lines of an id such as a.py:40-55."""
-        place = with_lines(self.id)
-        if self.lines or not place.lines:
+    def with_place_of_id(self) -> Result:
+        """The same, with the file and the lines or pages of an id such as a.py:40-55."""
+        place = place_in(self.id)
+        if place.is_id:
             return self
-        return self._replace(source=self.source or place.source, lines=place.lines)
+        pages = self.pages or next(iter(place.pages), None)
+        return self._replace(source=self.source or place.source, pages=pages, lines=self.lines or place.lines)
 
     def with_page_of_id(self) -> Result:
         """The same, if a bare number is its page, as in a search of one book."""
@@ -92,12 +96,12 @@ class Place(NamedTuple):
 
     def forbids(self, result: Result) -> bool:
         """As `holds`, but in doubt it says yes: a chunk's id stands for its file, and no page for any page."""
-        names = [_as_path(name) for name in (result.id, result.source)]
-        wanted = _as_path(self.source)
+        names = [as_path(name) for name in (result.id, result.source)]
+        wanted = as_path(self.source)
         if wanted.endswith("/"):
             named = any(name.startswith(wanted) for name in names)
         else:
-            named = wanted in (*names, names[0].partition("#")[0], with_lines(names[0]).source)
+            named = wanted in (*names, names[0].partition("#")[0], place_in(names[0]).source)
         if wanted and not named:
             return False
         pages = self.pages if result.pages or not wanted else ()
@@ -105,7 +109,7 @@ class Place(NamedTuple):
 
     def resembles(self, result: Result) -> bool:
         """Whether it would forbid the result but for letter case, or for the folders before its name."""
-        folders = _as_path(result.source or result.id).casefold().split("/")
+        folders = as_path(result.source or result.id).casefold().split("/")
         loose = self._replace(source=self.source.casefold())
         tails = ("/".join(folders[at:]) for at in range(len(folders)))
         return any(loose.forbids(result._replace(id=tail, source="")) for tail in tails)
@@ -123,7 +127,7 @@ def _overlap(span: Span, other: Span | None) -> bool:
     return other is not None and span[0] <= other[1] and other[0] <= span[1]
 
 
-def _as_path(name: str) -> str:
+def as_path(name: str) -> str:
     return name.replace("\\", "/").removeprefix("./")
 
 
@@ -137,9 +141,25 @@ def with_lines(doc: str) -> Place:
     return Place(match[1], lines=(first, last)) if first <= last else Place(doc)
 
 
+def place_in(doc: str) -> Place:
+    """As `with_lines`, and also an id such as a.pdf#page=4 or "a.pdf p.4-5" as a file and its pages."""
+    match = _ID_WITH_PAGES.fullmatch(doc)
+    if not match:
+        return with_lines(doc)
+    first = int(match[2])
+    last = int(match[3] or first)
+    return Place(match[1], ((first, last),)) if first <= last else Place(doc)
+
+
 def has_line_ids(ids: Iterable[str]) -> bool:
     """Whether `with_lines` may split any of these. One search serves a million ids."""
     return bool(_ENDS_IN_LINES.search("\n".join(ids)))
+
+
+def has_page_ids(ids: Iterable[str]) -> bool:
+    """The same for the pages of `place_in`. The pattern is slow, so its marks are looked for first."""
+    joined = "\n".join(ids)
+    return any(mark in joined for mark in "= 页") and bool(_ENDS_IN_PAGES.search(joined))
 
 
 def span_of(value: object) -> Span:

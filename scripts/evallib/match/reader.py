@@ -10,8 +10,8 @@ from ..core import Answers, Batch, Json, Labels, Options, Run, Source, check_ans
 from ..read.reader import FormatReader
 from ..read.source import Input
 from . import measures, meeting, passages
-from .labels import Collected, graded, settled, with_line_ranges
-from .places import Place, with_lines
+from .labels import Collected, graded, settled, with_places_of_ids
+from .places import place_in
 from .results import Gathered, gathering
 from .targets import needs, plain_ids
 
@@ -49,9 +49,6 @@ class FullReader(FormatReader):
         """This also refuses the flags that these labels cannot serve."""
         self._collected = Collected()
         labels = super().labels(given, keep, name)
-        for key, passage in self.facts.passages.items():
-            self._collected.places.setdefault(key, (Place(passage.source, text=passage.text),))
-            self._collected.plain = False
         labels = settled(labels, self._collected, self.options, self.problems)
         if not self.problems:
             self.problems += self._refusals(labels)
@@ -70,8 +67,8 @@ class FullReader(FormatReader):
             return labels, runs
         testimony = passages.consult_docs(self, runs, gathered)
         runs = [_with_doubts(run, gathered[run.name]) for run in runs]
-        if not self._ids_settled and _mean_line_ranges(labels, gathered.values()):
-            labels = with_line_ranges(labels, self.options)
+        if not self._ids_settled and _mean_places(labels, gathered.values()):
+            labels = with_places_of_ids(labels, self.options)
             self.problems += self._refusals(labels)
         self._ids_settled = True
         if not labels.targets:
@@ -84,9 +81,9 @@ def _with_doubts(run: Run, gathered: Gathered) -> Run:
     return run._replace(origin=run.origin._replace(messages=[*run.origin.messages, *gathered.doubts]))
 
 
-def _mean_line_ranges(labels: Labels, runs: Iterable[Gathered]) -> bool:
+def _mean_places(labels: Labels, runs: Iterable[Gathered]) -> bool:
     """Whether ids such as a.py:40-55 match nothing as they stand, though results come from their files."""
-    ranges = {doc: place.source for doc in plain_ids(labels) if (place := with_lines(doc)).lines}
+    ranges = {doc: place.source for doc in plain_ids(labels) if not (place := place_in(doc)).is_id}
     near = [result for run in runs for listing in run.listings.values() for _, result in listing.near] if ranges else []
     if any(result.id in ranges for result in near):
         return False

@@ -6,7 +6,6 @@ each list leaves a Listing, with only the results that bear on its query's label
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -15,10 +14,10 @@ from ..core import Batch, Json, Labels, Message, Options, Query, Record, is_erro
 from ..read.documents import for_run
 from ..read.source import Input
 from ..read.text import Passage
-from ..read.texts import keep
+from ..read.texts import keep, name_of
 from .cover import Survey, survey
 from .headings import Openings
-from .places import Place, Result, Span, span_of, with_lines
+from .places import Place, Result, Span, place_in, span_of
 from .targets import places_of
 
 _LISTS = ("texts", "doc_ids", "sources", "pages", "lines")
@@ -92,8 +91,8 @@ class Gathered:
 
     def _located(self, results: list[Result], places: Sequence[Place]) -> list[Result]:
         """The results, with the lines or the page that their ids spell."""
-        if "lines" in self.keys or self.options.match == "ids":
-            results = [result.with_lines_of_id() for result in results]
+        if self.keys & {"pages", "lines"} or self.options.match == "ids":
+            results = [result.with_place_of_id() for result in results]
         if any(place.pages and not place.source for place in places):
             results = [result.with_page_of_id() for result in results]
         return results
@@ -128,14 +127,14 @@ class Gathered:
             return result.id if result.id in query.grades else result.source or result.id
         if result.id or result.pages or result.lines or not (result.text and "texts" in self.keys):
             return result.name
-        return f"text:{zlib.crc32(result.text.encode(errors='replace')):08x}"
+        return name_of(result.text)
 
 
 def _near(results: Sequence[Result], places: Sequence[Place]) -> list[tuple[int, Result]]:
     places = [place for place in places if place.pages or place.lines or not place.text]
     if not places:
         return []
-    files = {name for place in places for name in (place.source, with_lines(place.source).source)}
+    files = {name for place in places for name in (place.source, place_in(place.source).source)}
     return [
         (rank, result._replace(text=""))
         for rank, result in enumerate(results, 1)
@@ -172,7 +171,8 @@ def gathering(source: Input, batches: Iterable[Batch], gathered: Gathered) -> It
 def _gather(source: Input, line: int, record: Json, gathered: Gathered) -> list[int] | None:
     """Take in one list. Chunks may share an id or have none, so the core then gets these numbers for ids."""
     targets, options = source.labels.targets, source.options
-    by_place = targets or options.match == "ids" or "lines" in gathered.keys and record.get("lines") is not None
+    is_placed = any(record.get(key) is not None for key in gathered.keys & {"pages", "lines"})
+    by_place = targets or options.match == "ids" or is_placed
     wanted = {"doc_ids", "texts", "sources", "pages", "lines"} if by_place else {"doc_ids", *gathered.keys}
     lists = {key: record[key] for key in _LISTS if key in wanted and record.get(key) is not None}
     renumbered = bool(by_place and lists.keys() - ({"doc_ids"} if targets else {"doc_ids", "texts"}))

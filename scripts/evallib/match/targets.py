@@ -16,7 +16,7 @@ from .. import core
 from ..core import Answer, Labels
 from ..read.text import squeeze
 from .cover import Cover, raw_ranges
-from .places import Place, has_line_ids
+from .places import Place, has_line_ids, has_page_ids
 
 Places = tuple[Place, ...]
 
@@ -130,6 +130,8 @@ def needs(labels: Labels) -> frozenset[str]:
         keys |= _keys_for(list(chain.from_iterable(labels.forbidden.values())))
     if has_line_ids(plain_ids(labels)):
         keys |= {"sources", "lines"}
+    if has_page_ids(plain_ids(labels)):
+        keys |= {"sources", "pages"}
     return keys
 
 
