@@ -200,6 +200,20 @@ class GradeTest(KeyCase):
         ):
             self.assertAlmostEqual(self.mean(labels, RESULTS)["ndcg@10"], ndcg(GRADES), msg=labels)
 
+    def test_grades_under_the_name_of_the_labels_or_one_level_down(self):
+        for shape in (
+            lambda docs: {"doc_ids": list(docs), "relevance": list(docs.values())},
+            lambda docs: {"candidates": list(docs), "labels": list(docs.values())},
+            lambda docs: {"expected": [{"id": doc, "meta": {"grade": grade}} for doc, grade in docs.items()]},
+            lambda docs: {"relevance": {doc: {"grade": grade} for doc, grade in docs.items()}},
+        ):
+            labels = jsonl({"id": query, **shape(docs)} for query, docs in GRADES.items())
+            self.assertAlmostEqual(self.mean(labels, RESULTS)["ndcg@10"], ndcg(GRADES), msg=labels)
+
+    def test_a_grade_under_a_name_for_something_else(self):
+        for key, good, bad in (("type", "gold", "distractor"), ("status", "approved", "rejected"), ("weight", 2, 0)):
+            self.assertRefused(f"query_id,expected_doc,{key}\nq,a.md,{good}\nq,x.md,{bad}\n", {"q": []}, f"grade={key}")
+
     def test_a_grade_that_first_varies_late_in_the_file(self):
         labels = [{"query_id": n // 2, "expected_doc": f"{n}.md", "mark": int(n < 1500)} for n in range(1501)]
         self.assertRefused(table([*labels, {**labels[-1], "expected_doc": "a.md", "mark": 1}]), {0: []}, '"mark"')
@@ -235,6 +249,11 @@ class LeftoverTest(KeyCase):
         self.assertNotIn("title", self.warning(labels, {"q": ["a.md"]}))
         self.assertEqual(self.mean(labels, run, flags)["mrr@10"], 0.5)
 
+    def test_a_part_of_a_file_is_pointed_out(self):
+        for key in ("section", "chunk_index", "start_sec", "章节"):
+            for label in ({"expected_doc": "a.md", key: 3}, {"expected": [{"file": "a.md", key: 3}]}):
+                self.assertIn(key, self.warning(jsonl([{"id": "q", **label}]), {"q": ["a.md"]}), label)
+
     def test_a_remark_for_a_label(self):
         report = self.report("id,expected_doc\nq,a.md\nr,TBD\ns,待定\n", {"q": []})
         self.assertIn("TBD, 待定", next(each["message"] for each in report["warnings"] if each["code"] == "odd_labels"))
@@ -258,6 +277,7 @@ class RunTest(KeyCase):
         self.assertRefused(golden, golden.replace("e.md", "f.md"), '"source_docs" is the key of the labels')
         beir = table(as_rows(GRADES, lambda q, doc: {"corpus-id": doc, "score": GRADES[q][doc]}))
         self.assertRefused(beir, beir, "against themselves")
+        self.assertIn("same_as_labels", self.codes(self.report(json.dumps(GRADES), json.dumps(GRADES))))
         nested = self.write("nested.json", json.dumps(GRADES))
         self.assertRefused(nested, nested, "against themselves")
 
@@ -279,6 +299,15 @@ class RunTest(KeyCase):
     def test_a_second_list(self):
         run = [{"id": "q", "results": ["x.md", "a.md"], "after_rerank": ["a.md", "x.md"]}]
         self.assertIn("--field doc_ids=after_rerank", self.warning({"q": {"a.md": 1}}, jsonl(run)))
+
+    def test_a_later_order(self):
+        for key, run in {
+            "reranked_ids": jsonl([{"query_id": "q", "doc_ids": ["x", "a"], "reranked_ids": ["a", "x"]}]),
+            "rerank_score": "query_id,doc_id,score,rerank_score\nq,x,0.9,0.1\nq,a,0.2,0.8\n",
+            "final_rank": jsonl([{"id": "q", "results": [{"id": "x", "final_rank": 2}, {"id": "a", "final_rank": 1}]}]),
+        }.items():
+            flag = re.search(rf"--field \w+={key}", self.warning({"q": {"a": 1}}, run))[0]
+            self.assertEqual(self.mean({"q": {"a": 1}}, run, flag)["mrr@10"], 1)
 
     def test_positions_order_a_list_unless_they_are_places_in_a_document(self):
         for positions, expected in (((2, 1), 1), ((40, 7), 0.5)):
@@ -327,6 +356,8 @@ class TargetShapeTest(KeyCase):
     def test_a_page_for_each_file(self):
         results = [{"file": "a.pdf", "page": 2}, {"file": "b.pdf", "page": 2}]
         self.assertEqual(self.figures({"expected_docs": ["a.pdf", "b.pdf"], "pages": [1, 2]}, results), (0.5, 0.5))
+        by_file = jsonl({"id": query, "expected_pages": {"a.pdf": [1], "b.pdf": [2]}} for query in "qr")
+        self.assertEqual(self.mean(by_file, jsonl({"id": query, "results": results} for query in "qr"))["mrr@10"], 0.5)
         labels = jsonl([{"id": "q", "expected_docs": ["a.pdf", "b.pdf"], "pages": [1, 2, 3]}])
         self.assertIn("pages", self.warning(labels, {"q": []}))
 

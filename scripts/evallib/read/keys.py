@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from ..core import show
 from .cells import parsed
 from .grades import as_number
+from .names import kinds_of
 from .source import Field, Input, given_fields, is_same_input, named_fields, note_weight, pasted, use_field
 
 # Other names for each native key, compared without case, spaces or punctuation. Those after "|"
@@ -122,7 +123,7 @@ def _fits(source: Input, native: str, key: str) -> bool:
     values = list(map(parsed, _sample(source, key)))
     if native in ("rank", "score", "distance"):
         return bool(values) and all(type(as_number(value)) in (int, float) for value in values)
-    return bool(values) and all(isinstance(value, list) == (native == "doc_ids") for value in values)
+    return bool(values) and all(isinstance(value, (list, dict)) == (native == "doc_ids") for value in values)
 
 
 def match_keys(source: Input, line: int, keys: Sequence[str], pairs: bool) -> dict[str, str]:
@@ -137,6 +138,10 @@ def match_keys(source: Input, line: int, keys: Sequence[str], pairs: bool) -> di
         used = {key for other, key in matched.items() if {other, native} != _ID_OR_TEXT}
         if (echo := source.facts.echo) and source.kind == "run" and is_same_input(source, echo.path):
             used.add(echo.key)
+        if source.kind == "run":
+            used.update(
+                key for key in keys if kinds_of(key) & {"wanted", "against"} and "returned" not in kinds_of(key)
+            )
         return [key for key in keys if key not in used and _fits(source, native, key)]
 
     natives = (PAIR_KEYS if pairs else RECORD_KEYS)[source.kind]

@@ -8,22 +8,24 @@ then add grades, pages, lines, alternates and forbidden documents.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
-from ..core import Json, show
+from ..core import show
 from . import leftovers
-from .cells import is_file, is_name, listed, parsed, split_ids
-from .grades import as_number, is_verdict, says_no, word_of
-from .keys import candidates, fold, names_of, offer, offers
-from .leftovers import Spread
-from .lists import grades_beside, objects_in
+from .cells import is_coded, is_file, is_name, listed, parsed
+from .grade_keys import GradePlanner, spread_of
+from .grades import is_verdict, word_of
+from .keys import fold, names_of, offer, offers
+from .lists import objects_in
 from .names import (
     GRADE_WORDS,
     describes,
     kinds_of,
     names_chunk,
+    names_detail,
+    names_file,
+    names_part,
     names_query,
     says_alternates,
     says_grade,
@@ -33,7 +35,6 @@ from .names import (
     words_of,
 )
 from .paths import keys_in
-from .planner import Planner
 from .samples import (
     SOME_DOCUMENT,
     Columns,
@@ -45,6 +46,7 @@ from .samples import (
     best_of,
     id_keys,
     is_text,
+    items_of,
     mostly,
     names_in,
     resemble,
@@ -54,10 +56,11 @@ from .spans import SPANS, is_span, span_keys
 
 _LISTED = names_of("relevance", False)[0]
 _SEVERAL = re.compile(r"\d\s*[;|；、]\s*\d")
+_OWN_KEYS = {"source", "id", "doc_id", "text", "any_of"}
 _OF_A_RUN = ("latency_ms", "scores", "distances", "error", "repeats_removed")
 
 
-class LabelPlanner(Planner):
+class LabelPlanner(GradePlanner):
     def plan(self) -> bool:
         """Whether each record is one pair."""
         source = self.source
@@ -69,6 +72,7 @@ class LabelPlanner(Planner):
             source.layout = Layout(forbidden=self.named("forbidden") or keys[:1])
             for key in set(source.layout.forbidden) - {"forbidden"}:
                 use_field(source, "forbidden", key)
+            leftovers.account_for_native(source, source.sample, [self.found["targets"], *source.layout.forbidden])
             return False
         self.find_main()
         if source.log:
@@ -89,6 +93,8 @@ class LabelPlanner(Planner):
         if match != "passages":
             if self.find_part("relevance") or self.named("relevance"):
                 return
+            if self.take_graded_list():
+                return
             if keys := self.known("relevance", keys=self.lists):
                 self.take_alike(keys, is_guess=False)
                 return
@@ -103,6 +109,26 @@ class LabelPlanner(Planner):
             self.take_rows(self.named("doc_id"), is_guess=False)
         else:
             self.guess_main(self.columns())
+
+    def take_graded_list(self) -> bool:
+        """A list under a name such as `relevance` or `labels` may hold the grades of another list, and no ids."""
+        lists = {key: values for key, values in self.columns().items() if values and type(values[0]) is list}
+        small = [key for key in lists if all(type(n) in (int, bool) and 0 <= n <= 4 for n in items_of(lists[key]))]
+        grades = [key for key in small if says_grade(key) and max(map(len, map(listed, lists[key]))) > 1]
+        if len(grades) != 1 or any(as_ids(key, lists[key]) > SOME_DOCUMENT for key in lists if key not in small):
+            return False
+        sizes = {key: [len(listed(value)) for value in values] for key, values in lists.items()}
+        docs = [
+            key
+            for key in lists
+            if key not in small
+            and sizes[key] == sizes[grades[0]]
+            and (as_ids(key, lists[key]) or (kinds_of(key) == {"unknown"} and mostly(is_coded, names_in(lists[key]))))
+        ]
+        self.take("relevance", docs)
+        if docs:
+            self.found["grade"] = self.source.guesses["grade"] = grades[0]
+        return bool(docs)
 
     def guess_main(self, columns: Columns) -> None:
         match = self.source.options.match
@@ -171,18 +197,6 @@ class LabelPlanner(Planner):
             if self.named("doc_id"):
                 note_field(self.source, "doc_id")
 
-    def grade_columns(self, columns: Columns) -> list[str]:
-        """The keys that are named as a row's grade is, or that hold the words of --grades."""
-        scalars = [key for key in columns if key in self.scalars]
-        keys = self.known("grade", True, scalars) or [key for key in scalars if columns[key] and says_grade(key)]
-        if not keys and (words := self.source.options.grades):
-            return [key for key in scalars if columns[key] and words.keys() >= set(map(word_of, columns[key]))]
-        return keys
-
-    def is_sure(self, grade: str) -> bool:
-        """Whether the key of the grades is the user's choice, or has a name that could mean nothing else."""
-        return bool(grade) and fold(grade) in {fold(self.given.get("grade", "grade")), *names_of("grade", True)[0]}
-
     def span_columns(self, native: str, columns: Columns) -> Sequence[str]:
         def fits(key: str) -> bool:
             values = [end for value in columns[key] for end in (value.values() if type(value) is dict else [value])]
@@ -216,7 +230,7 @@ class LabelPlanner(Planner):
             return False
         queries = self.by_query()
         left = [key for key in columns if key != grade and key not in source.options.by]
-        spreads = {key: _spread(queries, key) for key in left}
+        spreads = {key: spread_of(queries, key) for key in left}
         leftovers.account_for_grades(source, self.line, spreads, grade, is_sure)
         for native in SPANS if _are_files(doc, ids) else ():
             for key in self.span_columns(native, columns)[:1]:
@@ -276,14 +290,25 @@ class LabelPlanner(Planner):
 
     def could_change(self, key: str, values: Sequence[Any], ids: Sequence[str]) -> bool:
         """A lone document beside a list may be the one that the list's chunks are from."""
-        is_rival = key in self.rivals and (are_lists(values) or not are_lists(self.values(self.source.layout.main)))
+        main = self.source.layout.main
+        is_whole = not self.source.quoted and _are_files(main, ids) and not self.source.layout.pages
+        if is_whole and names_part(key) and not any(span_end(key, native) for native in SPANS):
+            return "part" not in kinds_of(main) and not kinds_of(key) & {"returned", "against"}
+        if (
+            names_file(key)
+            and kinds_of(main) == {"document"}
+            and main in self.scalars
+            and main not in self.given.values()
+        ):
+            return mostly(is_coded, names_in(values)) and names_in(values) != ids
+        is_rival = key in self.rivals and (are_lists(values) or not are_lists(self.values(main)))
         return (is_rival and kinds_of(key) >= {"wanted", "document"}) or leftovers.could_change_labels(key, values, ids)
 
     def flag_for(self, main: str, key: str) -> str:
         for native in SPANS:
             if span_end(key, native):
                 return offer(self.source, native, key) if span_end(key, native) == "both" else ""
-        if "part" in kinds_of(key) or (self.source.quoted and not is_text(self.values(key) if key in self.raw else [])):
+        if names_part(key) or (self.source.quoted and not is_text(self.values(key) if key in self.raw else [])):
             return ""
         if self.source.quoted:
             return offer(self.source, "passages", key)
@@ -296,7 +321,8 @@ class LabelPlanner(Planner):
         if source.quoted:
             files = [key for key in self.rivals if _are_files(key, names_in(columns[key]))]
             return layout._replace(file=files[0]) if files and not source.options.context_chars else layout
-        if not self.named("relevance") and list(self.span_columns("pages", {main: self.values(main)})) == [main]:
+        is_bare = not self.named("relevance") and not any(type(value) is dict for value in self.raw[main])
+        if is_bare and list(self.span_columns("pages", {main: self.values(main)})) == [main]:
             return layout._replace(of_pages=True)
         pages, lines = (self.span_columns(native, columns) for native in SPANS)
         if not _are_files(main, ids) or set(keys_in(main)) & {*pages, *lines}:
@@ -355,95 +381,6 @@ class LabelPlanner(Planner):
         fix = f"check that --qrels and --run are not swapped; {otherwise}{offer(self.source, native, key)}"
         self.refuse(f"this looks like a run: it has {show(sign)} and no relevance", fix)
 
-    def find_grade(self, main: str, left: Columns) -> str:
-        """The key that grades the documents of the main one: with a value on each row, or with a list as long."""
-        source, queries = self.source, self.by_query()
-        spreads = {key: self.spread_beside(queries, main, key) for key in left}
-        spreads = {key: spread for key, spread in spreads.items() if any(spread)}
-        named = self.named("grade") or [key for key in [self.found.get("grade")] if key]
-        is_graded = any(type(value) is dict and not id_keys(value) for value in self.values(main))
-        if is_graded and not named:
-            return ""
-        keys = named or [key for key in spreads if self.is_grade(key, spreads[key])]
-        keys = (self.known("grade", True, keys) or keys) if len(keys) > 1 else keys
-        self.take("grade", [] if named else keys)
-        chosen = keys[0] if keys else ""
-        if chosen:
-            source.grade_key = chosen
-            use_field(source, "grade", chosen)
-            spreads.pop(chosen, None)
-        if chosen and not (named or source.options.grades or self.is_sure(chosen.removesuffix("s"))):
-            template = (
-                "the grades are read from {example[0]}. If that is right, pass {example[1]}; if not, {example[2]}"
-            )
-            flags = [offer(source, native, chosen) for native in ("grade", "ignore")]
-            source.tally(template, [chosen, *flags], "guessed_grade")
-        are_rows = "wanted" not in kinds_of(main) and main in self.scalars and not chosen
-        if are_rows and "id" in kinds_of(main):  # a table of pairs, whose queries may have one row each
-            spreads = {key: [list(chain.from_iterable(spread))] for key, spread in spreads.items()}
-            for key in () if self.named("relevance") else spreads:
-                if are_numbers(left[key]) and len(set(left[key])) == 1 and not describes(key):
-                    leftovers.refuse_grade(source, self.line, key, left[key])
-        is_sure = self.is_sure(chosen) if chosen else bool(self.named("relevance")) and main in self.scalars
-        leftovers.account_for_grades(source, self.line, spreads, chosen, is_sure)
-        self.note_graded_copy(main, left)
-        return chosen
-
-    def spread_beside(self, queries: list[list[Json]], main: str, key: str) -> Spread:
-        """A key's values, where it has one for each document."""
-        spread = []
-        for records in queries:
-            values: list[Any] = []
-            for record in records:
-                if (value := parsed(record.get(key))) is not None and (docs := parsed(record.get(main))):
-                    size = len(split_ids(docs, True) or [docs]) if type(docs) is str else len(listed(docs))
-                    values += grades_beside(value, 1 if self.source.quoted and type(docs) is str else size) or []
-            spread.append([value for value in values if value is not None])
-        return spread
-
-    def is_grade(self, key: str, spread: Spread) -> bool:
-        """Whether a key is named as a grade is, and bears that out."""
-        values = [value for each in spread for value in each]
-        words = self.source.options.grades
-        if words and words.keys() >= set(map(word_of, values)) and not are_numbers(values):
-            return True
-        if not says_grade(key) or are_lists(values) or "score" in words_of(key) and fold(key) in ("score", "scores"):
-            return False
-        if any(len(set(map(word_of, each))) > 1 for each in spread):
-            return True
-        on_scale = all(self.source.options.scale.holds(as_number(value)) for value in values)
-        is_listed = fold(key).removesuffix("s") in names_of("grade", True)[0]
-        return is_listed and (on_scale or (are_grades(values) and any(map(says_no, values))))
-
-    def note_graded_copy(self, main: str, left: Columns) -> None:
-        """A list of ids may stand beside an object that grades them."""
-        ids = set(names_in(self.values(main)))
-        for key, values in left.items():
-            pairs = [pair for value in values if type(value) is dict for pair in value.items()]
-            if len({grade for doc, grade in pairs if doc in ids and type(grade) in (int, float)}) > 1:
-                template = "every listed document has grade 1, though another key grades them; {example} uses it"
-                self.source.tally(template, offer(self.source, "relevance", key), "unused_grades")
-
-    def find_item_grade(self, main: str) -> str:
-        """The key of the grade in the objects that the main key lists."""
-        source = self.source
-        queries = [[item for record in each for item in objects_in(record.get(main))] for each in self.by_query()]
-        keys = [key for key in {key: None for items in queries for key in _keys_of(items)} if not source.ignores(key)]
-        spreads = {key: _spread(queries, key) for key in keys}
-        spreads = {key: each for key, each in spreads.items() if any(each) and not any(map(are_lists, each))}
-        said = [key for key in spreads if says_grade(key) or fold(key) == fold(self.given.get("grade", "\0"))]
-        grades = candidates(source, said, "grade", True) or said
-        if len(grades) > 1:
-            cause = f"the grade in this list could be any of {', '.join(map(show, grades))}"
-            source.refuse(self.line, cause, f"pass {self.offers('grade', grades)}")
-        chosen = grades[0] if grades else ""
-        if chosen and (chosen != "grade" or "grade" in self.given):
-            use_field(source, "grade", chosen)
-        source.grade_key = chosen or source.grade_key
-        left = {key: spread for key, spread in spreads.items() if key not in (chosen, self.given.get("doc_id"))}
-        leftovers.account_for_grades(source, self.line, left, chosen, self.is_sure(chosen))
-        return chosen
-
     # ---- Refusals ----
 
     def refuse_parts(self, best: list[str]) -> None:
@@ -463,12 +400,8 @@ class LabelPlanner(Planner):
         choices = []
         for key, values in sorted(_opened(columns), key=lambda column: _unlikeliness(column[0])):
             kinds = kinds_of(key.rpartition(".")[2])
-            if (
-                key in grades
-                or "against" in kinds
-                or says_output(key)
-                or ("returned" in kinds and "wanted" not in kinds)
-            ):
+            is_aside = "wanted" not in kinds and ("returned" in kinds or names_detail(key))
+            if is_aside or key in grades or "against" in kinds or says_output(key):
                 continue
             if kinds & {"quote", "text", "keyword", "answer"} or not mostly(is_name, names_in(values)):
                 choices += [("passages", key)] if is_text(values) else []
@@ -487,7 +420,10 @@ class LabelPlanner(Planner):
 
 
 def _are_native_targets(values: Sequence[Any]) -> bool:
-    return any(type(item) is not str for value in values if type(value) is list for item in value)
+    """Plain ids need no targets, and objects with other names for their files are read by rule."""
+    items = [item for value in values if type(value) is list for item in value if type(item) is not str]
+    is_foreign = any(type(item) is dict and id_keys(item) and _OWN_KEYS.isdisjoint(item) for item in items)
+    return bool(items) and not is_foreign
 
 
 def _is_scale(key: str, values: Sequence[Any]) -> bool:
@@ -499,14 +435,6 @@ def _is_scale(key: str, values: Sequence[Any]) -> bool:
 def _are_files(key: str, ids: Sequence[str]) -> bool:
     """Whether a key names whole documents, which a page could narrow."""
     return not names_chunk(key) and not any("#" in doc or "chunk" in doc.casefold() for doc in ids)
-
-
-def _keys_of(items: Sequence[Json]) -> Iterator[str]:
-    return (key for item in items for key in item)
-
-
-def _spread(queries: Sequence[Sequence[Mapping[str, Any]]], key: str) -> Spread:
-    return [[value for item in items if (value := parsed(item.get(key))) is not None] for items in queries]
 
 
 def _opened(columns: Columns) -> Iterator[tuple[str, Sequence[Any]]]:

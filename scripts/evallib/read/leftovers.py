@@ -5,15 +5,17 @@ One that could be the grade is a refusal. One that could narrow, widen or replac
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, NoReturn
 
-from ..core import Batch, Json, Message, Record, show
+from ..core import JSON_ERRORS, Batch, Json, Message, Record, is_number, parse_json, show
 from .cells import is_file, is_name, parsed
 from .grades import as_number, is_verdict, says_no, word_of
-from .keys import example_of, fold, offer
+from .keys import example_of, fold, names_of, offer
 from .names import (
     describes,
     forbids,
@@ -23,11 +25,13 @@ from .names import (
     names_file,
     polarity,
     says_grade,
+    says_later,
     says_output,
     span_end,
+    words_of,
 )
 from .samples import are_grades, are_lists, are_numbers, id_keys, items_of, mostly, names_in, resemble
-from .source import Input, pasted
+from .source import Input, head_of, pasted
 from .spans import SPANS, is_span
 
 Spread = Sequence[Sequence[Any]]  # one key's values beside each query's documents
@@ -74,11 +78,13 @@ def _doubt(key: str, spread: Spread) -> int:
     varies = any(len(set(map(word_of, each))) > 1 for each in spread)
     is_plain = not describes(key) and "returned" not in kinds_of(key)
     if len(words) <= _FEW_WORDS and not are_numbers(values) or all(type(value) is bool for value in values):
-        verdicts = [value for value in values[:1000] if is_verdict(value)]
+        verdicts = [value for value in values[:1000] if is_verdict(value) or "against" in kinds_of(str(value))]
         if varies and verdicts:
             return 2 if "answer" not in kinds_of(key) else 1
-        if varies and is_plain and all(len(word) < 20 and not is_file(word) for word in words):
-            return 2 if len(words) < len(values) or says_grade(key) else 1
+        if varies and all(len(word) < 20 and not is_file(word) for word in words):
+            if is_plain:
+                return 2 if len(words) < len(values) or says_grade(key) else 1
+            return int(kinds_of(key) == {"other"} and "reason" not in key and len(words) < len(values))
         return int(bool(polarity(key) and any(map(says_no, verdicts)) and (len(words) > 1 or says_grade(key))))
     if not are_numbers(values) or kinds_of(key) & {"part", "id"} or names_detail(key):
         return 0
@@ -164,10 +170,16 @@ def watched(source: Input, batches: Iterable[Batch]) -> Iterator[Batch]:
             yield record
 
     yield from (batch._replace(records=records(batch.records)) for batch in batches)
-    ids = [doc for record in odd if type(record.get("relevance")) is dict for doc in record["relevance"]]
-    used = {*_NATIVE_KEYS, *source.given.values(), *source.options.by, source.options.weight}
-    for key, values in columns_of(odd, used).items():
-        if could_change_labels(key, values, ids) or ("against" in kinds_of(key) and forbidding(key, values, ids)):
+    account_for_native(source, odd, ())
+
+
+def account_for_native(source: Input, records: Sequence[Json], used: Collection[str]) -> None:
+    ids = [doc for record in records if type(record.get("relevance")) is dict for doc in record["relevance"]]
+    used = {*used, *_NATIVE_KEYS, *source.given.values(), *source.options.by, source.options.weight}
+    for key, values in columns_of(records, used).items():
+        if forbidding(key, values, ids):
+            unused(source, key, values, offer(source, "forbidden", key))
+        elif could_change_labels(key, values, ids):
             unused(source, key, values)
 
 
@@ -180,6 +192,47 @@ def forbidding(key: str, values: Sequence[Any], ids: Sequence[str]) -> bool:
         return False
     is_said = key == "forbidden" or (kinds_of(key) & {"document", "id", "returned"} and not are_grades(values))
     return bool(is_said) or resemble(names, ids) or mostly(lambda name: is_file(name) or name[-1] == "/", names)
+
+
+# ---- Another order ----
+
+
+def account_for_order(source: Input, results: Sequence[Json], taken: str) -> None:
+    """Warn of a key that would put one list, which is in the order read, in another. `taken` gave that order."""
+    for key in results[0] if len(results) > 1 else ():
+        native = _other_order(key, fold(taken) in names_of("rank", True)[0])
+        if native and key != taken:
+            values = [as_number(result.get(key)) for result in results]
+            if all(map(is_number, values)) and values != sorted(values, reverse=native == "score"):
+                unused(
+                    source,
+                    key,
+                    values,
+                    offer(source, native, key) if taken or len(results[0]) > 1 and native == "rank" else "",
+                    taken,
+                )
+
+
+@lru_cache(maxsize=2**8)
+def _other_order(key: str, has_ranks: bool) -> str:
+    """`rank` or `score` if a key is one that could overrule the order, and else ""."""
+    if "rank" in words_of(key) or "排名" in key:
+        return "rank" if says_later(key) or not has_ranks else ""
+    return "score" if says_later(key) and not has_ranks else ""
+
+
+def account_for_native_run(source: Input) -> None:
+    """No rule reads a native run. Its first record shows whether it has another list, or another order."""
+    with contextlib.suppress(*JSON_ERRORS):
+        record = parse_json(head_of(source)[0][1])
+        ids = record.get("doc_ids") if type(record) is dict else None
+        for key, value in record.items() if type(ids) is list and "doc_ids" not in source.given else ():
+            if type(value) is not list or value == ids or key in ("texts", "sources", "scores", *SPANS):
+                continue
+            if _other_order(key, False) and len(value) == len(ids or ()) and all(map(is_number, value)):
+                account_for_order(source, [{key: each} for each in value], "")
+            elif says_later(key):
+                unused(source, key, [value], offer(source, "doc_ids", key), "doc_ids")
 
 
 # ---- Ids that count within a file ----

@@ -10,7 +10,17 @@ from ..core import Json, show
 from .cells import is_file, listed, parsed, split_ids, split_keywords
 from .keys import fold, offer, offers
 from .leftovers import check_home, could_change_labels, file_key, unused
-from .names import describes, is_plural, kinds_of, names_chunk, says_alternates, says_grade, span_end, words_of
+from .names import (
+    describes,
+    is_plural,
+    kinds_of,
+    names_chunk,
+    names_part,
+    says_alternates,
+    says_grade,
+    span_end,
+    words_of,
+)
 from .paths import keys_in, unwrapped, with_paths
 from .rows import read_grades
 from .samples import are_grades, group_key, id_keys, is_numbered, text_key
@@ -74,8 +84,9 @@ def _is_one_object(value: Json) -> bool:
 def objects_in(value: Any) -> list[Json]:
     """The objects that a value lists as labels."""
     value = parsed(value)
-    items = [value] if isinstance(value, dict) and _is_one_object(value) else value if isinstance(value, list) else []
-    return [item for item in items if isinstance(item, dict)]
+    if isinstance(value, dict):
+        value = [value] if _is_one_object(value) else list(value.values())
+    return [unwrapped(item) for item in listed(value) if isinstance(item, dict)]
 
 
 def grades_beside(value: Any, size: int) -> list[Any] | None:
@@ -159,7 +170,7 @@ class _Record:
         return [label._replace(grade=grade) for label, grade in zip(labels, grades or [value] * len(labels))]
 
     def grade_of(self, item: Json) -> Any:
-        key = self.layout.item_grade
+        key, item = self.layout.item_grade, unwrapped(item)
         if key is None:
             key = next(filter(says_grade, item), "")
         return _UNGRADED if key not in item else None if item[key] == "" else item[key]
@@ -169,10 +180,18 @@ class _Record:
     def documents(self, value: Any, key: str) -> list[Label]:
         items = ids_in(self.source, self.line, value, key)
         if isinstance(items, dict) and not (key and _is_one_object(items)):
-            return [Label([{"source": doc}], _Checked(grade)) for doc, grade in items.items()]
+            return [self.entry(doc, value, key) for doc, value in items.items()]
         if isinstance(parsed(value), list) and not (self.layout.pages or self.layout.lines or "+" in key):
             self.check_repeats(items)
         return [self.document(item, key) for item in listed(items)]
+
+    def entry(self, doc: str, value: Any, key: str) -> Label:
+        """A document that is a key, with its grade, its pages, or an object that tells more."""
+        if isinstance(value, dict) and self.layout.item_grade:
+            return Label(self.places_of({**value, "doc": doc}, "doc", doc), self.grade_of(value))
+        if span_end(key, "pages") and is_span(value):
+            return Label([{"source": doc, "pages": value}])
+        return Label([{"source": doc}], _Checked(value))
 
     def check_repeats(self, items: list[Any]) -> None:
         seen = set()
@@ -300,7 +319,7 @@ class _Checked(NamedTuple):
 def _could_narrow(key: str, value: Any) -> bool:
     """Whether a key beside a whole document could point to a part of it, by a number, a heading or some words."""
     kinds = kinds_of(key)
-    if names_chunk(key) or kinds & {"part", "quote", "text"}:
+    if names_part(key) or kinds & {"quote", "text"}:
         return not isinstance(value, dict)
     return type(value) is str and not describes(key) and not says_grade(key) and not are_grades([value])
 

@@ -24,24 +24,32 @@ class _Column:
     def __init__(self, key: str) -> None:
         self.key = key
         self.names_runs = names_run(key)
-        self.firsts: dict[tuple[str, float], object] = {}  # the value at each query's first rank
         self.names: dict[str, None] = {}
+        self.firsts: dict[tuple[str, str], str] = {}  # the value at each query's first rank
         self.mixed = 0  # the first line on which a query has a second value
         self.restarts = 0  # the first line on which a query's order starts again, with another value
-        self.is_loose = False  # the order also starts again under one value, or a value changes within a list
+        self.is_loose = False  # a value also changes within a list
 
-    def add(self, line: int, name: str, before: str | None, restarts: bool) -> None:
+    def note(self, row: Json) -> str:
+        name = str(row.get(self.key))
         if len(self.names) <= _MOST_RUNS:
             self.names[name] = None
-        if before is not None and name != before:
-            self.mixed = self.mixed or line
-            self.restarts = self.restarts or (line if restarts else 0)
-        if before is not None and restarts != (name != before):
-            self.is_loose = True
+        return name
 
-    def has_two_firsts(self, query: str, rank: float, row: Json) -> bool:
-        """Ranked rows may be in any order, but one list has one first result."""
-        return rank <= 1 and self.firsts.setdefault((query, rank), row.get(self.key)) != row.get(self.key)
+    def splits(self, line: int, query: str, before: Json, row: Json) -> bool:
+        """Take in a row, with its query's row before it. The result says whether there are surely two lists."""
+        name = self.note(row)
+        if row.get(self.key) != before.get(self.key):
+            self.mixed = self.mixed or line
+            place, earlier = _place(row), _place(before)
+            if place < earlier or (place == earlier and "rank" in row):
+                self.restarts = self.restarts or line
+            else:
+                self.is_loose = True
+        if not self.names_runs or "rank" not in row:
+            return self.names_runs and bool(self.restarts)
+        rank = str(row["rank"]).removesuffix(".0")  # ranked rows may be in any order, but a list has one first result
+        return rank in ("0", "1") and self.firsts.setdefault((query, rank), name) != name
 
     def refuse(self, source: Input, line: int, otherwise: str = "") -> NoReturn:
         parts = ", ".join(pasted(f"{split_part(source.path)[0]}#{name}") for name in list(self.names)[:8])
@@ -68,7 +76,7 @@ def _place(row: Json) -> float:
 def _chosen(source: Input, rows: Rows, keys: list[str]) -> Iterator[tuple[int, Json]]:
     column, found = _Column(keys[0]), False
     for line, row in rows:
-        column.add(line, str(row.get(column.key)), None, False)
+        column.note(row)
         if any(str(row.get(key)) == source.part for key in keys):
             found = True
             yield line, row
@@ -78,18 +86,14 @@ def _chosen(source: Input, rows: Rows, keys: list[str]) -> Iterator[tuple[int, J
 
 def _watched(source: Input, rows: Rows, keys: list[str]) -> Iterator[tuple[int, Json]]:
     columns = list(map(_Column, keys))
-    last: dict[str, tuple[Json, float]] = {}  # each query's latest row, and its place
+    latest: dict[str, Json] = {}  # by query
     has_ranks = False
     for line, row in rows:
-        query, place = str(row.get("query_id")), _place(row)
-        before, earlier = last.get(query, (None, math.nan))
-        last[query] = row, place
+        query = str(row.get("query_id"))
+        before, latest[query] = latest.get(query, row), row
         has_ranks = "rank" in row
-        restarts = place <= earlier if has_ranks else place < earlier
         for column in columns:
-            column.add(line, str(row.get(column.key)), str(before.get(column.key)) if before else None, restarts)
-            is_split = column.has_two_firsts(query, place, row) if has_ranks else column.restarts
-            if is_split and column.names_runs:
+            if column.splits(line, query, before, row):
                 _drain(source, rows, column)
         yield line, row
     for column in columns:
@@ -100,8 +104,8 @@ def _watched(source: Input, rows: Rows, keys: list[str]) -> Iterator[tuple[int, 
 
 def _drain(source: Input, rows: Rows, column: _Column) -> NoReturn:
     """Refuse, with the names of all the runs."""
-    for line, row in rows:
-        column.add(line, str(row.get(column.key)), None, False)
+    for _, row in rows:
+        column.note(row)
     column.refuse(
         source, column.restarts or column.mixed, f"; if they are one list, pass {offer(source, 'ignore', column.key)}"
     )

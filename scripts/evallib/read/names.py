@@ -153,6 +153,18 @@ def says_output(key: str) -> bool:
     return not _OUTPUT_WORDS.isdisjoint(words) and words[0] not in ("expected", "期望", "预期")
 
 
+def says_later(key: str) -> bool:
+    """Whether a name speaks of a later stage of a search, whose list or order may be the one that users see."""
+    return bool(re.search("(?i)rerank|final|重排|最终", key))
+
+
+def names_part(key: str) -> bool:
+    """Whether a name points into a document: by a chunk, a heading, or where something starts or ends."""
+    is_end = not (_FIRST_WORDS | _LAST_WORDS).isdisjoint(words_of(key)) and {"date", "year"}.isdisjoint(words_of(key))
+    counts = not {"count", "total", "num", "n", "size"}.isdisjoint(words_of(key))
+    return not counts and (is_end or names_chunk(key) or "part" in kinds_of(key))
+
+
 def says_alternates(key: str) -> bool:
     """Whether a name says "these will do instead". "Also relevant" says that there are more to find."""
     words = [word for word in words_of(key) if _KINDS.get(word) == "also" and word != "also"]

@@ -41,7 +41,10 @@ class FormatReader(Reader):
 
     def answers(self, source: Source) -> Answers:
         assert isinstance(source, Input)
-        return workers.answers(source)
+        answers = workers.answers(source)
+        if source.is_file and source.format == "native JSONL":
+            leftovers.account_for_native_run(source)
+        return answers
 
     def labels(self, given: Any, keep: dict[str, Json] | None = None, name: str = "") -> Labels:
         labels = super().labels(given, keep, name)

@@ -311,9 +311,9 @@ def keyed_records(source: Input, members: Iterable[tuple[int, Any, Any, int]]) -
         )
         yield from object_records(source, records)
     elif source.kind == "labels":
-        yield from _keyed_labels(source, members, [value for _, _, value, _ in first])
+        yield from _keyed_labels(source, members, {key: value for _, key, value, _ in first})
     elif source.kind == "run":
-        _refuse_echo(source)
+        _check_echo(source, {key: value for _, key, value, _ in first})
         for line, key, value, _ in members:
             if isinstance(value, (dict, list)):
                 yield line, {"query_id": key, **results(source, line, {"query_id": key, "doc_ids": value})}, None
@@ -325,10 +325,10 @@ def keyed_records(source: Input, members: Iterable[tuple[int, Any, Any, int]]) -
             yield line, {**(value if isinstance(value, dict) else {text: value}), name: key}, None
 
 
-def _keyed_labels(source: Input, members: Iterable[tuple[int, Any, Any, int]], sample: list[Any]) -> Iterator[Record]:
+def _keyed_labels(source: Input, members: Iterable[tuple[int, Any, Any, int]], sample: Json) -> Iterator[Record]:
     source.quoted = source.options.match == "passages"
     main = "passages" if source.quoted else "relevance"
-    if any(isinstance(item, dict) for value in sample if isinstance(value, list) for item in value):
+    if any(isinstance(item, dict) for value in sample.values() if isinstance(value, list) for item in value):
         yield from object_records(source, ((line, {"query_id": key, main: value}) for line, key, value, _ in members))
     else:
         source.layout = Layout(main)
@@ -340,14 +340,16 @@ def _keyed_labels(source: Input, members: Iterable[tuple[int, Any, Any, int]], s
                 yield line, {"query_id": key, **native_labels(source, line, key, labels)}, None
             else:
                 _not_documents(source, line, key, value)
-    source.facts.echo = Echo(source.path, source.above)
+    source.facts.echo = Echo(source.path, source.above, records=[sample])
 
 
-def _refuse_echo(source: Input) -> None:
+def _check_echo(source: Input, sample: Json) -> None:
     echo = source.facts.echo
     if echo and not echo.key and is_same_input(source, echo.path) and echo.above == source.above:
         cause = "these are the labels, so this would score the labels against themselves"
         source.refuse(0, cause, "give the results of a search as the run")
+    if echo and not echo.key and len(sample) > 1 and echo.records == [sample]:
+        source.tally("the results are just what the labels list; check that this is a run", code="same_as_labels")
 
 
 def _not_documents(source: Input, line: int, key: str, value: Any) -> None:

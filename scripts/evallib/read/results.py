@@ -9,7 +9,7 @@ from ..core import Json, is_number
 from .cells import parsed
 from .grades import as_number
 from .keys import fold, names_of
-from .leftovers import check_home, file_key, unused
+from .leftovers import account_for_order, check_home, file_key, unused
 from .lists import id_key, ids_in, opened
 from .paths import unwrapped
 from .rows import from_mapping
@@ -34,10 +34,15 @@ def _score_key(source: Input, keys: Json) -> str | None:
     return named or next((key for name in _SCORES for key in keys if fold(key) == name), None)
 
 
+def _rank_key(source: Input, keys: Json) -> str | None:
+    listed = names_of("rank", True)[0]
+    return _named(source, keys, "rank") or next((key for key in keys if fold(key) in listed), None)
+
+
 def _in_order(source: Input, items: list[Json]) -> list[Json]:
     """The list's order stands, unless its results have ranks."""
     named = _named(source, items[0], "rank")
-    key = named or next((key for key in items[0] if fold(key) in names_of("rank", True)[0]), None)
+    key = _rank_key(source, items[0])
     if key is None or source.options.order != "score" or source.ignores(key):
         return items
     ranks = [as_number(item.get(key)) for item in items]
@@ -90,7 +95,9 @@ def lists_of(source: Input, line: int, items: list[Json], needs_id: bool = True)
 
 
 def _from_objects(source: Input, line: int, items: list[Json]) -> Json:
-    return lists_of(source, line, _in_order(source, [opened(source, item) for item in items]))
+    items = _in_order(source, [opened(source, item) for item in items])
+    account_for_order(source, items, _rank_key(source, items[0]) or "")
+    return lists_of(source, line, items)
 
 
 def _are_objects(value: Any) -> bool:

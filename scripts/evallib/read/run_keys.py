@@ -6,9 +6,10 @@ import json
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ..core import show
+from ..core import Json, is_number, show
 from . import leftovers
 from .cells import is_name, parsed
+from .grades import as_number
 from .keys import offer
 from .names import is_plural, kinds_of, says_output, span_end, words_of
 from .planner import Planner
@@ -79,6 +80,10 @@ class RunPlanner(Planner):
             is_known = by_place or source.reader.problems or source.options.match == "passages"
             fix = f"pass {self.offers('texts', texts)}{'' if is_known else ', with --match passages'}"
             self.refuse("the results may be texts without ids", fix)
+        said = [key for key in self.lists if _says_labels(key)]
+        if said and not (doc or single or lists):
+            fix = "check that --qrels and --run are not swapped, or add the results as doc_ids"
+            self.refuse(f"this looks like labels: it has {show(said[0])} and no results", fix)
         return bool(doc or single or ordered or not (lists or self.known("error")))
 
     def has_objects(self, native: str) -> bool:
@@ -116,10 +121,16 @@ class RunPlanner(Planner):
         for key in self.known("doc_id", True)[:1]:
             for record in self.source.sample:
                 leftovers.check_home(self.source, self.line, record, key)
-        if not self.known("rank", True):
-            for key in self.known("score", True)[:1]:
-                if self.is_echo(key) and not self.named("score"):
-                    self.refuse_echo(key, [])
+        native = next((native for native in _ORDERS if self.known(native, True)), "")
+        if not native or self.source.options.order == "file":
+            return
+        key = self.known(native, True)[0]
+        if native == "score" and not self.named("score") and self.is_echo(key, True):
+            self.refuse_echo(key, [])
+        for rows in () if self.named(native) else self.by_query():
+            if all(is_number(as_number(row.get(key))) for row in rows):
+                rows.sort(key=lambda row: as_number(row[key]), reverse=native == "score")
+                leftovers.account_for_order(self.source, rows, key)
 
     def check_lists(self) -> None:
         for key in self.known("doc_ids")[:1] or self.known("texts")[:1]:
@@ -142,16 +153,21 @@ class RunPlanner(Planner):
     def differs(self, key: str, other: str) -> bool:
         return any(names_in([record.get(key)]) != names_in([record.get(other)]) for record in self.source.sample)
 
-    def is_echo(self, key: str) -> bool:
+    def is_echo(self, key: str, are_pairs: bool = False) -> bool:
         """Whether the labels came from this key of this file, or of a copy in which at most half has changed."""
         echo = self.source.facts.echo
         if not echo or echo.key != key:
             return False
         if is_same_input(self.source, echo.path) and echo.above == self.source.above:
             return True
-        labels = {_spelled(record) for record in echo.records[:1000]}
-        same = sum(_spelled(record) in labels for record in self.source.sample)
-        return 2 * same > len(self.source.sample)
+        sample = self.source.sample
+        records = {_spelled(record) for record in echo.records[:1000]}
+        if 2 * sum(_spelled(record) in records for record in sample) > len(sample):
+            return True
+        asked = next(iter(self.known("query_id") or self.known("query")), "")
+        labels = {(str(record.get(asked)), *names_in([parsed(record.get(key))])) for record in echo.records[:1000]}
+        lists = [(str(record.get(asked)), *names_in([parsed(record.get(key))])) for record in sample]
+        return not are_pairs and labels.issuperset(lists)
 
     def refuse_echo(self, key: str, others: Sequence[str]) -> NoReturn:
         fix = "give the results of a search as the run"
@@ -168,5 +184,5 @@ def _says_other(key: str) -> bool:
     return bool(kinds_of(key) & {"against", "also", "any", "other", "query", "answer", "keyword", "part"})
 
 
-def _spelled(record: dict[str, object]) -> str:
+def _spelled(record: Json) -> str:
     return json.dumps({key: parsed(value) for key, value in record.items() if value not in (None, "")}, sort_keys=True)

@@ -39,6 +39,8 @@ def _names_of(item: Any) -> list[str]:
         return [str(item[inner[0]])]
     if group := group_key(item):
         return names_in([item[group]])
+    if item and all(type(each) is list and each and {*map(type, each)} == {int} for each in item.values()):
+        return list(item)  # each file with its pages
     graded = all(type(grade) in (int, float, str, bool) and len(str(grade)) < 20 for grade in item.values())
     return list(item) if graded and not text_key(item) else [""]
 
