@@ -124,7 +124,9 @@ class AnyKeyTest(KeyCase):
             result = self.evaluate(*files)
             with self.subTest(seed=seed, name=name):
                 if result.code or abs(self.score() - expected) > 1e-9:
-                    is_used = f"alternates={name}" in result.out  # its name says what it is, and the scorecard too
+                    is_used = re.search(
+                        f"(alternates|any_of)={name}", result.out
+                    )  # its name says what it is, and the scorecard too
                     self.assertTrue(is_used or name in result.err, "\n".join([name, result.err, *files]))
 
 

@@ -289,20 +289,19 @@ class LabelPlanner(GradePlanner):
                 leftovers.check_home(source, self.line, {**record, main: doc}, main)
 
     def could_change(self, key: str, values: Sequence[Any], ids: Sequence[str]) -> bool:
-        """A lone document beside a list may be the one that the list's chunks are from."""
-        main = self.source.layout.main
-        is_whole = not self.source.quoted and _are_files(main, ids) and not self.source.layout.pages
-        if is_whole and names_part(key) and not any(span_end(key, native) for native in SPANS):
-            return "part" not in kinds_of(main) and not kinds_of(key) & {"returned", "against"}
-        if (
-            names_file(key)
-            and kinds_of(main) == {"document"}
-            and main in self.scalars
-            and main not in self.given.values()
-        ):
-            return mostly(is_coded, names_in(values)) and names_in(values) != ids
-        is_rival = key in self.rivals and (are_lists(values) or not are_lists(self.values(main)))
-        return (is_rival and kinds_of(key) >= {"wanted", "document"}) or leftovers.could_change_labels(key, values, ids)
+        """Whether a key that is left over could narrow, widen or replace the labels."""
+        layout = self.source.layout
+        if self.source.quoted or any(span_end(key, native) for native in SPANS):
+            return leftovers.could_change_labels(key, values, ids)
+        if names_part(key) and _are_files(layout.main, ids) and not layout.pages:
+            return "part" not in kinds_of(layout.main) and not kinds_of(key) & {"returned", "against"}
+        # A lone document beside a list, or a file beside a chunk, may only say where those are from.
+        is_alike = are_lists(values) == are_lists(self.values(layout.main)) and not names_chunk(layout.main)
+        is_weak = kinds_of(layout.main) == {"document"} and not mostly(is_file, ids)  # as "source" is
+        is_rival = "document" in kinds_of(key) and (key in self.rivals or (is_weak and names_file(key)))
+        if is_rival and is_alike and layout.main in self.source.guesses.values():
+            return mostly(is_name, names_in(values)) and names_in(values) != ids
+        return leftovers.could_change_labels(key, values, ids)
 
     def flag_for(self, main: str, key: str) -> str:
         for native in SPANS:
