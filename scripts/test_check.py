@@ -75,6 +75,8 @@ class NameTest(CheckCase):
         self.chunked({"text": "a", "source": "a.pdf", "page": 2}, {"text": "b", "source": "a.pdf", "page": 7})
         records = [{"targets": [{"source": "a.pdf", "pages": [page]}]} for page in (2, 8)]
         self.assertEqual(self.found(*records), (0, [("unknown_page", "q2", "a.pdf p.7")]))
+        records = [{"relevance": {name: 1}} for name in ("a.pdf 第2页", "a.pdf p.8")]
+        self.assertEqual(self.found(*records), (0, [("unknown_page", "q2", "a.pdf p.7")]))
 
 
 class QuoteTest(CheckCase):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..core import Json, Labels
 from .corpus import Block, Corpus, folded
 from .nearest import ALIKE, nearest_names, nearest_texts
-from .places import Place, Span, span_of, with_lines
+from .places import Place, Span, place_in, span_of
 from .quotes import MANY, Quote, Seams, Search, file_of, names_of
 from .targets import places_of
 
@@ -52,7 +52,7 @@ def spellings(place: Place) -> list[str]:
     """The names that a place's file may have: its source, or the file of an id such as a.py:40-55 or a.md#usage."""
     if not place.is_id:
         return [place.source]
-    return [place.source, with_lines(place.source).source, place.source.partition("#")[0]]
+    return [place.source, place_in(place.source).source, place.source.partition("#")[0]]
 
 
 class _Census:
@@ -178,17 +178,19 @@ class Check:
         code = "unknown_document" if role == "relevant" else f"unknown_{role}"
         yield Flaw(code, query_id, place.source, by_text or self._true_names.get(place.source))
 
+    def _meant(self, place: Place) -> Place:
+        """An id that no document has may spell a file's lines or pages."""
+        return place_in(place.source) if place.is_id and place.source not in self._census.present else place
+
     def _of_lines(self, label: Label) -> Iterator[Flaw]:
-        place = label.place
-        if place.is_id and place.source not in self._census.present:
-            place = with_lines(place.source)
+        place = self._meant(label.place)
         last = self._census.lines.get(place.source)
         if label.role == "relevant" and last and place.lines and place.lines[0] > last:
             nearest = Place(place.source, lines=(1, last)).name
             yield Flaw("unknown_lines", label.query_id, place._replace(text="").name, nearest, place.source)
 
     def _of_pages(self, label: Label) -> Iterator[Flaw]:
-        place = label.place
+        place = self._meant(label.place)
         spans = sorted(self._census.pages.get(place.source, ()))
         if label.role == "relevant" and spans and place.pages:
 
