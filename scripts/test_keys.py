@@ -125,7 +125,7 @@ class AnyKeyTest(KeyCase):
             with self.subTest(seed=seed, name=name):
                 if result.code or abs(self.score() - expected) > 1e-9:
                     is_used = re.search(
-                        f"(alternates|any_of)={name}", result.out
+                        f"(alternates|any_of|grade)={name}", result.out
                     )  # its name says what it is, and the scorecard too
                     self.assertTrue(is_used or name in result.err, "\n".join([name, result.err, *files]))
 
@@ -211,6 +211,10 @@ class GradeTest(KeyCase):
         ):
             labels = jsonl({"id": query, **shape(docs)} for query, docs in GRADES.items())
             self.assertAlmostEqual(self.mean(labels, RESULTS)["ndcg@10"], ndcg(GRADES), msg=labels)
+
+    def test_a_list_in_a_cell_beside_a_number_is_no_pair(self):
+        labels = table([{**each, "score": 3} for each in as_lists("source_docs", RELEVANT)])
+        self.assertAlmostEqual(self.mean(labels, RESULTS)["ndcg@10"], ndcg(RELEVANT))
 
     def test_a_grade_under_a_name_for_something_else(self):
         for key, good, bad in (("type", "gold", "distractor"), ("status", "approved", "rejected"), ("weight", 2, 0)):

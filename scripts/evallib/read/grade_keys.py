@@ -14,6 +14,7 @@ from .keys import candidates, fold, names_of, offer
 from .leftovers import Spread
 from .lists import grades_beside, objects_in
 from .names import (
+    GRADE_WORDS,
     describes,
     kinds_of,
     says_grade,
@@ -44,6 +45,19 @@ class GradePlanner(Planner):
         """Whether the key of the grades is the user's choice, or has a name that could mean nothing else."""
         return bool(grade) and fold(grade) in {fold(self.given.get("grade", "grade")), *names_of("grade", True)[0]}
 
+    def note_guess(self, grade: str) -> None:
+        """A name with other words beside "grade" or "relevant" may mean something else, so it is a warning."""
+        source = self.source
+        if not grade or self.is_sure(grade):
+            return
+        source.guesses["grade"] = grade
+        if not (source.options.grades or GRADE_WORDS.issuperset(words_of(grade))):
+            template = (
+                "the grades are read from {example[0]}. If that is right, pass {example[1]}; if not, {example[2]}"
+            )
+            flags = [offer(source, native, grade) for native in ("grade", "ignore")]
+            source.tally(template, [grade, *flags], "guessed_grade")
+
     def find_grade(self, main: str, left: Columns) -> str:
         """The key that grades the documents of the main one: with a value on each row, or with a list as long."""
         source, queries = self.source, self.by_query()
@@ -63,12 +77,8 @@ class GradePlanner(Planner):
             source.grade_key = chosen
             use_field(source, "grade", chosen)
             spreads.pop(chosen, None)
-        if chosen and not (named or source.options.grades or self.is_sure(chosen.removesuffix("s"))):
-            template = (
-                "the grades are read from {example[0]}. If that is right, pass {example[1]}; if not, {example[2]}"
-            )
-            flags = [offer(source, native, chosen) for native in ("grade", "ignore")]
-            source.tally(template, [chosen, *flags], "guessed_grade")
+        if not named:
+            self.note_guess(chosen)
         are_rows = "wanted" not in kinds_of(main) and main in self.scalars and not chosen
         if are_rows and "id" in kinds_of(main):  # a table of pairs, whose queries may have one row each
             spreads = {key: [list(chain.from_iterable(spread))] for key, spread in spreads.items()}
@@ -131,6 +141,7 @@ class GradePlanner(Planner):
         if chosen and (chosen != "grade" or "grade" in self.given):
             use_field(source, "grade", chosen)
         source.grade_key = chosen or source.grade_key
+        self.note_guess(chosen)
         left = {key: spread for key, spread in spreads.items() if key not in (chosen, self.given.get("doc_id"))}
         leftovers.account_for_grades(source, self.line, left, chosen, self.is_sure(chosen))
         return chosen

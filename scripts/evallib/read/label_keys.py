@@ -185,7 +185,8 @@ class LabelPlanner(GradePlanner):
         others = {key: values for key, values in self.columns().items() if key not in keys}
         grades = self.grade_columns(others)
         are_cells = any(type(value) is list or _SEVERAL.search(str(value)) for key in grades for value in others[key])
-        if any(key in self.lists for key in keys) or not grades or are_cells:
+        are_listed = any(key in self.lists or (is_guess and are_lists(self.values(key))) for key in keys)
+        if are_listed or not grades or are_cells:
             self.take("relevance", keys)
             if self.named("doc_id"):
                 note_field(self.source, "doc_id")
@@ -228,6 +229,7 @@ class LabelPlanner(GradePlanner):
             self.found["relevance"] = self.found.pop("doc_id")
             self.found["grade"] = grade
             return False
+        self.note_guess(grade)
         queries = self.by_query()
         left = [key for key in columns if key != grade and key not in source.options.by]
         spreads = {key: spread_of(queries, key) for key in left}

@@ -85,7 +85,8 @@ def _doubt(key: str, spread: Spread) -> int:
             if is_plain:
                 return 2 if len(words) < len(values) or says_grade(key) else 1
             return int(kinds_of(key) == {"other"} and "reason" not in key and len(words) < len(values))
-        return int(bool(polarity(key) and any(map(says_no, verdicts)) and (len(words) > 1 or says_grade(key))))
+        could_reject = says_grade(key) or (is_plain and polarity(key) != 0 and len(words) > 1)
+        return int(could_reject and any(map(says_no, verdicts)))
     if not are_numbers(values) or kinds_of(key) & {"part", "id"} or names_detail(key):
         return 0
     numbers = [as_number(value) for value in values]
@@ -190,7 +191,9 @@ def forbidding(key: str, values: Sequence[Any], ids: Sequence[str]) -> bool:
     names = names_in(values)
     if not mostly(is_name, names) or any(type(item) is dict and not id_keys(item) for item in items_of(values)):
         return False
-    is_said = key == "forbidden" or (kinds_of(key) & {"document", "id", "returned"} and not are_grades(values))
+    is_said = key == "forbidden" or (
+        kinds_of(key) & {"document", "id", "returned"} and not are_grades(items_of(values))
+    )
     return bool(is_said) or resemble(names, ids) or mostly(lambda name: is_file(name) or name[-1] == "/", names)
 
 

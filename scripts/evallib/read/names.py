@@ -160,7 +160,8 @@ def says_later(key: str) -> bool:
 
 def names_part(key: str) -> bool:
     """Whether a name points into a document: by a chunk, a heading, or where something starts or ends."""
-    is_end = not (_FIRST_WORDS | _LAST_WORDS).isdisjoint(words_of(key)) and {"date", "year"}.isdisjoint(words_of(key))
+    words = set(words_of(key))
+    is_end = bool(words & {"start", "end", "begin", "起始", "开始", "结束"}) and not words & {"date", "year"}
     counts = not {"count", "total", "num", "n", "size"}.isdisjoint(words_of(key))
     return not counts and (is_end or names_chunk(key) or "part" in kinds_of(key))
 
