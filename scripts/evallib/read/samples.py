@@ -124,7 +124,7 @@ def as_ids(key: str, values: Sequence[Any]) -> int:
         return WANTED_PART
     names = names_in(values)
     quoted = kinds & {"quote", "text", "answer"} and not ("id" in kinds or kinds >= {"answer", "document"})
-    if quoted or not mostly(is_name, names):
+    if quoted or not mostly(is_name, names) or (not lists and all(map(is_verdict, names))):
         return 0
     if "wanted" not in kinds:
         known = kinds <= {"document", "id", "quote", "text", "answer", "any", "also"} and kinds - {"id"}
