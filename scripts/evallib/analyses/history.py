@@ -138,7 +138,7 @@ class _Past:
         return matches_nothing and len(answered) >= _BEYOND_CHANCE and now["unjudged"] < now["returned"]
 
     def _is_today(self, path: str) -> bool:
-        """The file itself, or the runner's copy. Two collections may have the same results, but never the same times."""
+        """The file itself, or the runner's copy. Two collections may have equal results, but never equal times."""
         today = self.run.origin.path
         is_timed = any(answer.latency for answer in self.run.answers.values())
         is_copy = is_timed and os.path.isfile(today) and os.path.isfile(path) and filecmp.cmp(path, today, False)
