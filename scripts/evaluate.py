@@ -131,6 +131,7 @@ class Options(NamedTuple):
     match: str = ""
     any_of: bool = False
     page_offset: int = 0
+    source_root: str = ""
     context_chars: Sequence[int] = ()
     lead: str = ""
     metrics: Sequence[str] = ()

@@ -181,6 +181,22 @@ class NamingTest(Case):
         report = self.report(self.LABELS, placed(q=[("docs/Kettle.pdf", 4)]))
         self.assertIn("source_mismatch", self.codes(report))
 
+    def test_the_offered_root_gives_the_right_score(self):
+        labels = targets(q=[pages(4, "en/kettle.pdf")])
+        for source in ("/data/kb/en/kettle.pdf", "C:\\kb\\en\\kettle.pdf", "./en/kettle.pdf", "/en/kettle.pdf"):
+            run = placed(q=[("/other/toaster.pdf", 4), (source, 4)])
+            said = {each["code"]: each["message"] for each in self.report(labels, run)["warnings"]}
+            report = self.report(labels, run, flags=["--k=2", *said["source_mismatch"].split()[-2:]])
+            self.assertEqual((report["runs"]["a"]["mean"]["mrr@2"], report["warnings"]), (1 / 2, []), source)
+
+    def test_a_root_serves_ids_and_forbidden_folders(self):
+        labels = [{"query_id": "q", "relevance": {"a.md": 1}, "forbidden": ["internal/"]}]
+        run = {"q": ["/kba.md", "/kb/a.md", "/kb/internal/b.md"]}
+        entry = self.report(labels, run, flags="--source-root /kb")["runs"]["a"]
+        self.assertEqual((entry["mean"]["mrr@10"], entry["coverage"]["forbidden_queries"]), (1 / 2, ["q"]))
+        for run in ({"q": ["x", "/kb/a.md"]}, "q Q0 x 1 2 t\nq Q0 /kb/a.md 2 1 t\n"):
+            self.assertEqual(self.mean({"q": {"a.md": 1}}, run, "--source-root /kb/")["mrr@10"], 1 / 2)
+
     def test_docs_give_each_chunk_its_file_and_place(self):
         chunks = [
             {"doc_id": "c1", "text": "Fill it.", "source": "kettle.pdf", "page": 1},

@@ -20,6 +20,7 @@ def analyse(evaluation: Evaluation) -> Finding:
         "match": options.match,
         "any_of": options.any_of,
         "page_offset": options.page_offset,
+        "source_root": options.source_root,
         "by": list(options.by),
     }
     warnings = []

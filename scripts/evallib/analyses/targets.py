@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 
 from ..core import Block, Evaluation, Finding, Json, Labels, Message, Run, Voice
+from ..match.roots import root_between
 from ..match.targets import Matching, Shift, fingerprint, places_of
 from .losses import explained
 
@@ -26,13 +27,22 @@ def _twins(labelled: Collection[str], seen: Collection[str]) -> Iterator[tuple[s
     yield from ((ours[tail], name) for name in theirs.values() for tail in tails(name) if tail in ours)
 
 
-def _check_sources(labels: Labels, run: Run, matching: Matching) -> Iterator[Message]:
+def _check_sources(labels: Labels, run: Run, matching: Matching, root: str) -> Iterator[Message]:
     names = (name for query in labels.queries.values() for name in query.grades)
     labelled = {place.source for name in names for place in places_of(labels, name)} - {""}
     marks = [mark for query_id in labels.queries if (match := run.answer(query_id).cover) for mark in match.marks]
     twin = next(_twins(labelled, matching.sources), None)
     is_met = any(mark.state != "other_source" and places_of(labels, mark.target)[0].source for mark in marks)
-    if labelled and matching.sources and labelled.isdisjoint(matching.sources) and not is_met:
+    none_agrees = labelled and matching.sources and labelled.isdisjoint(matching.sources) and not is_met
+    if none_agrees and twin and not root and (offered := root_between(*twin)):
+        template = (
+            "{name}: no source agrees: the run has {ours}, the labels {theirs}. "
+            "If these are one file, pass --source-root {root:4096}"
+        )
+        yield Message(
+            "source_mismatch", template, {"name": run.name, "ours": twin[0], "theirs": twin[1], "root": offered}
+        )
+    elif none_agrees:
         ours, theirs = twin or (min(matching.sources), min(labelled))
         template = "{name}: no source agrees, so those labels cannot match: the run has {ours}, the labels {theirs}"
         yield Message("source_mismatch", template, {"name": run.name, "ours": ours, "theirs": theirs})
@@ -102,7 +112,7 @@ def analyse(evaluation: Evaluation) -> Finding:
     runs: Json = {}
     for name, run in evaluation.runs.items():
         if run.matching:
-            warnings += _check_sources(labels, run, run.matching)
+            warnings += _check_sources(labels, run, run.matching, evaluation.options.source_root)
             warnings += _check_places(run, run.matching, evaluation.options.page_offset)
         if not labels.targets.quoted:
             runs[name] = {"by_files": bool(run.matching and run.matching.by_files)}

@@ -9,7 +9,7 @@ from .. import core
 from ..core import Answers, Batch, Json, Labels, Options, Run, Source, check_answers
 from ..read.reader import FormatReader
 from ..read.source import Input
-from . import measures, meeting, passages
+from . import measures, meeting, passages, roots
 from .labels import Collected, graded, settled, with_places_of_ids
 from .places import place_in
 from .results import Gathered, gathering
@@ -33,6 +33,8 @@ class FullReader(FormatReader):
     def batches(self, source: Source) -> Iterable[Batch]:
         assert isinstance(source, Input)  # new_source made it
         found = super().batches(source)
+        if source.kind == "run" and self.options.source_root:
+            found = roots.within(self.options.source_root, found)
         if source.kind == "run" and source.name in self._gathered:
             return gathering(source, found, self._gathered[source.name])
         return found
@@ -40,7 +42,7 @@ class FullReader(FormatReader):
     def answers(self, source: Source) -> Answers:
         keys = needs(source.labels)
         if not keys and self.options.match != "ids":
-            return super().answers(source)
+            return check_answers(source) if self.options.source_root else super().answers(source)
         by_files = self.options.match == "ids" and not self._collected.plain
         self._gathered[source.name] = Gathered(source.labels, self.options, keys, by_files)
         return check_answers(source)  # a worker could not hand back what it gathers

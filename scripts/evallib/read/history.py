@@ -50,7 +50,7 @@ def quick_answers(path: str, labels: Labels, options: Options) -> dict[str, Answ
 
     A query that the labels lack now, or that has another question, is skipped.
     """
-    if labels.targets or options.field or options.ignore_identical_ids:
+    if labels.targets or options.field or options.ignore_identical_ids or options.source_root:
         return None
     answers = {}
     seen = set()
