@@ -22,6 +22,7 @@ from __future__ import annotations
 import argparse
 import codecs
 import contextlib
+import errno
 import gc
 import hashlib
 import heapq
@@ -2216,7 +2217,7 @@ def emit(text: str, stream: TextIO, end: str = "\n") -> None:
         stream.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        if not isinstance(error, BrokenPipeError) and os.name != "nt":  # Windows has EINVAL for a closed pipe
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows has EINVAL for a closed pipe
             raise InputError(f"cannot print: {error.strerror}. Fix: send the output elsewhere.") from None
 
 
