@@ -255,6 +255,12 @@ class LeftoverTest(KeyCase):
         self.assertNotIn("title", self.warning(labels, {"q": ["a.md"]}))
         self.assertEqual(self.mean(labels, run, flags)["mrr@10"], 0.5)
 
+    def test_a_sentence_that_says_no_is_no_grade(self):
+        gold = [
+            {"doc": "a.md", "anchor": text} for text in ("本品不得与强酸一起存放，须避光。", "Do not mix it with acid.")
+        ]
+        self.assertIn("text=anchor", self.warning(jsonl([{"id": "q", "gold": gold}]), {"q": ["a.md"]}))
+
     def test_a_part_of_a_file_is_pointed_out(self):
         for key in ("section", "chunk_index", "start_sec", "章节"):
             for label in ({"expected_doc": "a.md", key: 3}, {"expected": [{"file": "a.md", key: 3}]}):

@@ -298,10 +298,10 @@ class LabelPlanner(GradePlanner):
         if names_part(key) and _are_files(layout.main, ids) and not layout.pages:
             return "part" not in kinds_of(layout.main) and not kinds_of(key) & {"returned", "against"}
         # A lone document beside a list, or a file beside a chunk, may only say where those are from.
-        is_alike = are_lists(values) == are_lists(self.values(layout.main)) and not names_chunk(layout.main)
+        is_alike = are_lists(values) == are_lists(self.values(layout.main)) or are_numbers(ids)
         is_weak = kinds_of(layout.main) == {"document"} and not mostly(is_file, ids)  # as "source" is
         is_rival = "document" in kinds_of(key) and (key in self.rivals or (is_weak and names_file(key)))
-        if is_rival and is_alike and layout.main in self.source.guesses.values():
+        if is_rival and is_alike and not names_chunk(layout.main) and layout.main in self.source.guesses.values():
             return mostly(is_name, names_in(values)) and names_in(values) != ids
         return leftovers.could_change_labels(key, values, ids)
 

@@ -78,7 +78,7 @@ def _doubt(key: str, spread: Spread) -> int:
     varies = any(len(set(map(word_of, each))) > 1 for each in spread)
     is_plain = not describes(key) and "returned" not in kinds_of(key)
     if len(words) <= _FEW_WORDS and not are_numbers(values) or all(type(value) is bool for value in values):
-        verdicts = [value for value in values[:1000] if is_verdict(value) or "against" in kinds_of(str(value))]
+        verdicts = [value for value in values[:1000] if is_verdict(value) or kinds_of(str(value)) == {"against"}]
         if varies and verdicts:
             return 2 if "answer" not in kinds_of(key) else 1
         if varies and all(len(word) < 20 and not is_file(word) for word in words):

@@ -41,6 +41,7 @@ def pieces_of(value: Any) -> list[Any]:
 def _by_name(keys: tuple[str, ...], native: str) -> tuple[str, ...]:
     """Of several names, such as page and page_label, the one that says "expected" holds, or else the shortest."""
     ends: dict[str, str] = {}
+    keys = tuple(key for key in keys if "against" not in kinds_of(key))
     for key in sorted(keys, key=lambda key: ("wanted" not in kinds_of(key) - _of_label(key), len(words_of(key)))):
         ends.setdefault(span_end(key, native), key)
     first = ends.get("first") or ends.get("both")
