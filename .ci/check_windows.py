@@ -205,6 +205,7 @@ def run_tests(wine: Wine, module: str) -> bool:
 def main() -> None:
     python, *named = sys.argv[1:]
     modules = named or sorted({path.stem for path in ROOT.glob("scripts/test_*.py")} - LEFT_OUT - {"test_support"})
+    modules.sort(key=lambda module: "runner" not in module)  # these take longest, since they start many processes
     checks = [] if named else [check_skill, check_code_pages, check_open_report, check_open_run, check_cmd]
     with tempfile.TemporaryDirectory() as scratch:
         wine = Wine(Path(python).resolve(), Path(scratch))
