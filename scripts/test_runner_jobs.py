@@ -90,7 +90,7 @@ class TargetsTest(JobCase):
     def test_plain_labels_need_ids_whatever_they_forbid(self):
         self.labels({"relevant": ["faq.md"], "forbidden": ["internal/"]})
         self.returning([chunk("faq.md")])
-        self.assertError(self.runner(), "--id-field metadata.source")
+        self.assertError(self.runner(), "Fix: the labels name what is in metadata.source, so pass --id-field")
 
     def test_a_released_run_goes_on_without_pages(self):
         self.labels(*[{"targets": [{"source": "a.pdf", "pages": [4]}]}] * 2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -55,6 +56,9 @@ def _lists(reply: Reply, settings: Settings) -> Json:
 
 
 def _never_answers(name: str, queries: str, error: str, fix: str) -> str:
+    cause, _, advice = error.rpartition("; ")
+    if cause and re.search(r"--[a-z]+-field", advice):  # the retriever works, and a flag tells how to read it
+        error, fix = cause, advice
     return f"retriever {show(name)} failed on all {queries}: {' '.join(error.split())}. Fix: {fix}, and run again."
 
 
