@@ -176,7 +176,10 @@ class AdviceTest(CheckCase):
         self.assertEqual(self.found(*records), (0, [("copied_question", "q1", "Descale it once a month with")]))
 
     def test_documents_that_no_question_is_about(self):
-        self.assertIn("No question is about 1 document:\n  手册/台灯说明.md", self.check(quoting("rinse twice")).out)
+        self.assertIn(
+            "1 document; if users ask about such, add questions:\n  手册/台灯说明.md",
+            self.check(quoting("rinse twice")).out,
+        )
 
 
 class CommandTest(CheckCase):
@@ -217,3 +220,12 @@ class ReportTest(CheckCase):
         report = self.reported({"relevance": {"old/kettle.md": 1}}, {"relevance": {"手册/台灯说明.md": 1}})
         self.assertEqual(self.codes(report), ["unknown_document"])
         self.assertIn("(nearest: kettle.md)", report["warnings"][0]["message"])
+
+
+class UncheckedTest(CheckCase):
+    def test_documents_that_name_no_file_give_no_all_clear(self):
+        self.docs = self.write("chunks.jsonl", jsonl([{"doc_id": "1", "text": KETTLE}]))
+        page = {"targets": [{"source": "manual.pdf", "pages": 4}]}
+        self.assertError(self.check(page), "nothing can be checked", "manual.pdf")
+        quote = {"targets": [{"text": "Never put the base in water."}]}
+        self.assertEqual(self.found(page, quote), (0, [("unchecked_document", "q1", None)]))

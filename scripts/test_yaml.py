@@ -113,7 +113,9 @@ class InputTest(Case):
         self.write("sheet.csv", self.read("sheet.csv").replace("b.md,,why so,The second", "b.md,2,why so,The second"))
         self.call(label, "merge", *flags, "--sheet", sheet, "--output", self.folder / "merged")
         self.assertEqual(json.loads(self.read("merged"))["relevance"], {"a.md": 1, "b.md": 2})
-        self.assertIn("No question is about 1 document:\n  b.md", self.call(label, "check", *flags).out)
+        self.assertIn(
+            "1 document; if users ask about such, add questions:\n  b.md", self.call(label, "check", *flags).out
+        )
 
     def test_a_full_width_comma_between_names(self):
         for items, warns in (

@@ -16,6 +16,7 @@ from ..core import (
     emit,
     flags_of,
     settings,
+    show,
     write_files,
 )
 from ..match.check import FAILING, Check, Flaw, labels_in
@@ -39,6 +40,9 @@ def _headings(say: Voice, n: int) -> dict[str, str]:
         "unchecked_quote": say(
             "{n} {n:quote was|quotes were} not checked, and may be in a file that is not text:", n=n
         ),
+        "unchecked_document": say(
+            "{n} {n:label was|labels were} not checked, since the documents do not say which file they are from:", n=n
+        ),
         "unknown_forbidden": say("{n} forbidden {n:name matches|names match} no document, so cannot be caught:", n=n),
         "unknown_irrelevant": say("{n} {n:label|labels} of grade 0 {n:names|name} a document that is not there:", n=n),
         "common_quote": say("{n} {n:quote stands|quotes stand} in many places, and any will do; quote more:", n=n),
@@ -46,7 +50,9 @@ def _headings(say: Voice, n: int) -> dict[str, str]:
         "copied_question": say(
             "{n} {n:question copies its|questions copy their} answer's words, which favours full-text search:", n=n
         ),
-        "unasked_document": say("No question is about {n} {n:document|documents}:", n=n),
+        "unasked_document": say(
+            "No question is about {n} {n:document|documents}; if users ask about such, add questions:", n=n
+        ),
     }
 
 
@@ -102,6 +108,13 @@ def check(args: argparse.Namespace) -> int:
     corpus = Corpus(reader, given, [labels.origin])
     copies = questions.Copies(labels, each)
     found = Check(each, corpus, copies.visit)
+    if each and sum(flaw.code == "unchecked_document" for flaw in found.flaws()) == len(each):
+        cause = (
+            f"the labels name files such as {show(each[0].place.source)}, and no document says which file it is from"
+        )
+        raise InputError(
+            f"nothing can be checked: {cause}. Fix: give --docs the folder of files, or chunks with a source."
+        )
     unasked = [Flaw("unasked_document", None, file) for file in found.unasked()]
     flaws = [*dict.fromkeys(found.flaws()), *questions.repeated(labels), *copies.found.values()]
     flaws.sort(key=lambda flaw: flaw.code not in FAILING)

@@ -158,11 +158,13 @@ class Check:
     def flaws(self) -> Iterator[Flaw]:
         for label in self.labels:
             place = label.place
-            if not self._is_unknown(place) or not (self._knows_files or place.is_id):
+            if not self._is_unknown(place):
                 yield from self._of_lines(label)
                 yield from self._of_pages(label)
-            else:
+            elif self._knows_files or place.is_id:
                 yield from self._of_name(label)
+            elif not place.text:
+                yield Flaw("unchecked_document", label.query_id, place.source)
             if self._quotes[place].form:
                 yield from self._of_quote(label)
 
