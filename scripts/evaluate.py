@@ -1495,28 +1495,49 @@ class Decision:
         return self.say("It is {delta:.4f} ahead of {second}.", delta=delta, second=second)
 
     def faster(self, tied: Sequence[str]) -> Iterator[str]:
-        """Where quality does not decide, a p95 that is a fifth lower may, if nearly all queries were timed."""
+        """Where quality does not decide, speed may, if nearly all queries were timed.
+
+        A p95 rests on a few queries, which a busy moment can slow. So the median must be a fifth lower too.
+        """
         latencies = {name: self.evaluation.data["runs"][name]["latency_ms"] for name in tied}
         enough = 0.9 * len(self.evaluation.labels.queries)
         if len(tied) > 1 and all(latency["samples"] >= enough for latency in latencies.values()):
             fast, other, *_ = sorted(tied, key=lambda name: latencies[name]["p95"])
             low, high = latencies[fast]["p95"], latencies[other]["p95"]
-            if low < 0.8 * high and high - low >= 1:
+            if high - low >= 1 and all(latencies[fast][key] < 0.8 * latencies[other][key] for key in ("p50", "p95")):
                 template = "**{name} is faster**: p95 {low:,.1f} ms, against {high:,.1f} ms for {other}."
                 yield self.say(template, name=fast, low=low, high=high, other=other)
 
-    def counts(self) -> Iterator[str]:
-        """How often each run finds anything, and what failed queries do to the delta."""
+    def _hits(self) -> str:
+        """How often each run finds anything. Where a context leads, not within k, which favours large chunks."""
         say, evaluation = self.say, self.evaluation
-        k = evaluation.options.k[0]
+        lead = evaluation.columns[evaluation.lead]
+        in_context = lead.metric.cutoff == "characters"
+        k = lead.k if in_context else evaluation.options.k[0]
+        key = evaluation.lead if in_context else f"hit@{k}"
         names = [name for name in evaluation.ranked if name in evaluation.shown]
-        first, *hits = (int(sum(evaluation.values(name, f"hit@{k}"))) for name in names)
+        first, *hits = (sum(value >= 0.5 for value in evaluation.values(name, key)) for name in names)
         others = [say("{name} for {n}", name=name, n=n) for name, n in zip(names[1:], hits)]
-        if others:
+        if in_context and others:
+            template = (
+                "{name} has at least half of the answer in its first {k:,} characters for {n} of {total} "
+                "{total:query|queries}, {others}."
+            )
+        elif in_context:
+            template = (
+                "It has at least half of the answer in its first {k:,} characters for {n} of {total} "
+                "{total:query|queries}."
+            )
+        elif others:
             template = "{name} has a relevant result in its top {k} for {n} of {total} {total:query|queries}, {others}."
         else:
             template = "It has a relevant result in its top {k} for {n} of {total} {total:query|queries}."
-        yield say(template, name=names[0], k=k, n=first, total=len(evaluation.scored), others=others)
+        return say(template, name=names[0], k=k, n=first, total=len(evaluation.scored), others=others)
+
+    def counts(self) -> Iterator[str]:
+        """The hits, and what failed queries do to the delta."""
+        say, evaluation = self.say, self.evaluation
+        yield self._hits()
         comparison = evaluation.data["comparisons"].get(evaluation.focus)
         if comparison and comparison["unanswered"]:
             template = (
@@ -1563,9 +1584,15 @@ class Decision:
             sentence = say("**No query has a relevant label**, so nothing is scored and there is no winner.")
             yield Block("decision", sentence)
             return
+        runs = self.evaluation.runs.values()
+        matches = (answer.judged for run in runs for answer in run.answers.values())
+        if len(runs) > 1 and not self.evaluation.lead_mean(self.evaluation.ranked[0]) and not any(matches):
+            template = "**No result of any run matches a label**, so there is no winner. Check their ids and sources."
+            yield Block("decision", say(template))
+            return
         yield Block("decision", say.paragraph(self.headline()))
         yield Block("decision", say.paragraph(self.counts()))
-        if len(self.evaluation.runs) > 1:
+        if len(runs) > 1:
             yield from self.standings()
             yield from (Block("doubt", doubt) for doubt in self.doubts())
 
@@ -2241,7 +2268,7 @@ def check_outputs(outputs: Sequence[str], inputs: Sequence[str]) -> None:
             raise InputError(f"{path}: two outputs have this path. Fix: give each its own.")
 
 
-def _start_of(path: str) -> str:
+def start_of(path: str) -> str:
     with contextlib.suppress(OSError), open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
         return file.read(2000)
     return "\0"
@@ -2254,13 +2281,13 @@ def is_ours(text: str) -> bool:
 
 def _is_foreign(path: str) -> bool:
     """Whether a file with something in it stands in an output's place, and is no output of ours."""
-    return os.path.isfile(path) and os.path.getsize(path) > 0 and not is_ours(_start_of(path))
+    return os.path.isfile(path) and os.path.getsize(path) > 0 and not is_ours(start_of(path))
 
 
 def _refuse_data(path: str) -> None:
     """A foreign document or a few plain words can be set aside. Other jobs may be reading anything else."""
     is_document = path.lower().endswith((".md", ".html", ".htm", ".tex"))
-    if not (is_document or re.fullmatch(r"[A-Za-z .\r\n]*", _start_of(path))):
+    if not (is_document or re.fullmatch(r"[A-Za-z .\r\n]*", start_of(path))):
         cause = "it is no report of ours, and may hold labels or a run"
         raise InputError(f"{path} is not overwritten: {cause}. Fix: choose another path, or remove the file.")
 

@@ -46,6 +46,27 @@ class FirstScreenTest(Case):
         self.assertIn("**`b` is worse than `a`**", screen)
         self.assertNotIn("faster", screen)
 
+    def test_a_few_slow_queries_do_not_make_the_other_run_faster(self):
+        unlucky = timed(hits(range(6)), 5)
+        unlucky[0]["latency_ms"] = 50
+        screen = self.screen(LABELS, unlucky, timed(hits(range(6)), 5))
+        self.assertIn("**`b` ties with `a`**: every query has the same score", screen)
+        self.assertNotIn("faster", screen)
+
+    def test_runs_that_match_no_label_have_no_verdict(self):
+        screen = self.screen(LABELS, {n: ["x"] for n in LABELS}, {n: ["y"] for n in LABELS})
+        self.assertIn("**No result of any run matches a label**", screen)
+        self.assertNotIn("chance", screen)
+
+    def test_hits_are_counted_in_the_context_that_leads(self):
+        labels = [{"query_id": "q", "passages": ["rinse twice"]}]
+        small, large = (["descale it", "rinse twice"], ["descale it every month and then rinse twice"])
+        runs = [[{"query_id": "q", "texts": texts}] for texts in (small, large)]
+        screen = self.screen(labels, *runs, flags="--k 1 --context-chars 25")
+        self.assertIn(
+            "`a` has at least half of the answer in its first 25 characters for 1 of 1 query, `b` for 0.", screen
+        )
+
     def test_a_baseline_that_nothing_beats(self):
         self.assertIn("**Keep `a`**", self.screen(LABELS, hits(range(9)), hits(range(8)), hits([0])))
         self.assertIn("**No run is shown to beat `a`**", self.screen(LABELS, hits(range(8)), hits(range(9)), hits([0])))

@@ -108,7 +108,7 @@ class FusionTest(TuningCase):
             second[4]["scores"] = scores
             report = self.report(labels, first, second, flags="--fuse a,b")
             self.assertEqual({row["method"] for row in report["fusion"]["settings"]}, {"rrf"})
-            self.assertRegex(report["warnings"][-1]["message"], f"^b: .*{cause}.*only RRF")
+            self.assertRegex("\n".join(each["message"] for each in report["warnings"]), f"(?m)^b: .*{cause}.*only RRF")
 
     def test_warnings(self):
         labels, first, second = agreeing(8)

@@ -117,6 +117,7 @@ if TYPE_CHECKING:
     from evaluate import settings as settings
     from evaluate import shorten as shorten
     from evaluate import show as show
+    from evaluate import start_of as start_of
     from evaluate import texts_of as texts_of
     from evaluate import unanswered as unanswered
     from evaluate import warn as warn

@@ -104,8 +104,9 @@ def _with(flag: str) -> Callable[[Evaluation], bool]:
 
 
 ANALYSES = [
-    Analysis("settings"),
     Analysis("audit", _with("audit")),
+    Analysis("fusion", _with("fuse")),
+    Analysis("threshold", _with("choose_threshold")),
     Analysis("verdict", _tested),
     Analysis(core.decision, lambda evaluation: _labelled(evaluation) and not _tested(evaluation)),
     Analysis("overlap", lambda evaluation: not _labelled(evaluation)),
@@ -115,6 +116,7 @@ ANALYSES = [
     Analysis(core.coverage),
     Analysis(core.means),
     Analysis(core.method),
+    Analysis("settings"),
     Analysis("targets", lambda evaluation: evaluation.labels.targets),
     Analysis("passages", _by_text),
     Analysis("stale", _with("docs")),
@@ -124,8 +126,6 @@ ANALYSES = [
     Analysis("suspicions"),
     Analysis("weights", lambda evaluation: evaluation.options.weight),
     Analysis("headroom", _with("headroom")),
-    Analysis("fusion", _with("fuse")),
-    Analysis("threshold", _with("choose_threshold")),
     Analysis("history", _with("history")),
     Analysis("slices", _labelled),
     Analysis("queries"),

@@ -32,7 +32,7 @@ def _check_run(evaluation: Evaluation, run: Run) -> Iterator[Message]:
         if short := sum(length < budget for length in lengths):
             template = (
                 "{name}: {n} {n:list is|lists are} too short to fill {budget} characters, which holds "
-                "Context-Recall down; ask for more results (eval_runner.py --depth)"
+                "Context-Recall down; if the search has more results, ask for them (eval_runner.py --depth)"
             )
             yield Message("short_context", template, {"name": run.name, "n": short, "budget": budget})
 
@@ -57,6 +57,11 @@ def _check_context(evaluation: Evaluation, by_run: Mapping[str, float | None]) -
             "At equal k, larger chunks win by size: the top {k} holds {most:.0f} characters in {large} and "
             "{least:.0f} in {small}. Go by Context-Recall, which --context-chars sets"
         )
+        if evaluation.options.context_chars:
+            template = (
+                "At equal k, larger chunks win by size: the top {k} holds {most:.0f} characters in {large} and "
+                "{least:.0f} in {small}. Go by Context-Recall, and not by the metrics at k"
+            )
         values = {"large": large, "small": small, "most": sizes[large], "least": sizes[small]}
         yield Message("uneven_context", template, {"k": evaluation.options.k[0], **values})
 

@@ -2,9 +2,22 @@
 
 from __future__ import annotations
 
-from ..core import Evaluation, Finding, Message, option
+from collections.abc import Iterator
+
+from ..core import Block, Evaluation, Finding, Message, Options, Voice, option
 
 _NEED_LABELS = ("significance", "headroom", "lead", "metrics", "by")
+
+
+def _blocks(say: Voice, options: Options) -> Iterator[Block]:
+    """The flags that make a report spell a place otherwise than its input does."""
+    if options.page_offset:
+        template = "{offset:+d} is added to the labels' pages, so pages here are counted as the runs count them."
+        yield Block("method", say(template, offset=options.page_offset))
+    if options.source_root:
+        yield Block(
+            "method", say("{root:200} is dropped from the start of the results' files.", root=options.source_root)
+        )
 
 
 def analyse(evaluation: Evaluation) -> Finding:
@@ -27,4 +40,5 @@ def analyse(evaluation: Evaluation) -> Finding:
     idle = [option(name) for name in _NEED_LABELS if name in options.given]
     if idle and not evaluation.labels.labelled:
         warnings.append(Message("needs_labels", "Without labels, these flags do nothing: {flags}", {"flags": idle}))
-    return Finding({"settings": {name: value for name, value in flags.items() if value}}, warnings)
+    given = {name: value for name, value in flags.items() if value}
+    return Finding({"settings": given}, warnings, lambda say: _blocks(say, options))

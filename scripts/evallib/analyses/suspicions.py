@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
-from ..core import Block, Evaluation, Finding, Message, Run, Voice
+from ..core import Block, Evaluation, Finding, Message, Run, Voice, start_of
 
 _SAMPLE = 2000  # queries; a habit shows in a sample
 
@@ -38,6 +39,15 @@ def _check_echo(evaluation: Evaluation, run: Run) -> Iterator[Message]:
         yield Message("query_is_result", template, {"name": run.name, "example": found[0]})
 
 
+def _check_tuned(run: Run) -> Iterator[Message]:
+    if os.path.isfile(run.origin.path) and start_of(run.origin.path).startswith('{"fused": '):
+        template = (
+            "{name} was tuned by --fuse, which flatters it on the labels that chose it. "
+            "On new queries, expect the held-out gain"
+        )
+        yield Message("tuned_run", template, {"name": run.name})
+
+
 def _check_categories(evaluation: Evaluation) -> Iterator[Message]:
     spellings: dict[str, list[str]] = {}
     for name in evaluation.categories:
@@ -58,5 +68,5 @@ def _guesses(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
 def analyse(evaluation: Evaluation) -> Finding:
     warnings = list(_check_categories(evaluation))
     for run in evaluation.runs.values():
-        warnings += [*_check_direction(run), *_check_echo(evaluation, run)]
+        warnings += [*_check_direction(run), *_check_echo(evaluation, run), *_check_tuned(run)]
     return Finding(warnings=warnings, blocks=lambda say: _guesses(say, evaluation))

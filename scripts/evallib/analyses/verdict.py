@@ -45,7 +45,10 @@ class _Tested(Decision):
         say, evaluation = self.say, self.evaluation
         name, baseline = evaluation.focus, evaluation.baseline
         verdict = self._evidence(name)["verdict"]
-        if verdict == "better":
+        comparison = evaluation.data["comparisons"][name]
+        if not comparison["wins"] + comparison["losses"]:
+            template = "**{name} ties with {baseline}**: every query has the same score in both."
+        elif verdict == "better":
             template = "**{name} beats {baseline}**, by more than chance would explain."
         elif verdict == "worse":
             template = "**{name} is worse than {baseline}**, by more than chance would explain."
@@ -63,7 +66,9 @@ class _Tested(Decision):
         winner, baseline = evaluation.ranked[0], evaluation.baseline
         beaters = [name for name in tied if name != baseline and self._evidence(name)["verdict"] == "better"]
         values = {"name": winner, "baseline": baseline, "n": len(evaluation.runs)}
-        if winner == baseline:
+        if winner == baseline and any("trade_off" in each for each in evaluation.data["comparisons"].values()):
+            yield say("**No run scores higher than {baseline}**.", **values)
+        elif winner == baseline:
             yield say("**Keep {baseline}**: no other run scores higher.", **values)
         elif not beaters:
             yield say(
