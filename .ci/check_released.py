@@ -43,6 +43,7 @@ OUTDATED: dict[str, list[str]] = {
         "test_from_the_runs_own_texts",
         "test_a_full_page_keeps_the_largest_loss_and_says_what_it_left_out",
         "test_it_says_every_sentence_of_the_markdown",
+        "test_users_text_makes_no_markup",  # a long name now wraps in a plot; today's test uses texts of one length
     ],
     "it asserts the words of an error": ["8a3e39a.test_formats.RefusedTest.test_labels"],
     "it expects an internal exception": ["test_replies.IdTest.test_refusals", "test_replies.TextTest.test_refusals"],
