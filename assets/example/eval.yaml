@@ -2,7 +2,8 @@
 # Every flag is a key. Paths start at this file's folder.
 qrels: eval_cases.json
 k: 5
-retriever:                     # the first is the baseline
+# run: {accepted: saved.jsonl} # saved runs come first; with no retriever, use evaluate.py
+retriever:                     # the first run is the baseline
   lexical: search.py:lexical
   ngram: search.py:ngram
 significance: true
