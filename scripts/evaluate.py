@@ -1547,6 +1547,10 @@ class Decision:
             part = comparison["delta_unanswered"]
             rest = comparison["delta"][evaluation.lead] - part
             yield say(template, name=evaluation.focus, part=part, n=comparison["unanswered"], rest=rest)
+            if -part > abs(rest):
+                yield say("**Mend those failures first**.")
+        if evaluation.columns[evaluation.lead].metric.name == "ndcg":
+            yield say("nDCG scores a ranking from 0 to 1.")
 
     def against_baseline(self, name: str) -> dict[str, str]:
         """A candidate's cells in the standings, by their headings."""
@@ -1559,12 +1563,12 @@ class Decision:
         most = len(evaluation.runs) if say.on_page else say.room
         names = [name for place, name in enumerate(evaluation.ranked) if place < most or name == evaluation.baseline]
         timed = any(evaluation.data["runs"][name]["latency_ms"]["samples"] for name in names)
-        head = [say("Run"), self.metric, *self.against_baseline(evaluation.focus), say("Queries better, worse")]
+        head = [say("Run"), self.metric, *self.against_baseline(evaluation.focus), say("By query")]
         rows = [[*head, say("p95 (ms)")] if timed else head]
         for name in names:
             row = [say.show(name, "60"), f"{evaluation.lead_mean(name):.4f}"]
             if comparison := evaluation.data["comparisons"].get(name):
-                row += [*self.against_baseline(name).values(), f"{comparison['wins']}, {comparison['losses']}"]
+                row += [*self.against_baseline(name).values(), say("{wins} better, {losses} worse", **comparison)]
             else:
                 row += [say("(baseline)"), *[""] * (len(head) - 3)]
             if timed:
@@ -1576,7 +1580,10 @@ class Decision:
     def doubts(self) -> Iterator[str]:
         evaluation = self.evaluation
         if abs(evaluation.lead_mean(evaluation.focus) - evaluation.lead_mean(evaluation.baseline)) > TIE:
-            yield self.say("The difference may be chance: it was not tested, which --significance does.")
+            template = (
+                "The gap between {name} and {baseline} may be chance: it was not tested, which --significance does."
+            )
+            yield self.say(template, name=evaluation.focus, baseline=evaluation.baseline)
 
     def blocks(self) -> Iterator[Block]:
         say = self.say

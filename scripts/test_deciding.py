@@ -226,7 +226,8 @@ class HeadroomTest(Case):
         for phrase in ("could add up to 0.8262", "`a` at rank 5"):
             self.assertIn(phrase, self.read("report.md"))
         self.assertIn(
-            "The other 0.7246 needs documents", self.evaluate(labels, {"q": docs[:3]}, flags="--k 2 --headroom").out
+            "The last 0.7246, up to 1, needs documents",
+            self.evaluate(labels, {"q": docs[:3]}, flags="--k 2 --headroom").out,
         )
         for phrase in ("end before rank 4", "`a` not returned"):
             self.assertIn(phrase, self.read("report.md"))

@@ -136,7 +136,7 @@ class FindingsTest(Case):
         for significance in (False, True):
             screen = first_screen(labels, runs, by="t", significance=significance)
             self.assertRegex(screen, r"rose, but one slice fell.*`code` \(-1.0000 over 12 queries\)")
-        self.assertIn("有切片下降", first_screen(labels, runs, by="t", lang="zh"))
+        self.assertIn("有查询子集下降", first_screen(labels, runs, by="t", lang="zh"))
 
     def test_a_fall_that_chance_explains_is_not(self):
         labels, runs = case(self.RISE, (7, {"t": "code"}, HIT, MISS), (5, {"t": "code"}, MISS, HIT))

@@ -238,7 +238,7 @@ def _table(say: Voice, evaluation: Evaluation, result: _Result) -> Table:
         setting = say("{name}: {message}", name=_method(say, settings[place]), message=weights)
         rows.append([title, setting, f"{tuning.means[place]:.4f}"])
     if tuning.held_out:
-        rows.append([say("Held out"), say("chosen on the other queries"), f"{tuning.held_out.mean:.4f}"])
+        rows.append([say("Held out"), say("what to expect of tuning, on new queries"), f"{tuning.held_out.mean:.4f}"])
     return Table(rows, (0, 1))
 
 

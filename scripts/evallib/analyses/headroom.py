@@ -49,7 +49,9 @@ def _answer(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]:
     yield say(template, gain=best - now, depth=int(depth), name=name, metric=metric, now=now, best=best)
     if 1 - best >= _NOTHING:
         yield say(
-            "The other {rest:.4f} needs documents that are not in that top {depth}.", rest=1 - best, depth=int(depth)
+            "The last {rest:.4f}, up to 1, needs documents that are not in that top {depth}.",
+            rest=1 - best,
+            depth=int(depth),
         )
     if int(depth) > k:
         template = "A larger k lifts Recall from {low:.4f} at {k} to {high:.4f} at {depth}."

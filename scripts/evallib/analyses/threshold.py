@@ -170,8 +170,8 @@ def _answer(say: Voice, name: str, found: Json) -> Iterator[str]:
         )
     yield say(template, name=name, rule=_rule(say, found), share=_percent(found["share"]))
     template = (
-        "Here that loses {hits_lost} of {hits} {hits:hit|hits}, and keeps {kept:.0%} of all results "
-        "and {useful:.0%} of the relevant ones."
+        "Here that loses {hits_lost} of {hits} {hits:hit|hits}, which are queries with a relevant result. "
+        "It keeps {kept:.0%} of all results and {useful:.0%} of the relevant ones."
     )
     kept, useful = found["results_kept"] / found["results"], found["relevant_kept"] / found["relevant"]
     yield say(template, **found, kept=kept, useful=useful)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..core import TIE, Decision, Evaluation, Finding, Json, Voice, unanswered
+from ..core import TIE, Decision, Evaluation, Finding, Json, Own, Voice, unanswered
 from .evidence import between
 
 
@@ -111,8 +111,10 @@ class _Tested(Decision):
             yield say(template, metric=self.metric, name=winner, second=second, delta=delta, ends=ends)
         gain = board["held_out_delta"]
         if gain is not None and gain < evaluation.lead_mean(winner) - evaluation.lead_mean(evaluation.baseline) - 5e-4:
-            template = "Picking a winner flatters it: on new queries, expect about {gain:+.4f} over {baseline}."
-            yield say(template, gain=gain, baseline=evaluation.baseline)
+            template = (
+                "A top score is partly luck: on new queries, expect {name} to gain about {gain:+.4f} over {baseline}."
+            )
+            yield say(template, name=winner, gain=gain, baseline=evaluation.baseline)
 
     def against_baseline(self, name: str) -> dict[str, str]:
         say, evidence = self.say, self._evidence(name)
@@ -146,9 +148,13 @@ class _Tested(Decision):
         size, needed = evidence["detectable_delta"], evidence["queries_needed"]
         if evidence["verdict"] == "inconclusive" and size and size > TIE:
             sentences = [self.say("These queries would miss a true difference of under about {size:.4f}.", size=size)]
-            if needed:
+            beyond = [delta for delta, n in (needed or {}).items() if n > len(self.evaluation.scored)]
+            if "0.05" in beyond:
                 template = "To detect 0.05 takes about {few:,} queries, 0.02 about {more:,}, and 0.01 about {most:,}."
                 sentences.append(self.say(template, few=needed["0.05"], more=needed["0.02"], most=needed["0.01"]))
+            elif delta := max(beyond, default=None):
+                template = "To detect {delta} takes about {n:,} queries."
+                sentences.append(self.say(template, delta=Own(delta), n=needed[delta]))
             yield self.say.paragraph(sentences)
 
 
