@@ -264,3 +264,10 @@ class ReportTest(Case):
         runner = eval_runner.EvalRunner(cases, lambda *_: chunks, match="passages")
         self.assertEqual(runner.run(text_field="window").avg_mrr, 0.5)
         self.assertEqual(eval_runner.EvalRunner(cases, lambda *_: chunks).run().avg_mrr, 1)
+
+
+class CutoffTest(Case):
+    def test_text_recall_stops_at_k(self):
+        labels = [{"query_id": "q", "passages": ["abcdefghij", "vwxyz"]}]
+        mean = self.mean(labels, [{"query_id": "q", "texts": ["abcdefghij", "vwxyz"]}], "--k 1,2")
+        self.assertEqual((mean["text_recall@1"], mean["text_recall@2"]), (10 / 15, 1))

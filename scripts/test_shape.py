@@ -44,7 +44,7 @@ def modules():
 class ImportTest(unittest.TestCase):
     def test_imports_point_to_the_left(self):
         for path in modules():
-            own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+            own, *_ = path.relative_to(PACKAGE).with_suffix("").parts
             for first, *rest in (name.split(".") for name in imports(path)):
                 with self.subTest(module=path.name, imports=[first, *rest]):
                     self.assertNotIn(first, COMMANDS)
