@@ -108,7 +108,8 @@ def check(args: argparse.Namespace) -> int:
     corpus = Corpus(reader, given, [labels.origin])
     copies = questions.Copies(labels, each)
     found = Check(each, corpus, copies.visit)
-    if each and sum(flaw.code == "unchecked_document" for flaw in found.flaws()) == len(each):
+    of_labels = list(found.flaws())
+    if each and sum(flaw.code == "unchecked_document" for flaw in of_labels) == len(each):
         cause = (
             f"the labels name files such as {show(each[0].place.source)}, and no document says which file it is from"
         )
@@ -116,7 +117,7 @@ def check(args: argparse.Namespace) -> int:
             f"nothing can be checked: {cause}. Fix: give --docs the folder of files, or chunks with a source."
         )
     unasked = [Flaw("unasked_document", None, file) for file in found.unasked()]
-    flaws = [*dict.fromkeys(found.flaws()), *questions.repeated(labels), *copies.found.values()]
+    flaws = [*dict.fromkeys(of_labels), *questions.repeated(labels), *copies.found.values()]
     flaws.sort(key=lambda flaw: flaw.code not in FAILING)
     counts = {
         "queries": len(labels.queries),
