@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 
 from ..core import Block, Evaluation, Finding, Json, Labels, Message, Run, Voice
+from ..match.places import as_path
 from ..match.roots import root_between
 from ..match.targets import Matching, Shift, fingerprint, places_of
 from .losses import explained
 
 
 def _loose(path: str) -> str:
-    return path.strip().casefold().replace("\\", "/").removeprefix("./")
+    return as_path(path.strip().casefold())
 
 
 def _twins(labelled: Collection[str], seen: Collection[str]) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..core import Json, Labels
 from .corpus import Block, Corpus, folded
 from .nearest import ALIKE, nearest_names, nearest_texts
-from .places import Place, Span, place_in, span_of
+from .places import Place, Span, as_path, place_in, span_of
 from .quotes import MANY, Quote, Seams, Search, file_of, names_of
 from .targets import places_of
 
@@ -171,7 +171,7 @@ class Check:
     def _of_name(self, label: Label) -> Iterator[Flaw]:
         query_id, place, role = label
         if role == "forbidden" and place.source.endswith(("/", "\\")):
-            folder = place.source.replace("\\", "/").removeprefix("./")
+            folder = as_path(place.source)
             if self.documents > _MOST_FILES or any(file.startswith(folder) for file in self._census.files):
                 return
         quote = self._quotes[place]

@@ -7,11 +7,12 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..read.spans import THROUGH, UNIT
+
 Span = tuple[int, int]  # the first and the last page or line
 
 _NUMBER = r"(\d{1,9})(?:\.0)?"  # pandas writes 4.0 in a column with a gap
-_UNIT = r"(?:(?:pages?|pp?|lines?|l|slides?)\.?|第)?"
-_SPAN = re.compile(rf"{_UNIT}{_NUMBER}[页行]?(?:(?:[-–—~至到]|to|\.\.){_UNIT}{_NUMBER}[页行]?)?")
+_SPAN = re.compile(rf"{UNIT}{_NUMBER}[页行]?(?:{THROUGH}{UNIT}{_NUMBER}[页行]?)?")
 _SEPARATOR = re.compile(r"[,;|、&]|and|(?<=\d)\s+(?=\d)")
 _ID_WITH_LINES = re.compile(r"(.+\.[A-Za-z]\w*)(?::L?|#L)(\d{1,9})(?:-L?(\d{1,9}))?")
 _PAGES_OF_ID = r"(?:#page=| pp?\. ?| page |第(?=[\d-]{1,19}页))(\d{1,9})(?:-(\d{1,9}))?页?"
@@ -131,14 +132,19 @@ def as_path(name: str) -> str:
     return name.replace("\\", "/").removeprefix("./")
 
 
+def _span_of_id(match: re.Match[str]) -> Span | None:
+    """None for a range that runs backwards, which is then a mere part of the id."""
+    first = int(match[2])
+    last = int(match[3] or first)
+    return (first, last) if first <= last else None
+
+
 def with_lines(doc: str) -> Place:
     """An id such as a.py:40-55 or a.py#L40-L55 as a file and its lines. Any other id stays whole."""
     match = _ID_WITH_LINES.fullmatch(doc)
-    if not match:
-        return Place(doc)
-    first = int(match[2])
-    last = int(match[3] or first)
-    return Place(match[1], lines=(first, last)) if first <= last else Place(doc)
+    if match and (lines := _span_of_id(match)):
+        return Place(match[1], lines=lines)
+    return Place(doc)
 
 
 def place_in(doc: str) -> Place:
@@ -146,9 +152,8 @@ def place_in(doc: str) -> Place:
     match = _ID_WITH_PAGES.fullmatch(doc)
     if not match:
         return with_lines(doc)
-    first = int(match[2])
-    last = int(match[3] or first)
-    return Place(match[1], ((first, last),)) if first <= last else Place(doc)
+    pages = _span_of_id(match)
+    return Place(match[1], (pages,)) if pages else Place(doc)
 
 
 def has_line_ids(ids: Iterable[str]) -> bool:

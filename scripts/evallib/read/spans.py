@@ -15,8 +15,10 @@ from .source import Input, given_fields, use_field
 
 SPANS = ("pages", "lines")
 
-_ONE = r"(?:(?:pages?|pp?|lines?|l|slides?)\.?|第)?\s*\d{1,9}(?:\.0)?\s*[页行]?"
-_RANGE = rf"{_ONE}(?:\s*(?:[-–—~至到]|to|\.\.)\s*{_ONE})?"
+UNIT = r"(?:(?:pages?|pp?|lines?|l|slides?)\.?|第)?"  # what may stand before a number
+THROUGH = r"(?:[-–—~至到]|to|\.\.)"  # and between the two ends of a range
+_ONE = rf"{UNIT}\s*\d{{1,9}}(?:\.0)?\s*[页行]?"
+_RANGE = rf"{_ONE}(?:\s*{THROUGH}\s*{_ONE})?"
 _SEPARATOR = r"\s*(?:[,;|、&]|and)\s*"
 _WRITTEN = re.compile(rf"{_RANGE}(?:{_SEPARATOR}{_RANGE})*")
 
