@@ -102,12 +102,13 @@ def forbidden(say: Voice, run: Stored, _: str, limit: float) -> Outcome:
     found = part.texts()
     counts = say("{n} of the queries got a forbidden result", n=len(found))
     passed, clauses = _counted(say, run, counts, found, list(run.rows), limit)
-    for warning in run.report.get("warnings", []).items():
-        if not passed or run.name not in warning.get("runs", []).texts():
+    if not passed:
+        return Outcome(False, clauses)
+    for warning in run.warnings():
+        if run.name not in warning.runs:
             continue
-        code, message = (str(warning.at(key).value) for key in ("code", "message"))
-        if code == "forbidden_unseen":
+        if warning.code == "forbidden_unseen":
             run.part.refuse("has results that do not say where they are from", "collect it with their ids or sources")
-        if code == "nearly_forbidden":
-            clauses = [*clauses, say("the report warns of {code}: {message:400}", code=code, message=message)]
-    return Outcome(passed, clauses)
+        if warning.code == "nearly_forbidden":
+            clauses = [*clauses, warning.repeated(say)]
+    return Outcome(True, clauses)

@@ -31,8 +31,10 @@ def _fields(report: Part) -> str | None:
 
 def _setting(report: Part, key: str) -> Part:
     setting = report.at("settings").get(key)
+    if key != "field":
+        return setting
     try:
-        return setting._replace(value=_fields(report)) if key == "field" else setting
+        return setting._replace(value=_fields(report))
     except ValueError:
         setting.refuse("is not a list of NATIVE=THEIRS", _AGAIN)
 

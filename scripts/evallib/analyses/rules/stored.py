@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,6 +26,15 @@ def listed(say: Voice, names: Iterable[str], figures: Mapping[str, float] | None
     return say("{shown} and {n} more", shown=text, n=len(names) - _NAMED) if len(names) > _NAMED else text
 
 
+class StoredWarning(NamedTuple):
+    code: str
+    message: str
+    runs: Sequence[str]  # those that it names
+
+    def repeated(self, say: Voice) -> str:
+        return say("the report warns of {code}: {message:400}", code=self.code, message=self.message)
+
+
 class Stored:
     def __init__(self, report: Part, name: str, is_previous: bool = False) -> None:
         self.report = report
@@ -35,6 +44,12 @@ class Stored:
 
     def title(self, say: Voice) -> str:
         return say("the previous {name:60}", name=self.name) if self.is_previous else say.show(self.name, "60")
+
+    def warnings(self) -> Iterator[StoredWarning]:
+        """All of its report's."""
+        for warning in self.report.get("warnings", []).items():
+            code, message = (str(warning.at(key).value) for key in ("code", "message"))
+            yield StoredWarning(code, message, warning.get("runs", []).texts())
 
     @cached_property
     def rows(self) -> dict[str, Part]:

@@ -99,16 +99,15 @@ def _bearing(say: Voice, rule: Rule, runs: Sequence[Stored], said: set[str]) -> 
     """The reports' warnings about these runs or about the labels, each of them once."""
     found = []
     for run in runs:
-        for warning in run.report.get("warnings", []).items():
-            code, message = (str(warning.at(key).value) for key in ("code", "message"))
-            concerned = warning.get("runs", []).texts()
+        for warning in run.warnings():
+            code, message, concerned = warning
             is_of_history = code.startswith("history_")
             if code in _NOT_REPEATED or message in said or (is_of_history and rule.name != "max_drift"):
                 continue
             is_ours = run.name in concerned if run is runs[0] else concerned == [run.name]
             if is_ours or not (concerned or run.is_previous):
                 said.add(message)
-                found.append(say("the report warns of {code}: {message:400}", code=code, message=message))
+                found.append(warning.repeated(say))
     yield from found[:_MOST_WARNINGS]
     if len(found) > _MOST_WARNINGS:
         yield say("it has {n} more {n:warning|warnings}", n=len(found) - _MOST_WARNINGS)
