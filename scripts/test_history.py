@@ -111,6 +111,24 @@ class HistoryTest(Case):
         self.assertEqual((self.gate(0).code, "this one is the start" in self.gate(0).out), (0, True))
         self.assertFalse((self.folder / "history").exists())
 
+    def test_a_run_that_starts_anew_beside_a_history_is_named(self):
+        def warnings(*names, since=""):
+            runs = dict.fromkeys(names, self.folder / "today.jsonl")
+            report = evaluate.evaluate(qrels={"p": {"a": 1}}, runs=runs, history=self.folder / "history", since=since)
+            return [each["message"] for each in report.to_dict()["warnings"] if each["code"] == "history_empty"]
+
+        timed = jsonl([{**record, "latency_ms": 1.25} for record in night(p=2)])
+        self.write("today.jsonl", timed)
+        self.past(night(p=1))
+        for name, text in (("retired", jsonl(night(p=1))), ("renamed", timed)):  # the latter as the runner leaves it
+            (self.folder / "history" / name).mkdir()
+            self.write(f"history/{name}/n2", text)
+        self.assertEqual(warnings("saved", "a"), [])
+        for names in (["a", "renamed"], ["renamed", "a"], ["renamed"], ["a", "renamed_too"]):
+            (message,) = warnings(*names)
+            self.assertRegex(message, "no earlier run of renamed(_too)?; it holds .*retired")
+        self.assertEqual(warnings("a", "retired", since="n2"), ["every earlier run of a comes before --since n2"])
+
     def test_order_and_since(self):
         for names, since, kept in [
             (["n9", "n10", "n11"], "n10", ["n10", "n11"]),

@@ -261,17 +261,23 @@ class _Past:
             yield from self._uneven_judging()
 
 
-def _absent(evaluation: Evaluation) -> Iterator[Message]:
+def _absent(evaluation: Evaluation, starting: Sequence[str]) -> Iterator[Message]:
     """A history that is lost or misnamed looks like a first night, on which every gate passes."""
     folder, since = evaluation.options.history, evaluation.options.since
-    values = {"folder": from_argv(folder), "since": since, "names": list(evaluation.runs)}
-    if any(earlier_runs(folder, name) for name in evaluation.runs):
-        if not any(earlier_runs(folder, name, since) for name in evaluation.runs):
-            yield Message("history_empty", "every earlier run comes before --since {since}", values)
-    elif found := sorted(set(visible(folder)).difference(evaluation.runs)):
-        template = "the history {folder} has no folder for {names:60}; it holds {found:60}"
-        yield Message("history_empty", template, {**values, "found": list(map(from_argv, found))})
-    elif not os.path.exists(folder):
+    held = visible(folder)
+    cut_off = [name for name in starting if len(earlier_runs(folder, name, since)) < len(earlier_runs(folder, name))]
+    new = [name for name in starting if name not in cut_off]
+    baseline = next(iter(evaluation.runs))
+    if baseline in new and baseline not in held and len(evaluation.runs) > 1:
+        new.remove(baseline)  # a saved one has no history
+    values = {"folder": from_argv(folder), "since": since}
+    if cut_off:
+        template = "every earlier run of {names:60} comes before --since {since}"
+        yield Message("history_empty", template, {**values, "names": cut_off})
+    if new and (found := sorted(set(held).difference(evaluation.runs))):
+        template = "the history {folder} has no earlier run of {names:60}; it holds {found:60}"
+        yield Message("history_empty", template, {**values, "names": new, "found": list(map(from_argv, found))})
+    if not os.path.exists(folder):
         yield Message("history_empty", "the history {folder} does not exist yet", values)
 
 
@@ -360,10 +366,14 @@ def _blocks(say: Voice, evaluation: Evaluation, histories: Mapping[str, Json]) -
 def analyse(evaluation: Evaluation) -> Finding:
     options = evaluation.options
     histories = {}
-    warnings = list(_absent(evaluation))
+    starting = []
+    warnings: list[Message] = []
     for name in evaluation.runs:
         past = _Past(evaluation, name)
         past.read(earlier_runs(options.history, name, options.since))
         histories[name] = past.as_json()
         warnings += about(name, past.warnings())
+        if not (past.nights or past.outages or past.unreadable):
+            starting.append(name)
+    warnings[:0] = _absent(evaluation, starting)
     return Finding({"history": histories}, warnings, lambda say: _blocks(say, evaluation, histories))
