@@ -234,6 +234,33 @@ class GradeTest(KeyCase):
 
 
 class LeftoverTest(KeyCase):
+    def test_a_guess_that_no_result_bears_out_is_named(self):
+        labels = [{**record, "gold_chunk": 3} for record in as_lists("source_docs", RELEVANT)]
+        for lang, words in (("en", "no result matches the key"), ("zh", "没有任何结果与它匹配")):
+            result = self.evaluate(jsonl(labels), RESULTS, flags=f"--lang {lang}")
+            self.assertRegex(result.err, "gold_chunk.*--field relevance=")
+            self.assertIn(words, result.err)
+        self.assertNotIn("guessed_labels", self.codes(self.report(jsonl(as_lists("source_docs", RELEVANT)), RESULTS)))
+        self.report(jsonl(labels), RESULTS, flags="--field relevance=source_docs")
+        self.assertAlmostEqual(self.score(), ndcg(RELEVANT))
+
+    def test_an_id_that_names_another_file(self):
+        other = as_objects("expected", RELEVANT, lambda _, doc: {"id": "z.md", "file": doc})
+        self.assertIn("--field doc_id=file", self.warning(jsonl(other), RESULTS))
+        self.assertEqual(self.warning(jsonl(other), RESULTS, "--field labels:doc_id=file"), "")
+        self.assertAlmostEqual(self.score(), ndcg(RELEVANT))
+        same = as_objects("expected", RELEVANT, lambda _, doc: {"id": doc, "file": f"kb/{doc}"})
+        self.assertEqual(self.warning(jsonl(same), RESULTS), "")
+
+    def test_a_refusal_names_the_guess_that_led_to_it(self):
+        labels = as_rows(GRADES, lambda q, doc: {"doc_id": doc, "rating": GRADES[q][doc]})
+        labels = [{**record, "gold_text": f"Rinse {record['doc_id']} twice."} for record in labels]
+        self.assertRefused(jsonl(labels), RESULTS, '"gold_text"', "--match ids")
+        self.report(jsonl(labels), RESULTS, flags="--match ids")
+        self.assertAlmostEqual(self.score(), ndcg(GRADES))
+        backwards = as_objects("expected", RELEVANT, lambda _, doc: {"file": doc, "code_lines": [9, 2]})
+        self.assertRefused(jsonl(backwards), RESULTS, "lines=code_lines")
+
     def test_more_documents_are_pointed_out(self):
         for key in ("highly_relevant", "partial_docs", "次要文档", "zorp"):
             for main in (["b.md"], {"b.md": 1}):

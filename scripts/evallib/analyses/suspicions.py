@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
-from ..core import Block, Evaluation, Finding, Message, Run, Voice, start_of
+from ..core import Block, Evaluation, Finding, Message, Own, Run, Voice, start_of
 
 _SAMPLE = 2000  # queries; a habit shows in a sample
 
@@ -57,6 +57,21 @@ def _check_categories(evaluation: Evaluation) -> Iterator[Message]:
         yield Message("similar_categories", template, {"name": evaluation.labels.origin.file, "names": twins})
 
 
+def _check_guess(evaluation: Evaluation) -> Iterator[Message]:
+    """The runs bear out the key that a rule took for the labels, unless none of their results matches it."""
+    origin, runs = evaluation.labels.origin, evaluation.runs.values()
+    native = next(filter(origin.guesses.__contains__, ("relevance", "passages", "doc_id")), "")
+    if not native or any(answer.judged for run in runs for answer in run.answers.values()):
+        return
+    if any(evaluation.coverage(run.name)["returned"] for run in runs):
+        template = (
+            "{name}: no result matches the key {key}, which was taken for the labels. "
+            "If another key holds them, pass --field {native}=KEY"
+        )
+        values = {"name": origin.file, "key": origin.guesses[native], "native": Own(native)}
+        yield Message("guessed_labels", template, values)
+
+
 def _guesses(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
     origins = [evaluation.labels.origin, *(run.origin for run in evaluation.runs.values())]
     keys = [f"{origin.file}: {native}={key}" for origin in origins for native, key in origin.guesses.items()]
@@ -66,7 +81,7 @@ def _guesses(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
 
 
 def analyse(evaluation: Evaluation) -> Finding:
-    warnings = list(_check_categories(evaluation))
+    warnings = [*_check_guess(evaluation), *_check_categories(evaluation)]
     for run in evaluation.runs.values():
         warnings += [*_check_direction(run), *_check_echo(evaluation, run), *_check_tuned(run)]
     return Finding(warnings=warnings, blocks=lambda say: _guesses(say, evaluation))

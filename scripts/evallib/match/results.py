@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from ..core import Batch, Json, Labels, Message, Options, Query, Record, is_error, show
 from ..read.documents import for_run
@@ -168,6 +168,15 @@ def gathering(source: Input, batches: Iterable[Batch], gathered: Gathered) -> It
     return (Batch((), (), False, records(batch.records)) for batch in batches)
 
 
+def _refuse_textless(source: Input, line: int) -> NoReturn:
+    cause = "the labels are passages, and these results have no text"
+    fix = 'give each record "texts", or pass --docs FILE with each result\'s id and text'
+    if key := source.labels.origin.guesses.get("passages"):
+        cause += f"; the passages were taken from the key {show(key)}"
+        fix += "; if another key of the labels names documents, pass --match ids"
+    source.refuse(line, cause, fix)
+
+
 def _gather(source: Input, line: int, record: Json, gathered: Gathered) -> list[int] | None:
     """Take in one list. Chunks may share an id or have none, so the core then gets these numbers for ids."""
     targets, options = source.labels.targets, source.options
@@ -193,8 +202,7 @@ def _gather(source: Input, line: int, record: Json, gathered: Gathered) -> list[
     if needs_more and lacks and "doc_ids" in lists and for_run(source.reader, source.name) is not None:
         gathered.pending[query_id] = Pending(line, results)
     elif targets and targets.must_have_texts and results and "texts" not in lists:
-        fix = 'give each record "texts", or pass --docs FILE with each result\'s id and text'
-        source.refuse(line, "the labels are passages, and these results have no text", fix)
+        _refuse_textless(source, line)
     else:
         texts = keep(source, [result.text for result in results]) if "texts" in lists and renumbered else None
         gathered.add(query_id, results, texts, renumbered)

@@ -267,5 +267,15 @@ def check_home(source: Input, line: int, item: Json, id_key: str) -> None:
         source.refuse(line, cause, fix)
 
 
+def account_for_file(source: Input, item: Json, id_key: str) -> None:
+    """Warn of an object whose id is one file's name, while its key for files names another."""
+    doc = item[id_key]
+    if type(doc) is not str or not is_file(doc) or "doc_id" in source.given:
+        return
+    key = file_key(item, id_key)
+    if key and is_file(item[key]) and _stem(item[key]) not in doc.casefold():
+        unused(source, key, [item[key]], offer(source, "doc_id", key), id_key)
+
+
 def _stem(path: str) -> str:
     return re.split(r"[/\\]", path)[-1].partition(".")[0].casefold()

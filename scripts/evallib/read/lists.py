@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..core import Json, show
 from .cells import is_file, listed, parsed, split_ids, split_keywords
 from .keys import fold, offer, offers
-from .leftovers import check_home, could_change_labels, file_key, unused
+from .leftovers import account_for_file, check_home, could_change_labels, file_key, unused
 from .names import (
     describes,
     is_plural,
@@ -213,6 +213,7 @@ class _Record:
         name = id_key(self.source, self.line, item)
         doc = self.source.identifier(self.line, "a document id", item[name])
         check_home(self.source, self.line, item, name)
+        account_for_file(self.source, item, name)
         return Label(self.places_of(item, name, doc), self.grade_of(item))
 
     def places_of(self, item: Json, name: str, doc: str) -> list[Json]:
@@ -226,6 +227,7 @@ class _Record:
             keys = span_keys(source, others, native)
             span = span_in(others, keys)
             if keys and (is_whole or keys[0] == given_fields(source).get(native)):
+                source.read_as[native] = "-".join(keys)
                 places = self.narrowed(places, native, keys[0], span)
             elif span is not None and not is_chunk:
                 unused(source, keys[0], [span], offer(source, native, keys[0]) if len(keys) == 1 else "")
