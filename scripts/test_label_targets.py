@@ -55,6 +55,28 @@ class TargetsTest(LabelCase):
         self.merge(HEADER + "q,kettle.pdf p.9,1\n", labels, flags)
         self.assertEqual([target["pages"] for target in self.merged()[0]["targets"]], [3, [8]])
 
+    def test_a_root_is_dropped_from_the_sheet_and_keeps_the_texts(self):
+        labels, root = {"q": {"a.md": 1}}, ["--source-root", "/kb"]
+        bare = {"query_id": "q", "doc_ids": ["/kb/a.md", "/kb/b.md"]}
+        texts = ["Descale it.", "Two years."]
+        docs = self.write("docs.jsonl", jsonl({"id": doc, "text": text} for doc, text in zip(bare["doc_ids"], texts)))
+        for run, flags in (([{**bare, "texts": texts}], root), ([bare], [*root, "--docs", docs])):
+            self.queue(run, labels=labels, flags=flags)
+            self.assertEqual(self.rows()[1:], [["q", "b.md", "", "Two years."]])
+            self.report(labels, run, flags=[*flags, "--output-html", self.folder / "page.html"])
+            self.assertIn("Two years.", self.read("page.html"))
+        self.merge(HEADER + "q,b.md,1\n", labels, root)
+        self.assertEqual(self.mean(self.folder / "merged.jsonl", [bare], root)["precision@10"], 2 / 10)
+        check = ["check", "--qrels", self.folder / "merged.jsonl", "--docs", docs]
+        self.assertEqual([self.call(label, *check, *flags).code for flags in ([], root)], [1, 0])
+
+    def test_a_root_is_dropped_from_the_files_of_chunks(self):
+        labels = [{"query_id": "q", "targets": [{"source": "a.pdf", "pages": 4}]}]
+        place = {"source": "/kb/a.pdf", "page": 4}
+        for fields in (place, {"metadata": place}):
+            docs = self.write("docs.jsonl", jsonl([{"id": "c1", "text": "Descale it.", **fields}]))
+            self.assertEqual(self.mean(labels, {"q": ["c1"]}, ["--docs", docs, "--source-root", "/kb"])["hit@10"], 1)
+
     def test_by_whole_files(self):
         run = [{"query_id": "q", "doc_ids": ["c1", "c2", "c3"], "sources": ["a.md", "b.md", "b.md"]}]
         self.queue(run, labels={"q": {"a.md": 1}}, flags=["--match", "ids"])

@@ -57,7 +57,7 @@ FLAGS = [
          values.sizes),
     Flag("match", "text", "ids|passages", "go by whole files, or by quoted text, when the labels have both", str),
     Flag("any_of", "text", "", "any one document of a query's list will do"),
-    Flag("source_root", "text", "FOLDER", "drop this from the start of the results' files, if the labels lack it",
+    Flag("source_root", "text", "FOLDER", "drop this from the start of paths in runs and --docs, if the labels lack it",
          lambda folder: from_argv(os.fspath(folder))),
     Flag("page_offset", "text", "N", "add this to the labels' pages, as when they count from 0", values.offset),
 

@@ -42,7 +42,7 @@ def _sheets(given: Sequence[str]) -> list[str]:
     return paths
 
 
-_READING = _shared("config", "qrels", "queries", "field", "encoding", "grades", "max_grade", "lang")
+_READING = _shared("config", "qrels", "queries", "field", "encoding", "source_root", "grades", "max_grade", "lang")
 _RANKING = _shared(
     "run",
     "docs",

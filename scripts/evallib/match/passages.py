@@ -10,7 +10,6 @@ from ..read.documents import Document, for_run, is_lasting, read
 from .corpus import Corpus
 from .places import Result, Span, span_of
 from .results import Gathered
-from .roots import relative
 from .witnesses import Inquiry, Testimony
 
 
@@ -81,5 +80,4 @@ def _described(result: Result, document: Document | None, gathered: Gathered) ->
 
     pages = result.pages or span("pages", document.pages)
     lines = result.lines or span("lines", document.lines)
-    source = result.source or relative(document.source, gathered.options.source_root)
-    return Result(result.id, source, document.text, pages, lines)
+    return Result(result.id, result.source or document.source, document.text, pages, lines)

@@ -25,6 +25,8 @@ class FullReader(FormatReader):
 
     def native(self, source: Input) -> Iterable[Batch]:
         found = super().native(source)
+        if source.kind in ("run", "docs") and self.options.source_root:
+            return roots.within(self.options.source_root, found)
         if source.kind != "labels":
             return found
         self._collected = Collected()
@@ -33,8 +35,6 @@ class FullReader(FormatReader):
     def batches(self, source: Source) -> Iterable[Batch]:
         assert isinstance(source, Input)  # new_source made it
         found = super().batches(source)
-        if source.kind == "run" and self.options.source_root:
-            found = roots.within(self.options.source_root, found)
         if source.kind == "run" and source.name in self._gathered:
             return gathering(source, found, self._gathered[source.name])
         return found
