@@ -426,6 +426,34 @@ class TargetShapeTest(KeyCase):
             self.assertEqual(self.figures(label, ["x.md", "b.md"]), (0.5, recall), label)
         self.assertRefused(jsonl([{"id": "q", "relevant": [["a.md", 0]]}]), {"q": []}, "a grade, a page")
 
+    def test_a_grade_inside_a_group_is_never_lost(self):
+        best, alike, poor, miss = ({"id": doc, "grade": n} for doc, n in zip("abbb", (2, 2, 1, 0)))
+        for keys, found in [  # the rank and grade of each label that is met, of one
+            ({"expected": [[best, alike]]}, [[1, 2]]),
+            ({"expected": [{"any_of": [best, alike]}]}, [[1, 2]]),
+            ({"expected": [{"any_of": ["a", "b"], "grade": 2}]}, [[1, 2]]),
+            ({"expected": [best], "also_accept": ["b"]}, [[1, 2]]),
+            ({"expected_any": [best, poor]}, [[1, 2]]),
+            ({"expected_any": [best, miss]}, [[2, 2]]),
+        ]:
+            with self.subTest(keys):
+                row = self.report([{"id": "q", **keys}], {"q": ["b", "a"]})["runs"]["a"]["per_query"]["q"]
+                self.assertEqual((row["found"], row["recall@10"]), (found, 1))
+        quotes = [{"text": "Rinse it twice.", "grade": 2}, {"text": "Descale it.", "grade": 0}]
+        for keys in [
+            {"expected": [[best, miss]]},
+            {"expected": [[miss, "a"]]},
+            {"expected": [{"any_of": [best, miss]}]},
+            {"expected": [{"any_of": [best, alike], "grade": 1}]},
+            {"expected": ["a"], "also_accept": [miss]},
+            {"expected": [best], "also_accept": {"b": 0}},
+            {"expected": [{"id": "a", "alternates": [miss]}]},
+            {"passages": [quotes]},
+            {"passages": [{"any_of": quotes}]},
+        ]:
+            with self.subTest(keys):
+                self.assertRefused([{"id": "q", **keys}], {"q": []}, ":1: ", "different grades")
+
     def test_forbidden(self):
         for key, value, count in (
             ("forbidden_paths", ["old/"], 1),

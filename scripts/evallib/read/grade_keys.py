@@ -125,10 +125,13 @@ class GradePlanner(Planner):
                 template = "every listed document has grade 1, though another key grades them; {example} uses it"
                 self.source.tally(template, offer(self.source, "relevance", key), "unused_grades")
 
-    def find_item_grade(self, main: str) -> str:
-        """The key of the grade in the objects that the main key lists."""
+    def find_item_grade(self, lists: Sequence[str]) -> str:
+        """The key of the grade in the objects under these keys."""
         source = self.source
-        queries = [[item for record in each for item in objects_in(record.get(main))] for each in self.by_query()]
+        queries = [
+            [item for record in each for key in lists for item in objects_in(record.get(key))]
+            for each in self.by_query()
+        ]
         keys = [key for key in {key: None for items in queries for key in _keys_of(items)} if not source.ignores(key)]
         spreads = {key: spread_of(queries, key) for key in keys}
         spreads = {key: each for key, each in spreads.items() if any(each) and not any(map(are_lists, each))}

@@ -276,7 +276,8 @@ class LabelPlanner(GradePlanner):
         used.update(key for other in list(used) for key in self.keys if other.startswith(key + "."))
         left = {key: values for key, values in columns.items() if key not in used}
         self.check_not_a_run(main, left)
-        source.layout = layout._replace(grade=self.find_grade(main, left), item_grade=self.find_item_grade(main))
+        lists = [main, *layout.same, *layout.groups, *layout.alternates]
+        source.layout = layout._replace(grade=self.find_grade(main, left), item_grade=self.find_item_grade(lists))
         source.facts.echo = Echo(source.path, source.above, main, source.sample)
 
         used.update([source.layout.grade, *(key for key in self.keys if key not in columns)])
@@ -341,7 +342,9 @@ class LabelPlanner(GradePlanner):
             kinds = kinds_of(key)
             if not values or key in (*layout.pages, *layout.lines, *keys_in(main)):
                 continue
-            is_alike = resemble(names_in(values), ids) or (as_ids(key, values) and not are_numbers(names_in(values)))
+            names = names_in(values)
+            is_alike = resemble(names, ids) or (as_ids(key, values) and not are_numbers(names))
+            is_alike = is_alike or (mostly(_is_word, ids) and mostly(_is_word, names))
             if key in self.named("forbidden") or leftovers.forbidding(key, values, ids):
                 roles["forbidden"].append(key)
             elif self.stand_in(main, key):
@@ -425,6 +428,11 @@ def _are_native_targets(values: Sequence[Any]) -> bool:
     items = [item for value in values if type(value) is list for item in value if type(item) is not str]
     is_foreign = any(type(item) is dict and id_keys(item) and _OWN_KEYS.isdisjoint(item) for item in items)
     return bool(items) and not is_foreign
+
+
+def _is_word(name: str) -> bool:
+    """Whether an id is a bare word, such as "refunds", which has no build for others to share."""
+    return name.isalpha() and is_name(name)
 
 
 def _is_scale(key: str, values: Sequence[Any]) -> bool:

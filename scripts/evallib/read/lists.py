@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..core import Json, show
 from .cells import is_file, listed, parsed, split_ids, split_keywords
+from .grades import as_number, says_no, word_of
 from .keys import fold, offer, offers
 from .leftovers import account_for_file, check_home, could_change_labels, file_key, unused
 from .names import (
@@ -82,11 +83,18 @@ def _is_one_object(value: Json) -> bool:
 
 
 def objects_in(value: Any) -> list[Json]:
-    """The objects that a value lists as labels."""
+    """The objects that a value lists as labels, with the members of their groups."""
     value = parsed(value)
     if isinstance(value, dict):
         value = [value] if _is_one_object(value) else list(value.values())
-    return [unwrapped(item) for item in listed(value) if isinstance(item, dict)]
+    found = []
+    for item in listed(value):
+        if isinstance(item, list):
+            found += objects_in(item)
+        elif isinstance(item, dict):
+            groups = [key for key in item if isinstance(item[key], list) and kinds_of(key) & {"any", "also"}]
+            found += [unwrapped(item), *objects_in([item[key] for key in groups])]
+    return found
 
 
 def grades_beside(value: Any, size: int) -> list[Any] | None:
@@ -110,10 +118,10 @@ class _Record:
         key = next((key for key in layout.same if parsed(self.record.get(key))), layout.main)
         labels = self.graded(self.located(self.under(key)))
         if kinds_of(key) & {"any", "also"} and "+" not in key:
-            labels = _as_one(labels)
-        if alternates := [place for key in layout.alternates for label in self.under(key) for place in label.places]:
-            labels = [label._replace(places=label.places + alternates) for label in labels] or [Label(alternates)]
-        return labels + [label for key in layout.groups for label in _as_one(self.under(key))]
+            labels = self.as_one(labels)
+        if alternates := [label for key in layout.alternates for label in self.under(key)]:
+            labels = [self.group([label, *alternates], label.grade) for label in labels] or [self.group(alternates)]
+        return labels + [label for key in layout.groups for label in self.as_one(self.under(key))]
 
     def forbidden(self) -> list[Json]:
         labels = [label for key in self.layout.forbidden for label in self.documents(self.record.get(key), key)]
@@ -188,7 +196,7 @@ class _Record:
     def entry(self, doc: str, value: Any, key: str) -> Label:
         """A document that is a key, with its grade, its pages, or an object that tells more."""
         if isinstance(value, dict) and self.layout.item_grade:
-            return Label(self.places_of({**value, "doc": doc}, "doc", doc), self.grade_of(value))
+            return self.label_of({**value, "doc": doc}, "doc", doc)
         if span_end(key, "pages") and is_span(value):
             return Label([{"source": doc, "pages": value}])
         return Label([{"source": doc}], _Checked(value))
@@ -209,15 +217,15 @@ class _Record:
             return Label([{"source": self.source.identifier(self.line, "a document id", item)}])
         item = opened(self.source, item)
         if (group := group_key(item)) and not id_keys(item) or group == "any_of":
-            return self.document(item[group], key)._replace(grade=self.grade_of(item))
+            return self.group([self.document(item[group], key)], self.grade_of(item))
         name = id_key(self.source, self.line, item)
         doc = self.source.identifier(self.line, "a document id", item[name])
         check_home(self.source, self.line, item, name)
         account_for_file(self.source, item, name)
-        return Label(self.places_of(item, name, doc), self.grade_of(item))
+        return self.label_of(item, name, doc)
 
-    def places_of(self, item: Json, name: str, doc: str) -> list[Json]:
-        """An object's document with its pages or lines, and then its alternates."""
+    def label_of(self, item: Json, name: str, doc: str) -> Label:
+        """An object's document with its grade and its pages or lines, and then its alternates."""
         source = self.source
         places = [{"source": doc}]
         others = {key: value for key, value in unwrapped(item).items() if key not in (name, *keys_in(name))}
@@ -232,13 +240,14 @@ class _Record:
             elif span is not None and not is_chunk:
                 unused(source, keys[0], [span], offer(source, native, keys[0]) if len(keys) == 1 else "")
         is_narrowed = len(places[0]) > 1
+        members = [Label(places, self.grade_of(item))]
         for key, value in others.items():
             if not parsed(value) or key == self.layout.item_grade or source.ignores(key):
                 continue
             if says_alternates(key) and isinstance(value, list) and kinds_of(key) <= {"also", "document", "id"}:
                 use_field(source, "alternates", key)
                 source.guesses["alternates"] = key
-                places += [place for each in value for place in self.document(each, key).places]
+                members += [self.document(each, key) for each in value]
             elif any(span_end(key, native) for native in SPANS):
                 continue
             elif isinstance(value, list) and could_change_labels(key, [value], [doc]):
@@ -248,7 +257,7 @@ class _Record:
                     type(value) is str and "part" not in kinds_of(key) and len(value.encode(errors="replace")) > 15
                 )
                 unused(source, key, [value], self.flags_to_quote(key) if is_quote else "")
-        return places
+        return self.group(members, members[0].grade) if len(members) > 1 else members[0]
 
     def flags_to_quote(self, key: str) -> str:
         return f"{offer(self.source, 'passages', self.layout.main)} {offer(self.source, 'text', key)}"
@@ -263,12 +272,38 @@ class _Record:
         self.source.tally("went by documents, and left out the numbers of their sentences in {example}", key)
         return Label([{"source": doc}])
 
-    def group(self, members: list[Label]) -> Label:
+    # ---- Groups ----
+
+    def group(self, members: list[Label], grade: Any = _UNGRADED) -> Label:
+        """One label, which any member meets. `grade` is the group's own, and serves the members that have none."""
         if not members:
             self.source.problem(self.line, "a group of labels is empty", "list what would do, or remove the group")
-        if len({repr(member.grade) for member in members}) > 1:
-            self.source.problem(self.line, "the members of a group have different grades", "give them one grade")
-        return Label([place for member in members for place in member.places], members[0].grade if members else None)
+            return Label([], None)
+        grades = [each.grade for each in members] if grade is _UNGRADED else [grade]
+        grades += [each.grade for each in members if each.grade is not _UNGRADED]
+        if len({"1" if each is _UNGRADED else word_of(_written(each)) for each in grades}) > 1:
+            cause = "documents or passages that stand in for each other have different grades"
+            self.source.problem(self.line, cause, "give them one grade, or list each as a label of its own")
+        return Label([place for member in members for place in member.places], grades[0])
+
+    def as_one(self, labels: list[Label]) -> list[Label]:
+        """As under --any-of, the relevant ones become one label with their best grade. Groups stay apart."""
+        single: list[Label] = []
+        others: list[Label] = []
+        for label in labels:
+            is_member = len(label.places) == 1 and self.source.options.scale.relevant(self.height(label))
+            (single if is_member else others).append(label)
+        if not single:
+            return others
+        return [Label([label.places[0] for label in single], max(single, key=self.height).grade), *others]
+
+    def height(self, label: Label) -> float:
+        """A label's grade as a number, before it is checked."""
+        if label.grade is _UNGRADED:
+            return 1
+        written = _written(label.grade)
+        number = self.source.options.grades.get(word_of(written), as_number(written))
+        return number if isinstance(number, (int, float)) else int(written is not None and not says_no(written))
 
     # ---- Passages ----
 
@@ -288,7 +323,7 @@ class _Record:
             return self.group(list(map(self.passage, item)))
         fields = item if isinstance(item, dict) else {"text": item}
         if group := group_key(fields):
-            return self.passage(fields[group])._replace(grade=self.grade_of(fields))
+            return self.group([self.passage(fields[group])], self.grade_of(fields))
         named = given_fields(source).get("text", "text")
         if named != "text" and named in fields:
             use_field(source, "text", named)
@@ -324,13 +359,6 @@ def _could_narrow(key: str, value: Any) -> bool:
     if names_part(key) or kinds & {"quote", "text"}:
         return not isinstance(value, dict)
     return type(value) is str and not describes(key) and not says_grade(key) and not are_grades([value])
-
-
-def _as_one(labels: list[Label]) -> list[Label]:
-    """Any one of these will do. Groups and graded labels stay as they are."""
-    plain = [label for label in labels if label.grade is _UNGRADED and len(label.places) == 1]
-    others = [label for label in labels if not (label.grade is _UNGRADED and len(label.places) == 1)]
-    return ([Label([label.places[0] for label in plain])] if plain else []) + others
 
 
 def labels_of(source: Input, line: int, record: Json) -> list[Label]:
