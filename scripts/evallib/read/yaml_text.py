@@ -14,7 +14,7 @@ from .source import Input, head_of, hold, split_part
 
 _GLANCE = 30  # lines
 _ENTRY = re.compile(r"""- |-$|(?:"[^"]*"|'[^']*'|[^\s"'{\[][^\t]*?) *:(?: |$)""")
-_MARKER = re.compile(r"---(?: |$)|%YAML ")
+_MARKER = re.compile(r"---(?: |$)|%(?:YAML|TAG) ")
 _FENCE = re.compile(r"^```", re.MULTILINE)
 _JOINED_NAMES = re.compile(
     r"\.[A-Za-z]\w{0,4} ?[，、] ?[^，、]{1,200}\.[A-Za-z]\w{0,4}$|^[\w./-]+(?:， ?[\w./-]+)+$", re.ASCII
