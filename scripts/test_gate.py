@@ -25,6 +25,15 @@ class GateTest(Case):
     def previous(self, *data, flags=""):
         return "--previous", self.write("old.json", json.dumps(self.report(*data, flags=flags)))
 
+    def test_gaps_in_the_baseline_cannot_lift_the_interval(self):
+        labels = {f"q{n}": {"a": 1} for n in range(40)}
+        old = {f"q{n}": ["a"] for n in range(10)}
+        new = {f"q{n}": ["x" if n < 5 else "a"] for n in range(40)}  # +0.625 in all, and -0.5 where both answered
+        self.report(labels, old, new, flags="--significance")
+        result = self.gate("--non-inferior ndcg@10=0.01")
+        self.assertEqual(result.code, 1)
+        self.assertIn("on what the baseline answered", result.out)
+
     def test_each_rule_at_its_edge(self):
         self.report(LABELS, OLD, NEW)
         for rule, passes, fails in [

@@ -64,6 +64,13 @@ class HistoryTest(Case):
         self.assertEqual([self.gate(limit).code for limit in (0.3125, 0.31)], [0, 1])
         self.assertEqual(self.gate(0, "hit@4").code, 0)
 
+    def test_a_baseline_with_a_past_is_judged_too(self):
+        self.past(night(p=1))
+        flags = ["--history", self.folder / "history", "--k=4", "--output-html", self.folder / "page.html"]
+        self.report({"p": {"a": 1}}, night(p=2), night(p=1), flags=flags)
+        self.assertRegex(self.gate(0.4).out, "FAIL `a`.*-0.5000.*\n.*PASS `b`.*the start")
+        self.assertIn("nDCG@4 over time", self.read("page.html"))
+
     def test_a_failure_today_scores_0(self):
         self.past(night(p=1, q=1, r=1))
         for today, delta in ((night(p=1, q=1, r=FAILED), -1 / 3), (night(p=FAILED, q=FAILED, r=FAILED), -1)):

@@ -60,7 +60,8 @@ def _check_categories(evaluation: Evaluation) -> Iterator[Message]:
 def _check_guess(evaluation: Evaluation) -> Iterator[Message]:
     """The runs bear out the key that a rule took for the labels, unless none of their results matches it."""
     origin, runs = evaluation.labels.origin, evaluation.runs.values()
-    native = next(filter(origin.guesses.__contains__, ("relevance", "passages", "doc_id")), "")
+    natives = ("passages",) if evaluation.labels.targets else ("relevance", "doc_id")  # a page may be all that is wrong
+    native = next(filter(origin.guesses.__contains__, natives), "")
     if not native or any(answer.judged for run in runs for answer in run.answers.values()):
         return
     if any(evaluation.coverage(run.name)["returned"] for run in runs):

@@ -52,7 +52,7 @@ from .samples import (
     resemble,
 )
 from .source import Echo, Layout, note_field, use_field
-from .spans import SPANS, is_span, span_keys
+from .spans import SPANS, has_spans, span_keys
 
 _LISTED = names_of("relevance", False)[0]
 _SEVERAL = re.compile(r"\d\s*[;|；、]\s*\d")
@@ -202,7 +202,7 @@ class LabelPlanner(GradePlanner):
         def fits(key: str) -> bool:
             values = [end for value in columns[key] for end in (value.values() if type(value) is dict else [value])]
             is_label = "wanted" in kinds_of(key) or "returned" not in kinds_of(key)
-            return is_label and "against" not in kinds_of(key) and 2 * sum(map(is_span, values)) >= len(values) > 0
+            return is_label and "against" not in kinds_of(key) and 2 * sum(map(has_spans, values)) >= len(values) > 0
 
         keys = [key for key in columns if key == self.given.get(native) or (span_end(key, native) and fits(key))]
         return span_keys(self.source, keys, native)

@@ -32,12 +32,13 @@ from .names import (
 )
 from .samples import are_grades, are_lists, are_numbers, id_keys, items_of, mostly, names_in, resemble
 from .source import Input, head_of, pasted
-from .spans import SPANS, is_span
+from .spans import SPANS
 
 Spread = Sequence[Sequence[Any]]  # one key's values beside each query's documents
 
 _FEW_WORDS = 5
 _NATIVE_KEYS = {"query_id", "query", "category", "group", "relevance", "targets", "forbidden"}
+_SOME_NUMBER = re.compile(r"(?i)[\d一二三四五六七八九十]|\b[ivx]+\b")
 _LOCAL_ID = re.compile(r"\D{0,8}\d{1,4}")
 
 
@@ -135,7 +136,7 @@ def could_change_labels(key: str, values: Sequence[Any], ids: Sequence[str]) -> 
     if not values or "returned" in kinds and "wanted" not in kinds or says_output(key):
         return False
     if any(span_end(key, native) for native in SPANS):
-        return any(is_span(value) or isinstance(value, dict) for value in values)
+        return any(_SOME_NUMBER.search(str(value)) for value in values)
     if describes(key.rpartition(".")[2]) and not kinds & {"document", "id", "part"}:
         return False
     if any(type(item) is dict and not id_keys(item) for value in values if type(value) is list for item in value):

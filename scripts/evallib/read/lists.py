@@ -26,7 +26,7 @@ from .paths import keys_in, unwrapped, with_paths
 from .rows import read_grades
 from .samples import are_grades, group_key, id_keys, is_numbered, text_key
 from .source import Input, given_fields, use_field
-from .spans import SPANS, is_span, pieces_of, span_in, span_keys
+from .spans import SPANS, is_gap, is_span, pieces_of, span_in, span_keys
 from .text import squeeze
 
 _UNGRADED = object()  # a label without a grade has grade 1, whatever --grades lists
@@ -144,7 +144,7 @@ class _Record:
                 continue
             files = [label.places[0].get("source") for label in labels]
             if isinstance(span, dict):
-                spans = list(map(span.get, files))
+                spans = list(map(span.get, files)) if span.keys() <= set(files) else []
             else:
                 spans = [span] * len(labels) if len(set(files)) == 1 else pieces_of(span)
             if len(spans) != len(labels):
@@ -157,7 +157,7 @@ class _Record:
         return labels
 
     def narrowed(self, places: list[Json], native: str, key: str, span: Any) -> list[Json]:
-        if span is None:
+        if is_gap(span):
             return places
         if not is_span(span) and key != given_fields(self.source).get(native):
             unused(self.source, key, [span])

@@ -170,8 +170,9 @@ def _chunk_records(source: Input, objects: Numbered) -> Iterator[Record]:
 
     hold(source)
     source.found["doc_id"] = _PLACE
-    natives = match_keys(source, 1, [*keys, _PLACE], True)
-    for line, record, _ in row_records(source, one_run(source, _renamed(source, rows(), True), keys), natives):
+    others = [key for key in keys if key not in (doc, _PLACE)]
+    natives = match_keys(source, 1, [*others, _PLACE], True)
+    for line, record, _ in row_records(source, one_run(source, _renamed(source, rows(), True), others), natives):
         ordered = [chunks[10**12 - int(place) - 1] for place in record.pop("doc_ids")]
         yield line, {**record, **(lists_of(source, line, ordered, False) if ordered else {"doc_ids": []})}, None
 

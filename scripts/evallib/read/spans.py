@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..core import Json
-from .cells import parsed
+from .cells import is_file, parsed
 from .names import kinds_of, span_end, words_of
 from .source import Input, given_fields, use_field
 
@@ -30,6 +30,15 @@ def is_span(value: Any) -> bool:
     if type(value) is str:
         return len(value) < 200 and bool(_WRITTEN.fullmatch(unicodedata.normalize("NFKC", value).strip().lower()))
     return type(value) in (int, float) and 0 <= value < 10**9 and value == int(value)
+
+
+def is_gap(value: Any) -> bool:
+    return parsed(value) in (None, [], {})
+
+
+def has_spans(value: Any) -> bool:
+    """The same as is_span, where a list that has one for each file may have gaps."""
+    return is_span([each for each in value if not is_gap(each)] if isinstance(value, list) else value)
 
 
 def pieces_of(value: Any) -> list[Any]:
@@ -66,13 +75,20 @@ def span_keys(source: Input, keys: Iterable[str], native: str) -> Sequence[str]:
     return _by_name(keys, native)
 
 
+def _ends_of(value: Json) -> list[Any]:
+    """Those of an object such as {"from": 40, "to": 55}, in any order; [] for one that gives two files their pages."""
+    ends = {span_end(f"page {key}", "pages"): end for key, end in value.items() if not is_file(key)}
+    is_range = len(value) == 2 and ends.keys() == {"first", "last"} and all(map(is_span, ends.values()))
+    return [ends["first"], ends["last"]] if is_range else []
+
+
 def span_in(item: Json, keys: Sequence[str]) -> Any:
     """The pages or lines that an object has under those keys; None if it has none."""
     ends = [end for key in keys if (end := parsed(item.get(key))) not in (None, [], {})]
-    if len(ends) == 1 and isinstance(ends[0], dict):  # {"from": 40, "to": 55}
-        ends = list(ends[0].values()) if len(ends[0]) == 2 and all(map(is_span, ends[0].values())) else ends
+    if len(ends) == 1 and isinstance(ends[0], dict):
+        ends = _ends_of(ends[0]) or ends
     if len(ends) == 2 and not any(isinstance(end, list) for end in ends):
         return f"{ends[0]}-{ends[1]}"
     if len(ends) == 2 and all(isinstance(end, list) for end in ends):
-        return [f"{first}-{last}" for first, last in zip(*ends)]
+        return [first if is_gap(first) or is_gap(last) else f"{first}-{last}" for first, last in zip(*ends)]
     return ends[0] if ends else None
