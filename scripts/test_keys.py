@@ -244,6 +244,43 @@ class LeftoverTest(KeyCase):
         self.report(jsonl(labels), RESULTS, flags="--field relevance=source_docs")
         self.assertAlmostEqual(self.score(), ndcg(RELEVANT))
 
+    def test_a_key_is_named_at_any_depth_and_in_any_shape(self):
+        both = ["x.md", "a.md"]
+        for key, keys in [
+            ("grade", {"expected": [{"file": "x.md", "grade": [0]}, {"file": "a.md", "grade": [2]}]}),
+            ("grade", {"targets": [{"source": doc} for doc in both], "grade": [0, 2]}),
+            ("grade", {"expected": [both], "grade": [[0, 2]]}),
+            ("forbidden", {"expected": ["a.md"], "forbidden": {"x.md": "outdated"}}),
+            ("禁止文档", {"expected": ["a.md"], "禁止文档": {"files": ["x.md"]}}),
+            ("forbidden", {"expected": [{"file": "a.md"}, {"file": "x.md", "forbidden": True}]}),
+            ("required", {"expected": [{"file": "a.md"}, {"file": "x.md", "required": False}]}),
+            ("require_all", {"expected": both, "require_all": False}),
+        ]:
+            with self.subTest(keys):
+                self.assertIn(f"--field ignore={key}", self.warning([{"id": "q", **keys}], {"q": both}))
+                self.assertEqual(self.warning([{"id": "q", **keys}], {"q": both}, f"--field ignore={key}"), "")
+        self.assertRefused([{"id": "q", "expected": [["x.md", "irrelevant"]]}], {"q": both}, "could be a grade")
+
+    def test_the_flag_for_such_a_key_gives_the_right_score(self):
+        rows = as_rows(GRADES, lambda q, doc: {"expected_doc": doc, "metadata": {"grade": GRADES[q][doc]}})
+        lists = [{"id": q, "expected": [*docs], "metadata": {"grade": [*docs.values()]}} for q, docs in GRADES.items()]
+        for labels in (rows, lists):
+            self.assertIn("--field grade=metadata.grade", self.warning(labels, RESULTS))
+            self.assertEqual(self.warning(labels, RESULTS, "--field grade=metadata.grade"), "")
+            self.assertAlmostEqual(self.score(), ndcg(GRADES))
+        labels = [{**record, "match": "any"} for record in as_lists("expected", RELEVANT)]
+        self.assertIn("Pass --any-of", self.warning(labels, RESULTS))
+        self.assertEqual(self.warning(labels, RESULTS, "--any-of"), "")
+        self.assertAlmostEqual(self.score(), (1 / math.log2(3) + 1 / 2 + 1) / 3)
+        labels = [{**record, "metadata": {"forbidden": ["x.md"]}} for record in as_lists("expected", RELEVANT)]
+        self.assertIn("--field forbidden=metadata.forbidden", self.warning(labels, RESULTS))
+        report = self.report(labels, RESULTS, flags="--field forbidden=metadata.forbidden")
+        self.assertEqual(report["runs"]["a"]["coverage"]["forbidden_queries"], ["q1"])
+
+    def test_keys_that_only_look_like_those_pass_in_silence(self):
+        more = {"scores": [0.9, 0.4, 0.1], "lang": "any", "require_all": True, "must_not_say": ["refund"]}
+        self.assertEqual(self.warning([{**each, **more} for each in as_lists("expected", RELEVANT)], RESULTS), "")
+
     def test_an_id_that_names_another_file(self):
         other = as_objects("expected", RELEVANT, lambda _, doc: {"id": "z.md", "file": doc})
         self.assertIn("--field doc_id=file", self.warning(jsonl(other), RESULTS))
@@ -338,6 +375,12 @@ class RunTest(KeyCase):
     def test_a_second_list(self):
         run = [{"id": "q", "results": ["x.md", "a.md"], "after_rerank": ["a.md", "x.md"]}]
         self.assertIn("--field doc_ids=after_rerank", self.warning({"q": {"a.md": 1}}, jsonl(run)))
+
+    def test_ranks_that_are_not_followed(self):
+        some = [{"id": "a.md", "rank": 2}, {"id": "x.md", "rank": 1}, {"id": "b.md", "rank": None}]
+        for key, keys in (("ranks", {"results": ["a.md", "x.md"], "ranks": [2, 1]}), ("rank", {"results": some})):
+            self.assertIn(f"the key {key} is not used", self.warning(RELEVANT, [{"id": "q1", **keys}]))
+        self.assertEqual(self.warning(RELEVANT, [{"id": "q1", "results": ["a.md", "x.md"], "ranks": [1, 2]}]), "")
 
     def test_a_later_order(self):
         for key, run in {

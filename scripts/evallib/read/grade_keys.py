@@ -87,8 +87,24 @@ class GradePlanner(Planner):
                     leftovers.refuse_grade(source, self.line, key, left[key])
         is_sure = self.is_sure(chosen) if chosen else bool(self.named("relevance")) and main in self.scalars
         leftovers.account_for_grades(source, self.line, spreads, chosen, is_sure)
+        self.note_inner_grades(main, left, chosen)
         self.note_graded_copy(main, left)
         return chosen
+
+    def note_inner_grades(self, main: str, left: Columns, chosen: str) -> None:
+        """A grade may stand one level down, as metadata.grade does. No rule takes it from there."""
+        wrappers = [key for key, values in left.items() if any(type(value) is dict for value in values)]
+
+        def inner(record: Json) -> Json:
+            columns = leftovers.columns_of([{key: record.get(key) for key in wrappers}], [chosen])
+            return {path: values[0] for path, values in columns.items() if path not in left}
+
+        queries = (
+            [[{**inner(row), main: row.get(main)} for row in rows] for rows in self.by_query()] if wrappers else []
+        )
+        paths = dict.fromkeys(path for rows in queries for row in rows for path in row if path != main)
+        spreads = {path: self.spread_beside(queries, main, path) for path in paths if says_grade(path)}
+        leftovers.account_for_grades(self.source, self.line, spreads, chosen, is_sure=True)
 
     def spread_beside(self, queries: list[list[Json]], main: str, key: str) -> Spread:
         """A key's values, where it has one for each document."""

@@ -21,6 +21,7 @@ from .lists import objects_in
 from .names import (
     GRADE_WORDS,
     describes,
+    forbids,
     kinds_of,
     names_chunk,
     names_detail,
@@ -286,7 +287,7 @@ class LabelPlanner(GradePlanner):
             if is_span_key and (source.quoted or not _are_files(main, ids) or layout.pages or layout.lines):
                 continue  # the labels are as narrow already
             if not (source.quoted and key in self.rivals) and self.could_change(key, values, ids):
-                leftovers.unused(source, key, values, self.flag_for(main, key), main)
+                leftovers.unused(source, key, values, self.flag_for(main, key, values), main)
         for record in source.sample if names_chunk(main) else ():
             for doc in listed(parsed(record.get(main))):
                 leftovers.check_home(source, self.line, {**record, main: doc}, main)
@@ -294,6 +295,8 @@ class LabelPlanner(GradePlanner):
     def could_change(self, key: str, values: Sequence[Any], ids: Sequence[str]) -> bool:
         """Whether a key that is left over could narrow, widen or replace the labels."""
         layout = self.source.layout
+        if self.source.options.any_of and leftovers.says_any(key, values):
+            return False
         if self.source.quoted or any(span_end(key, native) for native in SPANS):
             return leftovers.could_change_labels(key, values, ids)
         if names_part(key) and _are_files(layout.main, ids) and not layout.pages:
@@ -306,7 +309,16 @@ class LabelPlanner(GradePlanner):
             return mostly(is_name, names_in(values)) and names_in(values) != ids
         return leftovers.could_change_labels(key, values, ids)
 
-    def flag_for(self, main: str, key: str) -> str:
+    def flag_for(self, main: str, key: str, values: Sequence[Any]) -> str:
+        """The flag that would use a key that is left over, if one can."""
+        are_flat = not any(type(item) is dict for item in items_of(values))
+        if leftovers.holds_grades(key, values):
+            is_parallel = are_flat and not any(are_lists(listed(value)) for value in values)
+            return offer(self.source, "grade", key) if is_parallel else ""
+        if forbids(key):
+            return offer(self.source, "forbidden", key) if are_flat else ""
+        if leftovers.says_any(key, values):
+            return "--any-of" if len(set(map(word_of, values))) == 1 and len(values) == len(self.raw[main]) else ""
         for native in SPANS:
             if span_end(key, native):
                 return offer(self.source, native, key) if span_end(key, native) == "both" else ""

@@ -130,6 +130,48 @@ def refuse_grade(source: Input, line: int, key: str, values: Sequence[Any]) -> N
 # ---- More ids, pages and lines ----
 
 
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, (list, dict)):
+        for inner in islice(value.values() if isinstance(value, dict) else value, 100):
+            yield from _leaves(inner)
+    elif value is not None:
+        yield value
+
+
+def holds_grades(key: str, values: Sequence[Any]) -> bool:
+    """Whether a key that is named as a grade is has several in each value, which differ."""
+    is_named = says_grade(key) and words_of(key)[-1:] != ("score",)  # a file may hold a run's scores too
+    grades = list(_leaves(values)) if is_named and are_lists(values) else []
+    return are_grades(grades) and (len(set(map(word_of, grades))) > 1 or any(map(_rejects, grades)))
+
+
+def _rejects(value: Any) -> bool:
+    return says_no(value) or word_of(value) == "0"
+
+
+def says_any(key: str, values: Sequence[Any]) -> bool:
+    """Whether a key could say that one of the documents will do, as match: any and require_all: false do."""
+    if are_lists(values) or names_detail(key) or "language" in words_of(key):
+        return False
+    if "any" in kinds_of(key) or "all" in words_of(key):
+        return any(is_verdict(value) and says_no(value) != ("any" in kinds_of(key)) for value in values)
+    return any(type(value) is str and len(value) < 20 and kinds_of(value) == {"any"} for value in values)
+
+
+def demotes(key: str, value: Any) -> bool:
+    """Whether a yes or no beside a document says that it is optional, or unwanted."""
+    if type(value) not in (bool, str) or not is_verdict(value):
+        return False
+    return "wanted" in kinds_of(key) if says_no(value) else bool(kinds_of(key) & {"against", "less"})
+
+
+def _mention_documents(values: Sequence[Any], ids: Sequence[str]) -> bool:
+    """Whether documents are named in the values, or by their keys."""
+    keys = [key for value in values if type(value) is dict for key in value]
+    texts = [text for text in [*keys, *_leaves(values)] if type(text) is str and is_name(text)]
+    return any(map(is_file, texts)) or resemble(texts, ids) or resemble(keys, ids)
+
+
 def could_change_labels(key: str, values: Sequence[Any], ids: Sequence[str]) -> bool:
     """Whether a key could narrow or widen labels that have these ids."""
     kinds = kinds_of(key.rpartition(".")[2])
@@ -137,6 +179,8 @@ def could_change_labels(key: str, values: Sequence[Any], ids: Sequence[str]) -> 
         return False
     if any(span_end(key, native) for native in SPANS):
         return any(_SOME_NUMBER.search(str(value)) for value in values)
+    if holds_grades(key, values) or says_any(key, values) or (forbids(key) and _mention_documents(values, ids)):
+        return True
     if describes(key.rpartition(".")[2]) and not kinds & {"document", "id", "part"}:
         return False
     if any(type(item) is dict and not id_keys(item) for value in values if type(value) is list for item in value):
@@ -154,7 +198,8 @@ def columns_of(objects: Iterable[Json], used: Collection[str]) -> dict[str, list
     for key, value in chain.from_iterable(each.items() for each in objects):
         if key in used:
             continue
-        is_wrapper = type(value) is dict and not kinds_of(key) & {"wanted", "part"}
+        value = parsed(value)
+        is_wrapper = type(value) is dict and not kinds_of(key) & {"wanted", "part", "against"}
         for path, inner in ((f"{key}.{name}", value[name]) for name in value) if is_wrapper else [(key, value)]:
             if path not in used and len(columns.get(path, ())) < 100 and parsed(inner) not in (None, [], {}):
                 columns.setdefault(path, []).append(parsed(inner))
@@ -225,17 +270,25 @@ def _other_order(key: str, has_ranks: bool) -> str:
     return "score" if says_later(key) and not has_ranks else ""
 
 
+def account_for_ranks(source: Input, record: Json, taken: str) -> None:
+    """The same for ranks or later scores in a list of their own, beside the results under `taken`."""
+    results = parsed(record.get(taken))
+    for key, value in record.items() if type(results) is list else ():
+        if _other_order(key, False) and type(value := parsed(value)) is list and len(value) == len(results):
+            account_for_order(source, [{key: each} for each in value], "")
+
+
 def account_for_native_run(source: Input) -> None:
     """No rule reads a native run. Its first record shows whether it has another list, or another order."""
     with contextlib.suppress(*JSON_ERRORS):
         record = parse_json(head_of(source)[0][1])
-        ids = record.get("doc_ids") if type(record) is dict else None
-        for key, value in record.items() if type(ids) is list and "doc_ids" not in source.given else ():
-            if type(value) is not list or value == ids or key in ("texts", "sources", "scores", *SPANS):
+        if type(record) is not dict or type(record.get("doc_ids")) is not list or "doc_ids" in source.given:
+            return
+        account_for_ranks(source, record, "doc_ids")
+        for key, value in record.items():
+            if not says_later(key) or type(value) is not list or value == record["doc_ids"]:
                 continue
-            if _other_order(key, False) and len(value) == len(ids or ()) and all(map(is_number, value)):
-                account_for_order(source, [{key: each} for each in value], "")
-            elif says_later(key):
+            if len(value) != len(record["doc_ids"]) or not all(map(is_number, value)):
                 unused(source, key, [value], offer(source, "doc_ids", key), "doc_ids")
 
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..core import Json, show
-from .cells import is_file, listed, parsed, split_ids, split_keywords
-from .grades import as_number, says_no, word_of
+from .cells import is_coded, is_file, listed, parsed, split_ids, split_keywords
+from .grades import as_number, is_verdict, says_no, word_of
 from .keys import fold, offer, offers
-from .leftovers import account_for_file, check_home, could_change_labels, file_key, unused
+from .leftovers import account_for_file, check_home, could_change_labels, demotes, file_key, unused
 from .names import (
     describes,
     is_plural,
@@ -211,6 +211,9 @@ class _Record:
     def document(self, item: Any, key: str) -> Label:
         if is_numbered(item):
             return self.numbered(item[0], item[1], key)
+        if _is_judged(item):
+            fix = 'name it, as in {"id": "a.pdf", "grade": 2}'
+            self.source.refuse(self.line, f"{show(item[1])} after {show(item[0])} could be a grade or another id", fix)
         if isinstance(item, list):
             return self.group([self.document(member, key) for member in item])
         if not isinstance(item, dict):
@@ -242,9 +245,13 @@ class _Record:
         is_narrowed = len(places[0]) > 1
         members = [Label(places, self.grade_of(item))]
         for key, value in others.items():
-            if not parsed(value) or key == self.layout.item_grade or source.ignores(key):
+            if is_gap(value) or key == self.layout.item_grade or source.ignores(key):
                 continue
-            if says_alternates(key) and isinstance(value, list) and kinds_of(key) <= {"also", "document", "id"}:
+            if demotes(key, value):
+                unused(source, key, [value])
+            elif not value:
+                continue
+            elif says_alternates(key) and isinstance(value, list) and kinds_of(key) <= {"also", "document", "id"}:
                 use_field(source, "alternates", key)
                 source.guesses["alternates"] = key
                 members += [self.document(each, key) for each in value]
@@ -351,6 +358,12 @@ class _Checked(NamedTuple):
     """A grade from {document: grade}, where an empty one is a fault and no gap."""
 
     value: Any
+
+
+def _is_judged(item: Any) -> bool:
+    """Whether an item is an id and a word of judgment, as in ["a.md", "irrelevant"]."""
+    is_pair = isinstance(item, list) and len(item) == 2 and all(type(each) is str for each in item)
+    return is_pair and is_coded(item[0]) and is_verdict(item[1])
 
 
 def _could_narrow(key: str, value: Any) -> bool:

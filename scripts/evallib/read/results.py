@@ -46,7 +46,11 @@ def _in_order(source: Input, items: list[Json]) -> list[Json]:
     if key is None or source.options.order != "score" or source.ignores(key):
         return items
     ranks = [as_number(item.get(key)) for item in items]
-    if not all(type(rank) is int for rank in ranks) or ranks == sorted(ranks):
+    known = [rank for rank in ranks if type(rank) is int]
+    if known == sorted(known):
+        return items
+    if len(known) < len(ranks):
+        unused(source, key, [ranks])
         return items
     if not named and fold(key) == "position":  # it may be the chunk's place in its document
         scores = [item.get(_score_key(source, items[0]) or "") for item in items]

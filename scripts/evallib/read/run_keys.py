@@ -134,6 +134,8 @@ class RunPlanner(Planner):
 
     def check_lists(self) -> None:
         for key in self.known("doc_ids")[:1] or self.known("texts")[:1]:
+            for record in self.source.sample:
+                leftovers.account_for_ranks(self.source, record, key)
             ids = names_in(self.values(key))
             used = {each for native in ("doc_ids", "texts", "sources", *SPANS) for each in self.known(native)}
             columns = {other: values for other, values in self.free_columns().items() if other not in used}
