@@ -104,10 +104,11 @@ def _read_part(source: Input, start: int, end: int) -> _Part | None:
         answers, skipped = check_answers(part)
     except Exception:  # whatever it is, reading in one piece meets it again
         return None
-    tallies = [(m.template, m.values["example"], m.code, m.values["n"]) for m in part.messages.values()]
-    # Only what counts queries adds up over parts: not a note on a line, nor texts, which share a budget.
-    if part.problems or part.facts.texts or not all(tally[1] in answers for tally in tallies):
+    # Only what counts queries adds up over parts: not a note on a line or a key, nor texts, which share a budget.
+    examples = [message.values.get("example") for message in part.messages.values()]
+    if part.problems or part.facts.texts or not all(type(each) is str and each in answers for each in examples):
         return None
+    tallies = [(m.template, m.values["example"], m.code, m.values["n"]) for m in part.messages.values()]
     return _Part(answers, skipped, tallies, part.facts.details[source.name], part.format)
 
 
