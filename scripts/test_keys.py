@@ -259,7 +259,11 @@ class LeftoverTest(KeyCase):
             with self.subTest(keys):
                 self.assertIn(f"--field ignore={key}", self.warning([{"id": "q", **keys}], {"q": both}))
                 self.assertEqual(self.warning([{"id": "q", **keys}], {"q": both}, f"--field ignore={key}"), "")
-        self.assertRefused([{"id": "q", "expected": [["x.md", "irrelevant"]]}], {"q": both}, "could be a grade")
+        for keys in ({"expected": [["x.md", "irrelevant"]]}, {"passages": [["Rinse it twice.", 0]]}):
+            self.assertRefused([{"id": "q", **keys}], {"q": both}, "could be a grade")
+        for key, value in (("grade", [0]), ("required", False)):
+            labels = [{"id": "q", "passages": [{"text": "Rinse it twice.", key: value}]}]
+            self.assertIn(f"the key {key} is not used", self.warning(labels, [{"id": "q", "texts": ["Rinse it."]}]))
 
     def test_the_flag_for_such_a_key_gives_the_right_score(self):
         rows = as_rows(GRADES, lambda q, doc: {"expected_doc": doc, "metadata": {"grade": GRADES[q][doc]}})
@@ -381,6 +385,18 @@ class RunTest(KeyCase):
         for key, keys in (("ranks", {"results": ["a.md", "x.md"], "ranks": [2, 1]}), ("rank", {"results": some})):
             self.assertIn(f"the key {key} is not used", self.warning(RELEVANT, [{"id": "q1", **keys}]))
         self.assertEqual(self.warning(RELEVANT, [{"id": "q1", "results": ["a.md", "x.md"], "ranks": [1, 2]}]), "")
+
+    def test_a_failure_under_another_key(self):
+        for results in ("doc_ids", "results"):
+            for key, value in (("exception", "Timeout"), ("错误", "超时"), ("status", 503), ("success", False)):
+                run = [{"query_id": "q1", results: ["a.md"]}, {"query_id": "q2", results: [], key: value}]
+                self.assertIn(f"the key {key} is not used", self.warning(RELEVANT, run))
+            for keys in ({"exception": None}, {"status": 200}, {"success": True}, {"failed": False}):
+                self.assertEqual(self.warning(RELEVANT, [run[0], {"query_id": "q2", results: [], **keys}]), "")
+            run[1] = {"query_id": "q2", results: [], "exception": "Timeout"}
+            self.assertIn("Pass --field error=exception", self.warning(RELEVANT, run))
+            report = self.report(RELEVANT, run, flags="--field error=exception")
+            self.assertEqual(report["runs"]["a"]["coverage"]["failed_queries"], ["q2"])
 
     def test_a_later_order(self):
         for key, run in {

@@ -69,6 +69,12 @@ class WorkerTest(Case):
             self.assertFalse(self.in_parts(labels, text))
         self.assertFalse(self.in_parts(labels, (run + "q39 Q0 " + "x" * 70_000 + " 5 1 t\n").encode() + b"\xff"))
 
+    def test_a_warning_that_does_not_add_up_over_parts(self):
+        labels = [{"query_id": f"q{n}", "query": f"Question {n}", "relevance": {"d": 1}} for n in range(40)]
+        for odd in ({"query": "Another one"}, {"doc_ids": [], "exception": "down"}):
+            run = [{"query_id": f"q{n}", "doc_ids": ["d"], **(odd if n % 9 == 8 else {})} for n in range(40)]
+            self.assertFalse(self.in_parts(labels, jsonl(run)))
+
     def test_a_worker_that_dies_or_cannot_start_costs_nothing_but_time(self):
         labels = {f"q{n}": {"d": 1} for n in range(50)}
         for name, fault in (("evallib.read.workers._work", SystemExit), ("os.fork", BlockingIOError)):

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, NoReturn
 
-from ..core import JSON_ERRORS, Batch, Json, Message, Record, is_number, parse_json, show
+from ..core import JSON_ERRORS, Batch, Json, Message, Record, is_error, is_number, parse_json, show
 from .cells import is_file, is_name, parsed
 from .grades import as_number, is_verdict, says_no, word_of
 from .keys import example_of, fold, names_of, offer
@@ -39,6 +39,8 @@ Spread = Sequence[Sequence[Any]]  # one key's values beside each query's documen
 _FEW_WORDS = 5
 _NATIVE_KEYS = {"query_id", "query", "category", "group", "relevance", "targets", "forbidden"}
 _SOME_NUMBER = re.compile(r"(?i)[\d一二三四五六七八九十]|\b[ivx]+\b")
+_FAILURE = re.compile("(?i)error|exception|fail|timed?.?out|错误|异常|失败|超时")
+_OUTCOME = re.compile("(?i)status|success|^ok$|状态|成功")
 _LOCAL_ID = re.compile(r"\D{0,8}\d{1,4}")
 
 
@@ -290,6 +292,20 @@ def account_for_native_run(source: Input) -> None:
                 continue
             if len(value) != len(record["doc_ids"]) or not all(map(is_number, value)):
                 unused(source, key, [value], offer(source, "doc_ids", key), "doc_ids")
+
+
+# ---- Failures ----
+
+
+def account_for_failure(source: Input, record: Json) -> None:
+    """A query without results may have failed, and say so under a key of its own."""
+    if is_error(record.get("error")):
+        return
+    for key, (value, *_) in columns_of([record], ["error"]).items():
+        if _FAILURE.search(key) and is_error(value):
+            unused(source, key, [value], offer(source, "error", key))
+        elif _OUTCOME.search(key) and (says_no(value) or re.search(rf"{_FAILURE.pattern}|^[45]\d\d$", str(value))):
+            unused(source, key, [value])
 
 
 # ---- Ids that count within a file ----

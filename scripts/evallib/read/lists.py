@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..core import Json, show
 from .cells import is_coded, is_file, listed, parsed, split_ids, split_keywords
 from .grades import as_number, is_verdict, says_no, word_of
 from .keys import fold, offer, offers
-from .leftovers import account_for_file, check_home, could_change_labels, demotes, file_key, unused
+from .leftovers import account_for_file, check_home, could_change_labels, demotes, file_key, holds_grades, unused
 from .names import (
     describes,
     is_plural,
@@ -211,16 +211,14 @@ class _Record:
     def document(self, item: Any, key: str) -> Label:
         if is_numbered(item):
             return self.numbered(item[0], item[1], key)
-        if _is_judged(item):
-            fix = 'name it, as in {"id": "a.pdf", "grade": 2}'
-            self.source.refuse(self.line, f"{show(item[1])} after {show(item[0])} could be a grade or another id", fix)
         if isinstance(item, list):
+            self.check_pair(item, "id", is_coded)
             return self.group([self.document(member, key) for member in item])
         if not isinstance(item, dict):
             return Label([{"source": self.source.identifier(self.line, "a document id", item)}])
         item = opened(self.source, item)
         if (group := group_key(item)) and not id_keys(item) or group == "any_of":
-            return self.group([self.document(item[group], key)], self.grade_of(item))
+            return self.group([self.document(member, key) for member in listed(item[group])], self.grade_of(item))
         name = id_key(self.source, self.line, item)
         doc = self.source.identifier(self.line, "a document id", item[name])
         check_home(self.source, self.line, item, name)
@@ -293,6 +291,12 @@ class _Record:
             self.source.problem(self.line, cause, "give them one grade, or list each as a label of its own")
         return Label([place for member in members for place in member.places], grades[0])
 
+    def check_pair(self, item: list[Any], key: str, is_label: Callable[[str], bool]) -> None:
+        """["a.md", "irrelevant"] is no group."""
+        if len(item) == 2 and type(item[0]) is str and is_label(item[0]) and (is_numbered(item) or is_verdict(item[1])):
+            cause = f"{show(item[1])} after {show(item[0])} could be a grade, or stand in for it"
+            self.source.refuse(self.line, cause, f'name it, as in {{"{key}": "...", "grade": 2}}, or use any_of')
+
     def as_one(self, labels: list[Label]) -> list[Label]:
         """As under --any-of, the relevant ones become one label with their best grade. Groups stay apart."""
         single: list[Label] = []
@@ -327,10 +331,14 @@ class _Record:
     def passage(self, item: Any) -> Label:
         source = self.source
         if isinstance(item, list):
+            self.check_pair(item, "text", bool)
             return self.group(list(map(self.passage, item)))
         fields = item if isinstance(item, dict) else {"text": item}
         if group := group_key(fields):
-            return self.group([self.passage(fields[group])], self.grade_of(fields))
+            return self.group(list(map(self.passage, fields[group])), self.grade_of(fields))
+        for name, value in fields.items():
+            if name != self.layout.item_grade and (demotes(name, value) or holds_grades(name, [value])):
+                unused(source, name, [value])
         named = given_fields(source).get("text", "text")
         if named != "text" and named in fields:
             use_field(source, "text", named)
@@ -358,12 +366,6 @@ class _Checked(NamedTuple):
     """A grade from {document: grade}, where an empty one is a fault and no gap."""
 
     value: Any
-
-
-def _is_judged(item: Any) -> bool:
-    """Whether an item is an id and a word of judgment, as in ["a.md", "irrelevant"]."""
-    is_pair = isinstance(item, list) and len(item) == 2 and all(type(each) is str for each in item)
-    return is_pair and is_coded(item[0]) and is_verdict(item[1])
 
 
 def _could_narrow(key: str, value: Any) -> bool:

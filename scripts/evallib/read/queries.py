@@ -9,6 +9,7 @@ from typing import Any
 
 from ..core import Batch, Json, Labels, Message, Query, Reader, Record, Run, about, show
 from .keys import candidates
+from .leftovers import account_for_failure
 from .source import Facts, Input, pasted
 from .text import squeeze
 from .texts import keep
@@ -147,6 +148,8 @@ def joined(source: Input, batches: Iterable[Batch]) -> Iterator[Batch]:
                     questions.add(line, query_id, record["query"])
                 elif not known and query_id:
                     query_id = record["query_id"] = join.find(line, query_id, _squeezed(record.get("query")))
+                if len(record) > 2 and not (record.get("doc_ids") or record.get("texts") or record.get("sources")):
+                    account_for_failure(source, record)
                 if "texts" in record and not source.labels.targets:
                     _keep_texts(source, query_id, record)
                 if rows and len(record) > 2:
