@@ -87,6 +87,12 @@ class TargetsTest(JobCase):
         run = self.collected()["runs"]["r"]
         self.assertEqual((run["mean"]["mrr@5"], run["coverage"]["forbidden_queries"]), (0.5, ["q0"]))
 
+    def test_a_forbidden_page_is_seen_in_a_files_later_chunk(self):
+        self.labels({"relevant": ["a.pdf"], "forbidden": [{"source": "a.pdf", "pages": 9}]})
+        self.returning([{"source": "a.pdf", "page": page} for page in (1, 9)])
+        run = self.collected("--id-field=source")["runs"]["r"]
+        self.assertEqual((run["mean"]["recall@5"], run["coverage"]["forbidden_queries"]), (1, ["q0"]))
+
     def test_plain_labels_need_ids_whatever_they_forbid(self):
         self.labels({"relevant": ["faq.md"], "forbidden": ["internal/"]})
         self.returning([chunk("faq.md")])

@@ -41,7 +41,8 @@ def query_texts(labels: Labels, path: str, order: Iterable[str]) -> dict[str, st
 def _lists(reply: Reply, settings: Settings) -> Json:
     """A record's lists. Unless the labels can tell a document's chunks apart, it keeps only its first place."""
     places: Sequence[int] = range(max(map(len, reply)))
-    are_chunks = reply.lines or (settings.labels.targets and (reply.texts or reply.pages))
+    by_page = reply.pages and "pages" in settings.wanted.keys
+    are_chunks = reply.lines or by_page or (settings.labels.targets and (reply.texts or reply.pages))
     repeats = 0
     if reply.doc_ids and not are_chunks:
         first: dict[str, int] = {}
