@@ -106,6 +106,13 @@ class GateTest(Case):
             self.write("report.json", text)
             self.assertError(self.gate("--min hit@10=0"), phrase)
 
+    def test_a_report_that_contradicts_itself(self):
+        report = self.report({"q": {"a": 1, "b": 1}}, {"q": ["a"]}, {"q": ["a", "b"]})
+        for found in ([[1, 0]], [[0, 1]], [[-1, 1]], [[1, 1e9]]):
+            report["runs"]["b"]["per_query"]["q"]["found"] = found
+            self.write("report.json", json.dumps(report))
+            self.assertError(self.gate("--max-drop ndcg@10=0"), "per_query.q.found cannot give its ndcg@10")
+
     def test_says_when_the_loser_is_far_less_judged(self):
         self.report({"q": {"a": 1}}, {"q": ["a"]}, {"q": ["x", "a"]})
         self.assertIn("`b` is far less judged than `a`", self.gate("--max-drop ndcg@10=0.01").out)

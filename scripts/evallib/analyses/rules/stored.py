@@ -117,6 +117,9 @@ class Stored:
             if value and found:
                 ideal = sorted((grade for _, grade in found), reverse=True)
                 kept = [(rank, grade) for rank, grade in found if rank <= depth]
-                left, whole = (measure(Ranking(ranks, ideal, scale), int(k)) for ranks in (kept, found))
-                values[query_id] = value * left / whole
+                try:
+                    left, whole = (measure(Ranking(ranks, ideal, scale), int(k)) for ranks in (kept, found))
+                    values[query_id] = value * left / whole
+                except (ArithmeticError, ValueError):
+                    self.rows[query_id].at("found").refuse(f"cannot give its {metric}")
         return values
