@@ -513,6 +513,11 @@ class TargetShapeTest(KeyCase):
             with self.subTest(keys):
                 self.assertRefused([{"id": "q", **keys}], {"q": []}, ":1: ", "different grades")
 
+    def test_a_better_member_hides_no_faulty_grade(self):
+        for best, odd, flags in ((2, "useless", ""), (3, 1.5, ""), ("good", "useless", "--grades good=2")):
+            labels = [{"id": "q", "expected_any": [{"id": "a.md", "grade": best}, {"id": "b.md", "grade": odd}]}]
+            self.assertRefused(labels, {"q": ["b.md"]}, f'"b.md" is {json.dumps(odd)}', flags=flags)
+
     def test_forbidden(self):
         for key, value, count in (
             ("forbidden_paths", ["old/"], 1),

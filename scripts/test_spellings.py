@@ -53,6 +53,10 @@ class LabelsTest(SpellingCase):
                 labels = [{"id": "q", "expected_files": ["a.pdf"], "pages": pages}]
                 self.assertIn("--field ignore=pages", self.evaluate(labels, {"q": ["a.pdf"]}).err)
 
+    def test_an_end_without_a_start_is_named(self):
+        labels = [{"id": "q", "expected_files": ["a.pdf", "b.pdf"], "page_start": [None, 2], "page_end": [4, 3]}]
+        self.assertIn("--field ignore=page_start", self.evaluate(labels, [PLACED]).err)
+
     def test_graded_passages(self):
         items = [{"text": RINSE, "grade": 2}, {"text": DESCALE, "grade": 1}]
         self.assertEach(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..core import Json, show
 from .cells import is_coded, is_file, listed, parsed, split_ids, split_keywords
-from .grades import as_number, is_verdict, says_no, word_of
+from .grades import as_number, by_word, is_verdict, word_of
 from .keys import fold, offer, offers
 from .leftovers import account_for_file, check_home, could_change_labels, demotes, file_key, holds_grades, unused
 from .names import (
@@ -309,12 +309,12 @@ class _Record:
         return [Label([label.places[0] for label in single], max(single, key=self.height).grade), *others]
 
     def height(self, label: Label) -> float:
-        """A label's grade as a number, before it is checked."""
+        """A label's grade; 0 if it fits no scale, so that the label stays apart and is refused later."""
         if label.grade is _UNGRADED:
             return 1
-        written = _written(label.grade)
-        number = self.source.options.grades.get(word_of(written), as_number(written))
-        return number if isinstance(number, (int, float)) else int(written is not None and not says_no(written))
+        written, options = _written(label.grade), self.source.options
+        grade: float = by_word(self.source, written) if options.grades else as_number(written)
+        return grade if options.scale.holds(grade) else 0
 
     # ---- Passages ----
 

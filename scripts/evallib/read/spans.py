@@ -90,5 +90,5 @@ def span_in(item: Json, keys: Sequence[str]) -> Any:
     if len(ends) == 2 and not any(isinstance(end, list) for end in ends):
         return f"{ends[0]}-{ends[1]}"
     if len(ends) == 2 and all(isinstance(end, list) for end in ends):
-        return [first if is_gap(first) or is_gap(last) else f"{first}-{last}" for first, last in zip(*ends)]
+        return [first if is_gap(last) else f"{first}-{last}" for first, last in zip(*ends)]
     return ends[0] if ends else None
