@@ -164,4 +164,5 @@ class GateTest(RefusalCase):
     def test_a_baseline_too_sparse_for_an_interval(self):
         labels, run = ({f"q{n}": each["q"] for n in range(8)} for each in (LABELS, RUN))
         self.report(labels, {"q0": ["a.md"]}, run, flags="--significance")
-        self.assertError(self.call(gate, self.folder / "report.json", "--non-inferior=ndcg@10=0.1"), "Fix: ")
+        result = self.call(gate, self.folder / "report.json", "--non-inferior=ndcg@10=0.1")
+        self.assertError(result, "no results for 7 queries", "Fix: ")

@@ -261,13 +261,14 @@ class _Past:
             yield from self._uneven_judging()
 
 
-def _absent(evaluation: Evaluation, starting: Sequence[str]) -> Iterator[Message]:
+def _absent(evaluation: Evaluation, histories: Mapping[str, Json]) -> Iterator[Message]:
     """A history that is lost or misnamed looks like a first night, on which every gate passes."""
     folder, since = evaluation.options.history, evaluation.options.since
     held = visible(folder)
+    starting = [name for name, past in histories.items() if not any(map(past.get, ("drift", "left_out", "unreadable")))]
     cut_off = [name for name in starting if len(earlier_runs(folder, name, since)) < len(earlier_runs(folder, name))]
     new = [name for name in starting if name not in cut_off]
-    baseline = next(iter(evaluation.runs))
+    baseline = evaluation.baseline
     if baseline in new and baseline not in held and len(evaluation.runs) > 1:
         new.remove(baseline)  # a saved one has no history
     values = {"folder": from_argv(folder), "since": since}
@@ -366,14 +367,11 @@ def _blocks(say: Voice, evaluation: Evaluation, histories: Mapping[str, Json]) -
 def analyse(evaluation: Evaluation) -> Finding:
     options = evaluation.options
     histories = {}
-    starting = []
     warnings: list[Message] = []
     for name in evaluation.runs:
         past = _Past(evaluation, name)
         past.read(earlier_runs(options.history, name, options.since))
         histories[name] = past.as_json()
         warnings += about(name, past.warnings())
-        if not (past.nights or past.outages or past.unreadable):
-            starting.append(name)
-    warnings[:0] = _absent(evaluation, starting)
+    warnings = [*_absent(evaluation, histories), *warnings]
     return Finding({"history": histories}, warnings, lambda say: _blocks(say, evaluation, histories))

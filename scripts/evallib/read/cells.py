@@ -84,5 +84,10 @@ def is_file(text: str) -> bool:
     return bool(re.search(_PATH_OR_URL, text[-1000:]))
 
 
+def is_gap(value: Any) -> bool:
+    """Whether a value says nothing, as an empty cell or list does."""
+    return parsed(value) in (None, [], {})
+
+
 def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]

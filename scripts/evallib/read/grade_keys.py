@@ -94,14 +94,14 @@ class GradePlanner(Planner):
     def note_inner_grades(self, main: str, left: Columns, chosen: str) -> None:
         """A grade may stand one level down, as metadata.grade does. No rule takes it from there."""
         wrappers = [key for key, values in left.items() if any(type(value) is dict for value in values)]
+        if not wrappers:
+            return
 
         def inner(record: Json) -> Json:
             columns = leftovers.columns_of([{key: record.get(key) for key in wrappers}], [chosen])
             return {path: values[0] for path, values in columns.items() if path not in left}
 
-        queries = (
-            [[{**inner(row), main: row.get(main)} for row in rows] for rows in self.by_query()] if wrappers else []
-        )
+        queries = [[{**inner(row), main: row.get(main)} for row in rows] for rows in self.by_query()]
         paths = dict.fromkeys(path for rows in queries for row in rows for path in row if path != main)
         spreads = {path: self.spread_beside(queries, main, path) for path in paths if says_grade(path)}
         leftovers.account_for_grades(self.source, self.line, spreads, chosen, is_sure=True)

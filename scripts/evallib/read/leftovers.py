@@ -13,7 +13,7 @@ from itertools import chain, islice
 from typing import Any, NoReturn
 
 from ..core import JSON_ERRORS, Batch, Json, Message, Record, is_error, is_number, parse_json, show
-from .cells import is_file, is_name, parsed
+from .cells import is_file, is_gap, is_name, parsed
 from .grades import as_number, is_verdict, says_no, word_of
 from .keys import example_of, fold, names_of, offer
 from .names import (
@@ -203,7 +203,7 @@ def columns_of(objects: Iterable[Json], used: Collection[str]) -> dict[str, list
         value = parsed(value)
         is_wrapper = type(value) is dict and not kinds_of(key) & {"wanted", "part", "against"}
         for path, inner in ((f"{key}.{name}", value[name]) for name in value) if is_wrapper else [(key, value)]:
-            if path not in used and len(columns.get(path, ())) < 100 and parsed(inner) not in (None, [], {}):
+            if path not in used and len(columns.get(path, ())) < 100 and not is_gap(inner):
                 columns.setdefault(path, []).append(parsed(inner))
     return columns
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..core import Json, show
-from .cells import is_coded, is_file, listed, parsed, split_ids, split_keywords
+from .cells import is_coded, is_file, is_gap, listed, parsed, split_ids, split_keywords
 from .grades import as_number, by_word, is_verdict, word_of
 from .keys import fold, offer, offers
 from .leftovers import account_for_file, check_home, could_change_labels, demotes, file_key, holds_grades, unused
@@ -26,7 +26,7 @@ from .paths import keys_in, unwrapped, with_paths
 from .rows import read_grades
 from .samples import are_grades, group_key, id_keys, is_numbered, text_key
 from .source import Input, given_fields, use_field
-from .spans import SPANS, is_gap, is_span, pieces_of, span_in, span_keys
+from .spans import SPANS, is_span, pieces_of, span_in, span_keys
 from .text import squeeze
 
 _UNGRADED = object()  # a label without a grade has grade 1, whatever --grades lists

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..core import Json
-from .cells import is_file, parsed
+from .cells import is_file, is_gap, parsed
 from .names import kinds_of, span_end, words_of
 from .source import Input, given_fields, use_field
 
@@ -30,10 +30,6 @@ def is_span(value: Any) -> bool:
     if type(value) is str:
         return len(value) < 200 and bool(_WRITTEN.fullmatch(unicodedata.normalize("NFKC", value).strip().lower()))
     return type(value) in (int, float) and 0 <= value < 10**9 and value == int(value)
-
-
-def is_gap(value: Any) -> bool:
-    return parsed(value) in (None, [], {})
 
 
 def has_spans(value: Any) -> bool:
@@ -84,7 +80,7 @@ def _ends_of(value: Json) -> list[Any]:
 
 def span_in(item: Json, keys: Sequence[str]) -> Any:
     """The pages or lines that an object has under those keys; None if it has none."""
-    ends = [end for key in keys if (end := parsed(item.get(key))) not in (None, [], {})]
+    ends = [end for key in keys if not is_gap(end := parsed(item.get(key)))]
     if len(ends) == 1 and isinstance(ends[0], dict):
         ends = _ends_of(ends[0]) or ends
     if len(ends) == 2 and not any(isinstance(end, list) for end in ends):
