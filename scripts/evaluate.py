@@ -209,6 +209,9 @@ class Answer(NamedTuple):
     files: Sequence[str] = ()  # each result's file, at most to rank 10 * k, if `top` does not tell enough
     asked: Json | None = None  # what the runner saved of the question and the depth that it asked for
 
+    def with_top(self, ids: list[str]) -> Answer:
+        return self._replace(top=ids)
+
 
 NO_LABELS = Query({})
 NO_ANSWER = Answer([], [])
