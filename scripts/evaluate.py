@@ -966,7 +966,8 @@ class Evaluation:
         self.runs = {run.name: run for run in runs}
         self.baseline = runs[0].name
         self.columns = columns_of(metrics, options)
-        self.lead = self.options.lead or f"ndcg@{self.options.k[0]}"
+        self.k = options.k[0]  # the cutoff that decides
+        self.lead = self.options.lead or f"ndcg@{self.k}"
         self.scored = [q for q, query in labels.queries.items() if self.options.scale.scores(query.ideal)]
         self.score = _scorer(self.columns, self.options.scale)
         self._scores = {run.name: self._score_run(run) for run in runs}
@@ -975,7 +976,7 @@ class Evaluation:
         self.data: Json = {"schema_version": SCHEMA_VERSION, "settings": self._settings(), "qrels": self._qrels()}
         self.categories = self._categories()
         self.data["runs"] = {run.name: self._summary(run) for run in runs}
-        self.data["comparisons"] = {run.name: self._compare(run) for run in runs[1:]}
+        self.comparisons = self.data["comparisons"] = {run.name: self._compare(run) for run in runs[1:]}
 
         self.ranked = sorted(self.runs, key=lambda name: -round(self.lead_mean(name), 12))  # the best run first
         self.shown = self._shown()  # the runs in detail: the baseline first
@@ -1012,6 +1013,13 @@ class Evaluation:
 
     def lead_mean(self, name: str) -> float:
         return float(self.data["runs"][name]["mean"][self.lead] or 0)
+
+    def lead_delta(self, name: str) -> float:
+        return self.lead_mean(name) - self.lead_mean(self.baseline)
+
+    @property
+    def lead_title(self) -> str:
+        return self.columns[self.lead].title
 
     def coverage(self, name: str) -> Json:
         return dict(self.data["runs"][name]["coverage"])
@@ -1131,7 +1139,7 @@ class Evaluation:
     def _regressions(self, run: Run, deltas: Mapping[str, float]) -> list[Json]:
         """The worst first."""
         baseline, lead, scale = self.runs[self.baseline], self.columns[self.lead], self.options.scale
-        odds = _Odds.of([baseline, run], self.options.k[0], scale)
+        odds = _Odds.of([baseline, run], self.k, scale)
         regressions = []
         for query_id in sorted([q for q, delta in deltas.items() if delta < -TIE], key=deltas.__getitem__):
             old, new = baseline.answer(query_id), run.answer(query_id)
@@ -1283,7 +1291,7 @@ class Decision:
     def __init__(self, say: Voice, evaluation: Evaluation) -> None:
         self.say = say
         self.evaluation = evaluation
-        self.metric = evaluation.columns[evaluation.lead].title
+        self.metric = evaluation.lead_title
 
     def headline(self) -> Iterator[str]:
         say, evaluation = self.say, self.evaluation
@@ -1324,7 +1332,7 @@ class Decision:
         say, evaluation = self.say, self.evaluation
         lead = evaluation.columns[evaluation.lead]
         in_context = lead.metric.cutoff == "characters"
-        k = lead.k if in_context else evaluation.options.k[0]
+        k = lead.k if in_context else evaluation.k
         key = evaluation.lead if in_context else f"hit@{k}"
         names = [name for name in evaluation.ranked if name in evaluation.shown]
         first, *hits = (sum(value >= 0.5 for value in evaluation.values(name, key)) for name in names)
@@ -1349,7 +1357,7 @@ class Decision:
         """The hits, and what failed queries do to the delta."""
         say, evaluation = self.say, self.evaluation
         yield self._hits()
-        comparison = evaluation.data["comparisons"].get(evaluation.focus)
+        comparison = evaluation.comparisons.get(evaluation.focus)
         if comparison and comparison["unanswered"]:
             template = (
                 "Of the delta of {name}, {part:+.4f} comes from {n} failed or missing {n:query|queries} "
@@ -1365,7 +1373,7 @@ class Decision:
 
     def against_baseline(self, name: str) -> dict[str, str]:
         """A candidate's cells in the standings, by their headings."""
-        say, comparison = self.say, self.evaluation.data["comparisons"][name]
+        say, comparison = self.say, self.evaluation.comparisons[name]
         delta = say.show(comparison["delta"][self.evaluation.lead], "+.4f")
         return {say("Against {baseline:40}", baseline=self.evaluation.baseline): delta}
 
@@ -1378,7 +1386,7 @@ class Decision:
         rows = [[*head, say("p95 (ms)")] if timed else head]
         for name in names:
             row = [say.link(say.show(name, "60"), name), f"{evaluation.lead_mean(name):.4f}"]
-            if comparison := evaluation.data["comparisons"].get(name):
+            if comparison := evaluation.comparisons.get(name):
                 row += [*self.against_baseline(name).values(), say("{wins} better, {losses} worse", **comparison)]
             else:
                 row += [say("(baseline)"), *[""] * (len(head) - 3)]
@@ -1390,7 +1398,7 @@ class Decision:
 
     def doubts(self) -> Iterator[str]:
         evaluation = self.evaluation
-        if round(evaluation.lead_mean(evaluation.focus) - evaluation.lead_mean(evaluation.baseline), 4):
+        if round(evaluation.lead_delta(evaluation.focus), 4):
             template = (
                 "The gap between {name} and {baseline} may be chance: it was not tested, which --significance does."
             )
@@ -1444,7 +1452,7 @@ def _coverage_blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
     has_unjudged = labels.labelled and not labels.targets
     rows = [[say("Run"), say("Answered"), say("Missing"), say("Failed")]]
     if has_unjudged:
-        rows[0].append(say("Unjudged in top {k}", k=evaluation.options.k[0]))
+        rows[0].append(say("Unjudged in top {k}", k=evaluation.k))
     for name in evaluation.runs if say.on_page else evaluation.shown:
         counts = evaluation.coverage(name)
         row = [say.show(name, "60"), _share(counts["answered"], len(labels.queries))]
@@ -1498,7 +1506,7 @@ def _milliseconds(say: Voice, value: float | None, spec: str) -> str:
     return say.show(value, ".6g" if value and value > 1e5 else spec)
 
 
-def _with_deltas(say: Voice, values: Sequence[float | None]) -> list[str]:
+def with_deltas(say: Voice, values: Sequence[float | None]) -> list[str]:
     """The baseline's value, and each other one with its delta."""
     cells = [say.show(values[0], ".4f")]
     for value in values[1:]:
@@ -1513,7 +1521,7 @@ def _category_name(say: Voice, name: str) -> str:
 
 def _ranked_categories(evaluation: Evaluation) -> list[str]:
     """The category that fell most comes first, so that a capped list keeps it."""
-    changes = [evaluation.data["comparisons"][name]["category_delta"] for name in evaluation.shown[1:]]
+    changes = [evaluation.comparisons[name]["category_delta"] for name in evaluation.shown[1:]]
     return sorted(evaluation.categories, key=lambda name: min((change[name] or 0 for change in changes), default=0))
 
 
@@ -1571,7 +1579,7 @@ def _mean_blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
             rows = [[say("Metric"), *(say.show(name, "60") for name in evaluation.shown)]]
             for key, column in columns.items():
                 values = [evaluation.data["runs"][name]["mean"][key] for name in evaluation.shown]
-                rows.append([column.title, *_with_deltas(say, values)])
+                rows.append([column.title, *with_deltas(say, values)])
             yield Block("means", Table(rows))
     yield from _latency_blocks(say, evaluation)
 
@@ -1588,10 +1596,10 @@ def _category_blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
     rows = [[say("Category"), say("Scored"), *(say.show(name, "60") for name in evaluation.shown)]]
     for category in names[: say.room]:
         entries = [evaluation.data["runs"][name]["categories"][category] for name in evaluation.shown]
-        cells = _with_deltas(say, [entry["mean"][evaluation.lead] for entry in entries])
+        cells = with_deltas(say, [entry["mean"][evaluation.lead] for entry in entries])
         rows.append([_category_name(say, category), str(entries[0]["scored_queries"]), *cells])
     if names:
-        yield Block("detail", Heading(say("{metric} by category", metric=evaluation.columns[evaluation.lead].title)))
+        yield Block("detail", Heading(say("{metric} by category", metric=evaluation.lead_title)))
         yield Block("detail", Table(rows))
         yield from say.hidden("detail", len(names), say.room)
 
@@ -1656,7 +1664,7 @@ def _explanation(say: Voice, evaluation: Evaluation, wording: Wording, name: str
         yield say("Error: {error}.", error=new.error)
     elif "filter_change" in regression["causes"]:
         yield say("The filter was {old} and is now {new}.", old=old.filter, new=new.filter)
-    elif new is not NO_ANSWER and new.length < min(evaluation.options.k[0], old.length):
+    elif new is not NO_ANSWER and new.length < min(evaluation.k, old.length):
         yield say("Hint: the list shrank to {n}, as a stricter filter or threshold would make it.", n=new.length)
 
 
@@ -1693,7 +1701,7 @@ def _tally(say: Voice, wording: Wording, regressions: Sequence[Json]) -> Iterato
 
 def _regressions(say: Voice, evaluation: Evaluation, wording: Wording, name: str) -> Iterator[Block]:
     """The worst queries with their lists, and the next few in a line each."""
-    regressions = evaluation.data["comparisons"][name]["regressions"]
+    regressions = evaluation.comparisons[name]["regressions"]
     if not regressions:
         return
     title = say("Worst regressions: {name} against {baseline}", name=name, baseline=evaluation.baseline)
