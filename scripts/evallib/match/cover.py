@@ -83,6 +83,10 @@ class Cover(NamedTuple):
     def total(self) -> int:
         return sum(self.lengths)
 
+    def top(self, k: int) -> tuple[int, int, int]:
+        """The covered, useful and returned characters of the first k results."""
+        return down_to(self.covered, k), down_to(self.useful, k), down_to(self.returned, k)
+
 
 def down_to(totals: Sequence[int], k: int) -> int:
     """A running total at rank k, or at the end of a shorter list."""

@@ -1,7 +1,6 @@
 """The one judge: a run's native records become Results, and each list an Answer.
 
-Plain ids are judged at once. How a list meets targets depends on the whole run: whether it has pages, and how its
-chunks were made. So such a list leaves a Listing, with only the results that bear on its labels, for meeting.py.
+Plain ids are judged at once. Targets wait for the whole run, so those lists go to listings.py.
 """
 
 from __future__ import annotations
@@ -9,7 +8,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Container, Mapping, Sequence
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import core
 from ..core import MAX_RESULTS, Answer, Json, Labels, Options, Query, Source, is_error, is_number, show
@@ -18,27 +17,15 @@ from ..read.documents import Document
 from ..read.mapping import Doubt, Field
 from ..read.places import Place, Result, Span, place_in, relative, spans_of
 from ..read.target_names import needs, places_of
-from ..read.text import Passage
-from .cover import Survey, survey
-from .headings import Openings
 from .patterns import broken_rule, contained
 
 _LISTS = ("doc_ids", "sources", "texts", "pages", "lines")
 _NOT_JUST_IDS = frozenset(_LISTS[1:])
-_SAMPLE = 1000  # texts
 _NO_PAGE = ((-1, -1),)  # a page without a number, such as "iv", which no label can name
 
 
 class RetryByFiles(Exception):
     """The labels name this run's sources, so it must be judged again, with each result known by its file."""
-
-
-class Listing(NamedTuple):
-    """What is kept of one list until the whole run is read."""
-
-    near: list[tuple[int, Result]]  # with their ranks, and without text: the results from the file of a label
-    passages: list[Passage]  # the query's, if the list has texts
-    survey: Survey
 
 
 class Judge:
@@ -66,12 +53,11 @@ class Judge:
         self._room = shown.ROOM
 
         self.made_results = False  # whether any list needed more than its ids
-        self.listings: dict[str, Listing] = {}
-        self.has: set[str] = set()  # the keys for which any result has a value
-        self.sources: set[str] = set()
-        self.openings = Openings()
-        self.sample: set[int] = set()  # the hashes of its first texts, by which --docs is known to hold its chunks
-        self.empty = 0  # results without text
+        self.listings = None
+        if labels.targets:
+            from .listings import Listings  # plain ids need none of the matching behind it
+
+            self.listings = Listings(labels, options)
 
     def answer(self, line: int, query_id: str, record: Json, query: Query) -> Answer:
         if self._ids_will_do and _NOT_JUST_IDS.isdisjoint(record):
@@ -100,10 +86,13 @@ class Judge:
             answer = answer._replace(scores=scores[: self.options.kept_depth])
         if query_id in self.labels.forbidden:
             answer = self._with_forbidden(line, query_id, query, answer, results)
-        if self.labels.targets:
-            self.listings[query_id] = self._listing(
-                line, results, places, "texts" in record or self.documents is not None
-            )
+        if self.listings:
+            has_texts = "texts" in record or self.documents is not None
+            if results and not has_texts and any(place.is_quote for place in places):
+                cause = f"{self.source.place(line)}: the labels quote text, and these results have none"
+                fix = 'give each record "texts", or pass --docs FILE with each result\'s id and text'
+                raise Doubt(cause, [("--match", "ids")], fix)
+            self.listings.add(query_id, results, places, has_texts)
             files = [sys.intern(result.source or result.id) for result in results[: 10 * self.options.k[0]]]
             answer = answer._replace(files=files, unjudged=0)
         return core.with_details(self.source, line, record, answer)
@@ -281,38 +270,6 @@ class Judge:
                 found.append((rank, rooted[rule].name))
         top = [(rank, rule) for rank, rule in found if rank <= len(answer.top)]
         return answer._replace(forbidden=top, forbidden_kept=[rank for rank, _ in found if rank <= len(answer.kept)])
-
-    def _listing(self, line: int, results: Sequence[Result], places: Sequence[Place], has_texts: bool) -> Listing:
-        if results and not has_texts and any(place.is_quote for place in places):
-            cause = f"{self.source.place(line)}: the labels quote text, and these results have none"
-            fix = 'give each record "texts", or pass --docs FILE with each result\'s id and text'
-            raise Doubt(cause, [("--match", "ids")], fix)
-        _, sources, texts, pages, lines, _ = zip(*results) if results else [()] * 6
-        given = {"results": results, "texts": map(str.strip, texts), "pages": pages, "lines": lines}
-        self.has.update(key for key, values in given.items() if key not in self.has and any(values))
-        self.has.update(["numbered pages"] if any(each and each != _NO_PAGE for each in pages) else ())
-        self.sources.update(sources)
-        if not self.labels.targets.quoted:
-            self.sources.update(result.id for result in results[: self.options.k[0]] if not result.source)
-        if "texts" not in self.needs or not has_texts:
-            texts = ()
-        self.empty += sum(not text or text.isspace() for text in texts)
-        self.openings.add(texts)
-        if len(self.sample) < _SAMPLE:
-            self.sample.update(map(hash, texts))
-        passages = sorted({Passage(place.text, place.source) for place in places if place.text}) if has_texts else []
-        files = (
-            [next(iter(result.contains), result.source) for result in results]
-            if self.options.match == "contains"
-            else sources
-        )
-        narrow = [place for place in places if not place.is_quote]
-        near = [
-            (rank, each._replace(text=""))
-            for rank, each in enumerate(results if narrow else (), 1)
-            if any(place.shares_file(each) for place in narrow)
-        ]
-        return Listing(near, passages, survey(passages, texts, files, self.options.context_chars))
 
 
 def _with_page_of_number(result: Result) -> Result:

@@ -8,11 +8,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from .. import core
 from ..core import Labels, Metric, Options, Ranking
-from .cover import Cover, down_to
-from .targets import MEETING
+
+if TYPE_CHECKING:  # every command reads this table, and only passages need that module
+    from .cover import Cover
 
 _PERSISTENCE = 0.8
 _TOP_GRADE = 4
@@ -78,10 +80,7 @@ def _in_free_places(measure: Callable[[Ranking, int], float], ranking: Ranking, 
 
 def _covering_share(ranking: Ranking, k: int) -> float:
     """The share of the k slots that meet a relevant target, or cover any of one."""
-    if not ranking.cover:
-        return 0.0
-    marks = (mark for mark in ranking.cover.marks if mark.rank <= k and mark.state in MEETING)
-    return len({mark.rank for mark in marks if mark.target in ranking.cover.names}) / k
+    return len(ranking.cover.serving(k)) / k if ranking.cover else 0.0
 
 
 def _once_merged(measure: Callable[[Ranking, int], float], ranking: Ranking, k: int) -> float:
@@ -94,17 +93,20 @@ def _once_merged(measure: Callable[[Ranking, int], float], ranking: Ranking, k: 
 
 def _text_recall(found: Cover, k: int) -> float:
     """The share of the passages' characters that are covered: 10/13."""
-    return down_to(found.covered, k) / found.total
+    covered, _, _ = found.top(k)
+    return covered / found.total
 
 
 def _text_precision(found: Cover, k: int) -> float:
     """The share of the results' characters that cover something new: 10/15."""
-    return down_to(found.useful, k) / (down_to(found.returned, k) or 1)
+    _, useful, returned = found.top(k)
+    return useful / (returned or 1)
 
 
 def _text_iou(found: Cover, k: int) -> float:
     """Those characters over all that are in either: 10 / (15 + 13 - 10)."""
-    return down_to(found.useful, k) / (down_to(found.returned, k) + found.total - down_to(found.covered, k))
+    covered, useful, returned = found.top(k)
+    return useful / (returned + found.total - covered)
 
 
 def _of_cover(measure: Callable[[Cover, int], float]) -> Callable[[Ranking, int], float]:

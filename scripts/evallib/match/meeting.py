@@ -13,43 +13,45 @@ from ..read.text import Passage
 from .claims import Verdict, Witnesses, splitter_of
 from .corpus import Corpus
 from .cover import Cover, Ruling, cover, judged
-from .judge import Judge, Listing
+from .judge import Judge
+from .listings import Listing, Listings
 from .targets import Mark, Match, Matching, Shift
 from .witnesses import Inquiry, Testimony
 
 
 def met(labels: Labels, runs: Sequence[Run], judges: Sequence[Judge], options: Options) -> list[Run]:
     """The runs, with what each list meets. Those that share their --docs are held against them in one pass."""
-    sharing: dict[int, dict[str, Judge]] = {}
-    for run, judge in zip(runs, judges):
-        _refuse_unscorable(labels, run, judge)
-        sharing.setdefault(id(for_run(options, run.name)), {})[run.name] = judge
-    testimony = dict.fromkeys((run.name for run in runs), Testimony())
+    listed = {run.name: judge.listings for run, judge in zip(runs, judges) if judge.listings}
+    sharing: dict[int, dict[str, Listings]] = {}
+    for run in runs:
+        _refuse_unscorable(labels, run, listed[run.name])
+        sharing.setdefault(id(for_run(options, run.name)), {})[run.name] = listed[run.name]
+    testimony = dict.fromkeys(listed, Testimony())
     for group in sharing.values():
         given = for_run(options, next(iter(group)))
-        listings = (listing for judge in group.values() for listing in judge.listings.values())
+        listings = (listing for each in group.values() for listing in each.by_query.values())
         touches = ((each.passages, touch) for each in listings for touch in each.survey.touches)
         if given is not None and (
             doubted := {own[touch.passage] for own, touch in touches if not touch.claims[0].whole}
         ):
             inquiry = Inquiry(sorted(doubted), group.values())
             Corpus(options, given, [labels.origin, *(run.origin for run in runs)]).each(inquiry.visit)
-            testimony.update({name: inquiry.testimony(judge) for name, judge in group.items()})
-    return [_Meeting(labels, judge).run(run, testimony[run.name]) for run, judge in zip(runs, judges)]
+            testimony.update({name: inquiry.testimony(each) for name, each in group.items()})
+    return [_Meeting(labels, options, listed[run.name]).run(run, testimony[run.name]) for run in runs]
 
 
-def _refuse_unscorable(labels: Labels, run: Run, judge: Judge) -> None:
+def _refuse_unscorable(labels: Labels, run: Run, listings: Listings) -> None:
     """A run that could meet nothing is refused, since its 0 would pass for a score."""
     file = run.origin.path or run.name
-    if labels.targets.must_have_texts and judge.empty and "texts" not in judge.has:
+    if labels.targets.must_have_texts and listings.empty and "texts" not in listings.has:
         raise InputError(f"{file}: no result has any text. Fix: give every result its text.")
     places = [place for each in labels.targets.places.values() for place in each if place.pages]
-    needs_pages = any(not place.source and not (place.text and "texts" in judge.has) for place in places)
+    needs_pages = any(not place.source and not (place.text and "texts" in listings.has) for place in places)
     if (
         places
-        and "results" in judge.has
-        and "numbered pages" not in judge.has
-        and (needs_pages or "pages" in judge.has)
+        and "results" in listings.has
+        and "numbered pages" not in listings.has
+        and (needs_pages or "pages" in listings.has)
     ):
         fix = 'give each record "pages" as numbers, or name their key with --field pages=KEY'
         raise InputError(
@@ -60,22 +62,22 @@ def _refuse_unscorable(labels: Labels, run: Run, judge: Judge) -> None:
 class _Meeting:
     """Holds the listings of one run against the targets."""
 
-    def __init__(self, labels: Labels, judge: Judge) -> None:
+    def __init__(self, labels: Labels, options: Options, listings: Listings) -> None:
         self.labels = labels
         self.quoted = labels.targets.quoted
-        self.judge = judge
-        self.options = judge.options
-        lacking = labels.targets.keys - judge.has if "results" in judge.has else frozenset()
+        self.listings = listings
+        self.options = options
+        lacking = labels.targets.keys - listings.has if "results" in listings.has else frozenset()
         self.lacks = [key for key in ("pages", "lines") if key in lacking]
 
     def run(self, run: Run, testimony: Testimony) -> Run:
-        judge = self.judge
-        claims = (each for listing in judge.listings.values() for each in listing.survey.claims())
+        listings = self.listings
+        claims = (each for listing in listings.by_query.values() for each in listing.survey.claims())
         in_docs = (each.chunks for each in testimony.witnesses.values())
-        splitter = splitter_of([*claims, *in_docs], [judge.openings, *testimony.openings])
+        splitter = splitter_of([*claims, *in_docs], [listings.openings, *testimony.openings])
         answers, if_checked = dict(run.answers), {}
         partial: Counter[Verdict] = Counter()
-        for query_id, listing in judge.listings.items():
+        for query_id, listing in listings.by_query.items():
             query, answer = self.labels.queries[query_id], answers[query_id]
             theirs = [testimony.witnesses.get(passage, Witnesses()) for passage in listing.passages]
             rulings = list(judged(listing.survey, splitter, theirs))
@@ -87,12 +89,12 @@ class _Meeting:
                 if_checked[query_id] = self.answer(query, answer, listing, checked)
         places = [place for each in self.labels.targets.places.values() for place in each]
         matching = Matching(
-            sources=judge.sources - {""},
+            sources=listings.sources - {""},
             lacks=self.lacks,
             by_files=bool(self.lacks) and any(self.usable(place).is_id and not place.is_id for place in places),
-            shifts=[self.shift(offset) for offset in (1, -1) if "pages" in judge.has & self.labels.targets.keys],
+            shifts=[self.shift(offset) for offset in (1, -1) if "pages" in listings.has & self.labels.targets.keys],
             unplaced=self.unplaced(),
-            empty=judge.empty,
+            empty=listings.empty,
             partial={verdict.name.lower(): partial[verdict] for verdict in Verdict},
             if_checked=if_checked,
         )
@@ -104,7 +106,7 @@ class _Meeting:
         lines = None if "lines" in self.lacks else place.lines
         if pages or lines:
             return Place(place.source, pages, lines)
-        by_text = "texts" in self.judge.has or not (place.pages or place.lines)
+        by_text = "texts" in self.listings.has or not (place.pages or place.lines)
         return Place(place.source, text=place.text if by_text else "")
 
     def _targets(self, query: Query) -> dict[str, Places]:
@@ -144,9 +146,9 @@ class _Meeting:
 
     def _in_top(self) -> Iterator[tuple[list[Place], list[Result]]]:
         """For each target with pages or lines, those places and the top results that are from their files."""
-        if not self.judge.has & {"pages", "lines"}:
+        if not self.listings.has & {"pages", "lines"}:
             return
-        for query_id, listing in self.judge.listings.items():
+        for query_id, listing in self.listings.by_query.items():
             top = [result for rank, result in listing.near if rank <= self.options.k[0]]
             for places in self._targets(self.labels.queries[query_id]).values():
                 narrow = [place for place in places if place.pages or place.lines]

@@ -37,6 +37,11 @@ class Match(NamedTuple):
     def ranks(self, target: str, states: Sequence[str] = MEETING) -> list[int]:
         return [mark.rank for mark in self.marks if mark.target == target and mark.state in states]
 
+    def serving(self, k: int) -> set[int]:
+        """The ranks, down to k, that meet a relevant target or cover any of one."""
+        marks = [mark for mark in self.marks if mark.rank <= k and mark.state in MEETING]
+        return {mark.rank for mark in marks if mark.target in self.names}
+
     def astray(self, target: str) -> Mark | None:
         """The first result that would have met the target, but for its page, its lines or its file."""
         return next((mark for mark in self.marks if mark.target == target and mark.state in ASTRAY), None)

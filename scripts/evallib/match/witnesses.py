@@ -14,7 +14,7 @@ from .claims import Claim, Quote, Witnesses, adjoins, claims_on, in_copy, in_doc
 from .corpus import Block
 from .cover import WITNESSES
 from .headings import Openings
-from .judge import Judge
+from .listings import Listings
 from .quotes import Finder, anchor_length
 
 # These are in bytes of UTF-8.
@@ -36,7 +36,7 @@ class Testimony(NamedTuple):
 class Inquiry:
     """Shown every block of the documents, it collects their claims on the passages."""
 
-    def __init__(self, passages: Collection[Passage], runs: Collection[Judge]) -> None:
+    def __init__(self, passages: Collection[Passage], runs: Collection[Listings]) -> None:
         self._quotes: dict[Passage, Quote] = {passage: quote_of(passage.text) for passage in passages}
         self._forms = {passage: quote.text.encode(errors="replace") for passage, quote in self._quotes.items()}
         self._anchors: dict[bytes, list[tuple[Passage, int]]] = defaultdict(list)  # with where it starts in each
@@ -112,7 +112,7 @@ class Inquiry:
             for claim in claims_on(quote, normalise(text), text)
         ]
 
-    def testimony(self, run: Judge) -> Testimony:
+    def testimony(self, run: Listings) -> Testimony:
         """If most of a run's texts are among the documents, those are its chunks, and show how it was split."""
         are_chunks = 2 * len(run.sample & self._unseen) < len(run.sample)
         same_names = not self._shared_files.isdisjoint(run.sources)
