@@ -185,7 +185,7 @@ class Standings:
         self, query: Query, answer: Answer, shown: Sequence[tuple[str, str]], identities: Iterable[int], room: float
     ) -> Iterable[Result]:
         say, metric = self._words, self._lead.title
-        marks = self._wording.marks(self._say, query, answer._replace(top=[name for name, _ in shown]))
+        marks = self._wording.marks(self._say, query, answer.with_top([name for name, _ in shown]))
         last, context_end = self._last_counted(query, answer), selection.context_end(self._evaluation, answer)
         rules = dict(answer.forbidden)
         for rank, ((name, text), identity, mark) in enumerate(zip(shown, identities, marks), 1):
