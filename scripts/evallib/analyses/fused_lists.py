@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import combinations
 
-from ..core import Answer, Evaluation, InputError, Json, Query, Run, show
+from ..core import NO_ANSWER, Answer, Evaluation, InputError, Json, Query, Run, show
 from ..match.targets import MEETING, Mark
 from ..stats import fusion
 from ..stats.fusion import Ranked, Setting
@@ -42,7 +42,7 @@ class Lists:
         @cache  # neighbouring settings mostly agree
         def measure(*ranks: tuple[str, int]) -> float:
             judged = [(rank, grades[doc], doc) for doc, rank in ranks]
-            return self.evaluation.measure(query, Answer([], judged), self._lead)
+            return self.evaluation.measure(query, NO_ANSWER._replace(judged=judged), self._lead)
 
         return [measure(*ranks.items()) for ranks in fusion.ranks(self.of(query_id), settings, wanted)]
 
@@ -62,7 +62,7 @@ class Lists:
                 for place in setting.used
                 for mark in by_run[place].get(name, ())
             )
-            answer = Answer([], _judged(query, marks), cover=match._replace(marks=marks))
+            answer = NO_ANSWER._replace(judged=_judged(query, marks), cover=match._replace(marks=marks))
             values.append(self.evaluation.measure(query, answer, self._lead))
         return values
 
