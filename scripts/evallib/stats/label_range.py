@@ -9,21 +9,28 @@ from __future__ import annotations
 import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import accumulate
-from operator import add
+from typing import NamedTuple
 
 _NOISE = 1e-12
 _CHANCE = 0.25  # the guess that an unjudged result reaches a grade; 0.1 to 0.3 order the queue about as well
 
 
-class Ladder:
-    """What all the pools of one comparison share: gains by grade, and discounts by rank."""
+Level = tuple[int, float, int]  # a grade, its step in gain, and how many labels reach it, at most k
 
-    def __init__(self, gains: Sequence[float], discounts: Sequence[float]) -> None:
-        self.gains, self.discounts = gains, discounts
-        # reach[n] is the sum of the first n discounts, and stops growing at k.
-        self.reach = [0.0, *accumulate(discounts)]
-        self.reach += [self.reach[-1]] * (2 * len(discounts))
+
+class Ladder(NamedTuple):
+    gains: Sequence[float]  # by grade
+    discounts: tuple[float, ...]  # by rank, down to k
+
+
+@lru_cache(maxsize=2**8)  # most queries share a few patterns of labels
+def _ideals(discounts: tuple[float, ...], *levels: Level) -> tuple[list[float], list[float]]:
+    """For each n, the sum of the first n discounts, and the ideal DCG with n more labels of the top grade."""
+    k = len(discounts)
+    reach = [0.0, *accumulate(discounts + (0.0,) * 2 * k)]
+    return reach, [sum([step * reach[labelled + n] for _, step, labelled in levels]) for n in range(2 * k + 1)]
 
 
 class Pool:
@@ -35,34 +42,31 @@ class Pool:
     Numerator and ideal DCG are both sums over those levels.
     """
 
-    __slots__ = ("known", "levels", "ladder", "unjudged")
+    __slots__ = ("ideals", "known", "levels", "reach", "top_gain", "unjudged")
 
     def __init__(
         self, grades: Mapping[str, float], old: Sequence[str], new: Sequence[str], ladder: Ladder, share: float = 1
     ) -> None:
         """`share` is the query's weight, where their mean is 1."""
-        weights = dict(zip(new, ladder.discounts))
-        for doc, discount in zip(old, ladder.discounts):
+        gains, discounts = ladder
+        weights = dict(zip(new, discounts))
+        for doc, discount in zip(old, discounts):
             weights[doc] = weights.get(doc, 0.0) - discount
         weights = weights if share == 1 else {doc: weight * share for doc, weight in weights.items()}
-        gains = ladder.gains
-        self.ladder = ladder
+        self.top_gain = gains[-1]
         self.known = math.fsum([weights.pop(doc) * gains[int(grades[doc])] for doc in weights.keys() & grades.keys()])
         self.unjudged = sorted([(weight, doc) for doc, weight in weights.items()])
-        # From the top grade down: (grade, its step in gain, the labels that reach it, at most k).
-        # Neighbouring levels that the same labels reach have one best count, so they are merged.
-        self.levels: list[tuple[int, float, int]] = []
+        # From the top grade down. Levels that the same labels reach have one best count, so they are merged.
+        self.levels: list[Level] = []
         values, labelled = list(grades.values()), 0
         for grade in range(len(gains) - 1, 0, -1):
-            labelled = min(len(ladder.discounts), labelled + values.count(grade))
+            labelled = min(len(discounts), labelled + values.count(grade))
             top, step = grade, gains[grade] - gains[grade - 1]
             if self.levels and self.levels[-1][2] == labelled:
                 top, above, _ = self.levels.pop()
                 step += above
             self.levels.append((top, step, labelled))
-
-    def ideal(self) -> float:
-        return sum([step * self.ladder.reach[labelled] for _, step, labelled in self.levels])
+        self.reach, self.ideals = _ideals(discounts, *self.levels)
 
     def _ordered(self, sign: int) -> list[tuple[float, str]]:
         return self.unjudged[::-1] if sign > 0 else self.unjudged
@@ -70,15 +74,18 @@ class Pool:
     def extreme(self, sign: int, cap: int | None = None) -> tuple[float, list[int]]:
         """The highest sign * delta that at most `cap` new relevant labels can give, and its chain.
 
-        Dinkelbach's method: maximise numerator - ratio * ideal for a guessed ratio, take the ratio
-        of that chain as the next guess, and stop when it no longer rises.
+        A ratio below 0 gains from a larger ideal DCG, so there every new label has the top grade. Above 0, some may
+        do better with a lower one, which Dinkelbach's method finds: maximise numerator - ratio * ideal, take the
+        ratio of that chain as the next guess, and stop when it no longer rises. Each level is maximised by itself,
+        since a lower one has more labels above the new ones, and so always takes at least as many.
         """
         sums = [0.0, *accumulate([sign * weight for weight, _ in self._ordered(sign)[:cap]])]
-        reach, known = self.ladder.reach, sign * self.known
-        ratio, best = known / self.ideal(), [0] * len(self.levels)
-        rising = sums[: sums.index(max(sums)) + 1]  # further labels can help only by diluting a negative ratio
+        known, reach = sign * self.known, self.reach
+        ratios = [(known + self.top_gain * total) / ideal for total, ideal in zip(sums, self.ideals)]
+        bar = max(ratios) - 1e-15
+        chain = [next(size for size, ratio in enumerate(ratios) if ratio >= bar)] * len(self.levels)
+        ratio, best = -math.inf, chain
         while True:
-            chain = self._best_chain(sums if ratio < 0 else rising, ratio)
             numerator, ideal = known, 0.0
             for (_, step, labelled), size in zip(self.levels, chain):
                 numerator += step * sums[size]
@@ -86,19 +93,13 @@ class Pool:
             if numerator / ideal <= ratio + 1e-15:
                 return ratio, best
             ratio, best = numerator / ideal, chain
-
-    def _best_chain(self, sums: Sequence[float], ratio: float) -> list[int]:
-        """A dynamic program over the levels; a lower level counts at least the documents of a higher one."""
-        tables: list[list[float]] = []
-        for _, step, labelled in self.levels:
-            reach = self.ladder.reach[labelled : labelled + len(sums)]
-            table = [step * (total - ratio * ideal) for total, ideal in zip(sums, reach)]
-            tables.append(list(map(add, table, accumulate(tables[-1], max))) if tables else table)
-        chain, size = [], len(sums) - 1
-        for table in reversed(tables):
-            size = table.index(max(table[: size + 1]))
-            chain.append(size)
-        return chain[::-1]
+            if ratio <= 0 or len(chain) == 1:
+                return ratio, best
+            chain, size = [], 0
+            for _, _, labelled in self.levels:
+                table = [total - ratio * ideal for total, ideal in zip(sums, reach[labelled:])]
+                size = table.index(max(table[size:]), size)
+                chain.append(size)
 
     def labels(self, sign: int, chain: Sequence[int]) -> Iterator[tuple[str, int]]:
         """The new relevant labels that a chain stands for."""
@@ -112,7 +113,7 @@ class Pool:
         At each end of the range, a document either does or does not reach each level. Learning
         that it is otherwise takes away what that choice adds to the ratio.
         """
-        reach = self.ladder.reach
+        reach = self.reach
         worth = {doc: 0.0 for _, doc in self.unjudged}
         for sign in (-1, 1):
             ratio, chain = self.extreme(sign)
@@ -132,7 +133,7 @@ def _reversal(
     pools: Sequence[Pool], sign: int, extremes: Sequence[tuple[float, list[int]]], margin: float
 ) -> list[tuple[int, str, int]]:
     """Few labels that lift the sum of sign * delta above `margin`: the largest step first, across queries."""
-    reached = [sign * pool.known / pool.ideal() for pool in pools]
+    reached = [sign * pool.known / pool.ideals[0] for pool in pools]
     total = math.fsum(reached)
     chains: dict[int, list[int]] = {}
     heap: list[tuple[float, int, float, list[int]]] = []
@@ -160,7 +161,7 @@ def label_doubt(pools: Sequence[Pool], tie: float) -> tuple[list[float] | None, 
         return None, None
     extremes = {sign: [pool.extreme(sign) for pool in pools] for sign in (-1, 1)}
     furthest = {sign: math.fsum(value for value, _ in found) / len(pools) for sign, found in extremes.items()}
-    delta = math.fsum(pool.known / pool.ideal() for pool in pools) / len(pools)
+    delta = math.fsum(pool.known / pool.ideals[0] for pool in pools) / len(pools)
     against = -1 if delta > 0 else 1
     reversible = abs(delta) > tie and furthest[against] > tie
     reversal = _reversal(pools, against, extremes[against], tie * len(pools)) if reversible else None
