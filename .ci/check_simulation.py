@@ -15,8 +15,9 @@ from common import ROOT, evaluate, require
 
 sys.path.insert(0, str(ROOT / "scripts"))
 
+from evallib.stats import ALPHA
 from evallib.stats.ranking import held_out_delta, tied_with_best
-from evallib.stats.sampling import ALPHA, Sample, test_family, too_uneven
+from evallib.stats.sampling import Sample, too_uneven
 
 Runs = Sequence[Sequence[float]]
 
@@ -55,7 +56,7 @@ def check_weights(generator: random.Random, runs: Runs) -> None:
         weights, false = [1 / rank for rank in range(1, queries + 1)], []
         for _ in range(2000):
             old, new = sampled(generator, levelled(generator.sample(runs, 2)), queries)
-            (test,) = test_family([[b - a for a, b in zip(old, new)]], range(queries), False, weights)
+            test = Sample(range(queries), weights).test([b - a for a, b in zip(old, new)])
             false.append((test.p or 0) < ALPHA)
         print(f"Zipf weights on {queries} queries: {fmean(false):.1%} false verdicts")
         require(fmean(false) <= 0.06, "too many false verdicts")

@@ -9,7 +9,11 @@ from test_support import Case
 
 
 def one_test(deltas, groups=None, permutation=False, weights=None):
-    return sampling.test_family([deltas], groups or range(len(deltas)), permutation, weights)[0]
+    return sampling.Sample(groups or range(len(deltas)), weights).test(deltas, permutation)
+
+
+def queries_needed(deltas, groups, family, weights=None):
+    return sampling.Sample(groups, weights).queries_needed(deltas, family)
 
 
 class StatisticsTest(Case):
@@ -60,7 +64,7 @@ class StatisticsTest(Case):
 
     def test_holm(self):
         # Constant deltas take the sign-flip p. The raw values are 1, 2/64 and 2/64.
-        tests = sampling.test_family([[0] * 6, [0.1] * 6, [-1] * 6], range(6), permutation=False)
+        tests = sampling.holm([one_test([delta] * 6) for delta in (0, 0.1, -1)])
         self.assertEqual([test.p_adjusted for test in tests], [1, 6 / 64, 6 / 64])
 
     def test_false_verdicts_stay_near_five_percent(self):
@@ -142,23 +146,23 @@ class QueriesNeededTest(Case):
     def test_matches_statsmodels(self):
         # TTestPower().solve_power(delta / sd, alpha=0.05 / family, power=0.8), rounded up.
         for family, expected in ((1, (1786, 448, 74)), (4, (2538, 637, 105))):
-            needed = sampling.queries_needed(self.DELTAS, range(100), family)
+            needed = queries_needed(self.DELTAS, range(100), family)
             self.assertEqual(needed, dict(zip(("0.01", "0.02", "0.05"), expected)))
 
     def test_counts_queries_and_not_groups(self):
         # Three copies of a query say no more than one.
-        needed = sampling.queries_needed(self.DELTAS * 3, list(range(100)) * 3, 1)
+        needed = queries_needed(self.DELTAS * 3, list(range(100)) * 3, 1)
         self.assertEqual(needed, {"0.01": 3 * 1786, "0.02": 3 * 448, "0.05": 3 * 74})
 
     def test_weights_cost_their_design_effect(self):
         # Weights 1 and 3 have a mean square of 5 and a squared mean of 4.
-        needed = sampling.queries_needed(self.DELTAS, range(100), 1, [1, 1, 3, 3] * 25)
+        needed = queries_needed(self.DELTAS, range(100), 1, [1, 1, 3, 3] * 25)
         self.assertAlmostEqual(needed["0.01"] / 1786, 5 / 4, delta=0.02)
 
     def test_enough_for_six_to_differ(self):
-        self.assertEqual(sampling.queries_needed([0.01, -0.01] * 5 + [0] * 990, range(1000), 1)["0.05"], 600)
+        self.assertEqual(queries_needed([0.01, -0.01] * 5 + [0] * 990, range(1000), 1)["0.05"], 600)
 
     def test_none_when_it_cannot_be_said(self):
         for deltas in ([], [0] * 50, [0.1] * 50, [0.1, 0.3, -0.2], [0.1] * 5 + [0] * 95):
-            self.assertIsNone(sampling.queries_needed(deltas, range(len(deltas)), 1))
-        self.assertIsNone(sampling.queries_needed(self.DELTAS, range(100), 1, [1 / n for n in range(1, 101)]))
+            self.assertIsNone(queries_needed(deltas, range(len(deltas)), 1))
+        self.assertIsNone(queries_needed(self.DELTAS, range(100), 1, [1 / n for n in range(1, 101)]))

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 
 from ..core import Block, Evaluation, Finding, Heading, Json, Message, Own, Table, Voice
-from ..stats import sampling
+from ..stats import MIN_UNITS
+from ..stats.sampling import Sample, Test, holm
 from .comparable import fair_deltas
 from .unjudged import label_doubt
 
@@ -21,59 +22,49 @@ def _is_grouped(evaluation: Evaluation) -> bool:
     return any(evaluation.labels.queries[query_id].group for query_id in evaluation.scored)
 
 
-def method(evaluation: Evaluation) -> str:
-    """t or permutation."""
-    if evaluation.options.significance not in ("auto", ""):
-        return evaluation.options.significance
-    return "permutation" if _is_grouped(evaluation) else "t"
+def flips_signs(evaluation: Evaluation) -> bool:
+    """Whether the test is a permutation test, and not the t-test."""
+    asked = evaluation.options.significance
+    return asked == "permutation" or (asked != "t" and _is_grouped(evaluation))
 
 
-def confirmed(verdict: str, delta: float, test: sampling.Test, again: sampling.Test) -> bool:
-    """Whether a test on the comparable queries gives this verdict too, once it is corrected as much as the first."""
-    correction = (test.p_adjusted or 1) / test.p if test.p else 1
-    again = again._replace(p_adjusted=None if again.p is None else again.p * correction)
-    return sampling.verdict(delta, again, again.units) == verdict
-
-
-def _verdict(evaluation: Evaluation, name: str, test: sampling.Test) -> Json:
+def _verdict(evaluation: Evaluation, name: str, test: Test) -> Json:
     """A verdict needs both figures: that on all scored queries, and that on the comparable ones."""
-    verdict = sampling.verdict(evaluation.data["comparisons"][name]["delta"][evaluation.lead], test, test.units)
     fair = fair_deltas(evaluation, name)
     if fair == {}:
         return {"verdict": "too_few_queries"}
-    if fair is None or verdict not in ("better", "worse"):
-        return {"verdict": verdict}
-    query_ids, deltas = list(fair), list(fair.values())
-    again = sampling.Sample(*units(evaluation, query_ids)).test(deltas, method(evaluation) != "t")
-    if confirmed(verdict, evaluation.mean(deltas, query_ids) or 0, test, again):
-        return {"verdict": verdict}
-    doubt = "gain_from_baseline_gaps" if verdict == "better" else "loss_not_comparable"
-    return {"verdict": "inconclusive" if again.units >= sampling.MIN_UNITS else "too_few_queries", doubt: True}
+    if fair and test.verdict in ("better", "worse"):
+        again = Sample(*units(evaluation, list(fair))).test(list(fair.values()), flips_signs(evaluation))
+        if not test.is_confirmed_by(again):
+            doubt = "gain_from_baseline_gaps" if test.verdict == "better" else "loss_not_comparable"
+            return {"verdict": "inconclusive" if again.units >= MIN_UNITS else "too_few_queries", doubt: True}
+    return {"verdict": test.verdict}
 
 
 def _evidence(evaluation: Evaluation) -> Iterator[tuple[str, Json]]:
-    names, lead = list(evaluation.data["comparisons"]), evaluation.lead
+    """Each metric is tested for every candidate, with Holm's correction across the candidates."""
+    names, lead, flips = evaluation.comparisons, evaluation.lead, flips_signs(evaluation)
     groups, weights = units(evaluation, evaluation.scored)
-    flips = method(evaluation) == "permutation"
+    sample = Sample(groups, weights)
     families = {
-        key: sampling.test_family([evaluation.deltas(name, key) for name in names], groups, flips, weights)
+        key: holm([sample.test(evaluation.deltas(name, key), flips, len(names)) for name in names])
         for key in evaluation.columns
     }
     for place, name in enumerate(names):
         tests = {key: family[place] for key, family in families.items()}
         evidence = {
             **_verdict(evaluation, name, tests[lead]),
-            "method": method(evaluation),
+            "method": "permutation" if flips else "t",
             "groups": len(set(groups)) if _is_grouped(evaluation) else None,
             "detectable_delta": tests[lead].detectable,
-            "queries_needed": sampling.queries_needed(evaluation.deltas(name, lead), groups, len(names), weights),
+            "queries_needed": sample.queries_needed(evaluation.deltas(name, lead), len(names)),
             "tests": {key: {"p": t.p, "p_adjusted": t.p_adjusted, "ci95": t.ci95} for key, t in tests.items()},
             **label_doubt(evaluation, name),
         }
         yield name, {"evidence": evidence}
 
 
-def p_value(say: Voice, p: float | None) -> str:
+def _p_value(say: Voice, p: float | None) -> str:
     return say.show(None) if p is None else Own(f"{p:.4f}" if p >= 1e-4 else f"{p:.1e}")
 
 
@@ -100,7 +91,7 @@ def _method(say: Voice, evaluation: Evaluation) -> Iterator[str]:
     evidence = evaluation.data["comparisons"][name]["evidence"]
     test = say("a paired t-test") if evidence["method"] == "t" else say("a sign-flip test")
     template = "Verdicts rest on {metric} alone, by {test} at 0.05 with Holm's correction; for {name}, p = {p}."
-    p = p_value(say, evidence["tests"][lead]["p_adjusted"])
+    p = _p_value(say, evidence["tests"][lead]["p_adjusted"])
     yield say(template, metric=evaluation.columns[lead].title, test=test, name=name, p=p)
     if evidence["groups"]:
         yield say("The queries form {n} {n:group|groups}, taken as independent.", n=evidence["groups"])
@@ -114,7 +105,7 @@ def _every_test(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
         comparison = evaluation.data["comparisons"][name]
         rows = [[say("Metric"), say("Delta"), say("95% interval"), "p", say("Adjusted p")]]
         for key, test in comparison["evidence"]["tests"].items():
-            figures = [between(say, test["ci95"]), p_value(say, test["p"]), p_value(say, test["p_adjusted"])]
+            figures = [between(say, test["ci95"]), _p_value(say, test["p"]), _p_value(say, test["p_adjusted"])]
             rows.append([evaluation.columns[key].title, say.show(comparison["delta"][key], "+.4f"), *figures])
         yield Block("detail", Heading(say("{name} against {baseline}", name=name, baseline=evaluation.baseline), 3))
         yield Block("detail", Table(rows))

@@ -1,7 +1,7 @@
 """Where search changed: the lead metric within each category, and within each value of a key of --by.
 
-Some slice always looks worse than the others, so the reports name one only if it stands out from chance. They test
-that with or without --significance, which adds the figures.
+Some slice always looks worse than the others, so the reports name one only if it stands out from chance. `standouts`
+tests that with or without --significance, which adds the figures.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -28,14 +27,11 @@ from ..core import (
     Voice,
     is_number,
     natural,
+    with_deltas,
 )
 from ..read.names import fold
 from ..read.values import as_number
-from ..stats import sampling
-from ..stats import slices as stats
-from .comparable import fair_deltas
-from .evidence import between, confirmed, method, units
-from .figures import Delta, Forest
+from ..stats import MIN_UNITS
 
 _MOST_NUMBERS = 8  # more of them fall into bands
 _BANDS = 4
@@ -43,7 +39,6 @@ _ROWS = 10  # in report.md
 _PAGE_ROWS = 1000
 _PLOTTED = 16
 _NAMED = 3  # in a sentence
-_MANY_QUERIES = 5000  # for which flipping signs takes seconds, and is done only if --significance asks
 
 
 class Slice(NamedTuple):
@@ -51,25 +46,24 @@ class Slice(NamedTuple):
     value: str
     query_ids: Sequence[str]  # the scored ones
 
-    def value_name(self, say: Voice) -> str:
-        return say("(none)") if self.value == NO_CATEGORY else say.show(self.value, "" if say.on_page else "40")
+    # What it shows of one run.
+    figure: float | None = None  # the delta; with one run, the mean. None if its queries have no weight
+    stands_out: int = 0  # -1 if it is lower than chance would explain, and 1 if it is higher
+    verdict: str = "too_few_queries"
+    ci95: Sequence[float] | None = None
+    p_adjusted: float | None = None
 
-    def name(self, say: Voice) -> str:
+    def name(self, say: Voice, with_key: bool = True) -> str:
         key = say("Category") if self.key == "category" else say.show(self.key, "40")
-        return say("{key} = {value}", key=key, value=self.value_name(say))
+        value = say("(none)") if self.value == NO_CATEGORY else say.show(self.value, "" if say.on_page else "40")
+        return say("{key} = {value}", key=key, value=value) if with_key else value
 
-    def linked(self, say: Voice, text: str, run: str) -> str:
-        return say.link(text, run, self.query_ids, self.name(say))
+    def link(self, say: Voice, run: str, with_key: bool = True) -> str:
+        return say.link(self.name(say, with_key), run, self.query_ids, self.name(say))
 
-
-class _Result(NamedTuple):
-    """A slice in one run."""
-
-    part: Slice
-    value: float | None  # its delta; with one run, its mean. None if its queries have no weight
-    test: sampling.Test | None = None
-    verdict: str = ""
-    stands_out: bool = False
+    @property
+    def is_small(self) -> bool:
+        return self.figure is None or len(self.query_ids) < MIN_UNITS
 
 
 # ---- Which queries are in which slice ----------------------------------------------------------
@@ -127,7 +121,7 @@ def _loosely(value: str) -> object:
 def _similar(slices: Sequence[Slice]) -> Iterator[Message]:
     """`suspicions` does this for the categories."""
     spellings: dict[tuple[str, object], list[str]] = {}
-    for key, value, _ in slices:
+    for key, value, *_ in slices:
         if key != "category":
             spellings.setdefault((key, _loosely(value)), []).append(value)
     twins = {key: names for (key, _), names in reversed(spellings.items()) if len(names) > 1}
@@ -136,261 +130,166 @@ def _similar(slices: Sequence[Slice]) -> Iterator[Message]:
         yield Message("similar_categories", template, {"name": key, "names": names})
 
 
-# ---- What stands out ---------------------------------------------------------------------------
-
-
-def _mean(evaluation: Evaluation, name: str, query_ids: Sequence[str]) -> float | None:
-    return evaluation.mean(evaluation.values(name, evaluation.lead, query_ids), query_ids)
-
-
-def _part(evaluation: Evaluation, values: Mapping[str, float], query_ids: Sequence[str]) -> stats.Part:
-    return stats.Part([values[query_id] for query_id in query_ids], *units(evaluation, query_ids))
-
-
-def _weak(evaluation: Evaluation, slices: Sequence[Slice]) -> list[_Result]:
-    """With one run, a slice stands out if it is further below the mean than one of so many would be by chance."""
-    name = evaluation.baseline
-    values = dict(zip(evaluation.scored, evaluation.values(name, evaluation.lead)))
-    whole = stats.Whole(_part(evaluation, values, evaluation.scored))
-    family = sum(len(part.query_ids) >= sampling.MIN_UNITS for part in slices)
-    results = []
-    for part in slices:
-        mean = _mean(evaluation, name, part.query_ids)
-        stands_out = False
-        if mean is not None and mean < evaluation.lead_mean(name):
-            numbers = _part(evaluation, values, part.query_ids)
-            # Only the low side of the two-sided test counts, which leaves half of the 5% for the exact one.
-            is_dead = 2 * len(slices) * whole.p_dead(numbers) < sampling.ALPHA
-            stands_out = is_dead or max(1, family) * whole.p_apart(numbers) < sampling.ALPHA
-        results.append(_Result(part, mean, stands_out=stands_out))
-    return results
-
-
-def _compared(evaluation: Evaluation, slices: Sequence[Slice], name: str) -> list[_Result]:
-    """A slice stands out if it truly moved, either against the mean or further than the mean."""
-    deltas = dict(zip(evaluation.scored, evaluation.deltas(name, evaluation.lead)))
-    overall = evaluation.data["comparisons"][name]["delta"][evaluation.lead]
-    flips = method(evaluation) != "t" and bool(evaluation.options.significance or len(deltas) < _MANY_QUERIES)
-    parts = [_part(evaluation, deltas, part.query_ids) for part in slices]
-    tests = sampling.holm([stats.test(part, flips) for part in parts], sampling.MIN_UNITS)
-    family = sum(test.p_adjusted is not None for test in tests)
-    whole = cache(lambda: stats.Whole(_part(evaluation, deltas, evaluation.scored)))
-    fair = fair_deltas(evaluation, name)
-    # The runs that are not in focus share one allowance, so that more runs bring no more false findings.
-    level = sampling.ALPHA / (1 if name == evaluation.focus else max(1, len(evaluation.shown) - 2) * 2)
-    results = []
-    for part, numbers, test in zip(slices, parts, tests):
-        delta = evaluation.mean(numbers.values, part.query_ids)
-        verdict = sampling.verdict(delta or 0, test, test.units)
-        if fair is not None and verdict in ("better", "worse"):
-            rest = list(filter(fair.__contains__, part.query_ids))
-            again = _part(evaluation, fair, rest)
-            if not confirmed(verdict, evaluation.mean(again.values, rest) or 0, test, stats.test(again, flips)):
-                verdict = "inconclusive"
-        stands_out = False
-        if delta and verdict in ("better", "worse") and (test.p_adjusted or 0) < level:
-            is_against = delta * overall < -TIE * abs(delta)
-            is_further = abs(delta) > abs(overall) + TIE
-            stands_out = is_against or (is_further and family * whole().p_apart(numbers) < level)
-        results.append(_Result(part, delta, test, verdict, stands_out))
-    return results
-
-
 # ---- Saying it ---------------------------------------------------------------------------------
 
 
-def _chosen(results: Sequence[_Result], room: int) -> list[_Result]:
-    """What stands out, the highest, and then the lowest of the slices large enough to tell anything; in their order."""
-    large = [each for each in results if each.value is not None and len(each.part.query_ids) >= sampling.MIN_UNITS]
-    highest = max(large, key=lambda each: each.value or 0, default=None)
-
-    def urgency(place: int) -> tuple[bool, bool, bool, float]:
-        part, value, _, _, stands_out = result = results[place]
-        is_small = value is None or len(part.query_ids) < sampling.MIN_UNITS
-        return not stands_out, result is not highest, is_small, value or 0
-
-    return [results[place] for place in sorted(sorted(range(len(results)), key=urgency)[:room])]
+def _lowest_first(part: Slice) -> tuple[bool, float | None]:
+    return part.figure is None, part.figure
 
 
-def _listed(say: Voice, name: str, results: Sequence[_Result], spec: str) -> str:
+def _chosen(evaluation: Evaluation, slices: Sequence[Slice], room: int) -> list[Slice]:
+    """What stands out, the highest, and then the lowest of the slices large enough to tell anything."""
+    highest = max((part for part in slices if not part.is_small), key=_lowest_first, default=None)
+    urgent = sorted(
+        slices, key=lambda part: (not part.stands_out, part is not highest, part.is_small, part.figure or 0)
+    )
+    kept = set(map(id, urgent[:room]))
+    chosen = [part for part in slices if id(part) in kept]
+    return chosen if evaluation.comparisons else sorted(chosen, key=_lowest_first)
+
+
+def _standing_out(slices: Sequence[Slice], side: int) -> list[Slice]:
+    """The furthest to that side first."""
+    return sorted((part for part in slices if part.stands_out == side), key=lambda part: -side * (part.figure or 0))
+
+
+def _listed(say: Voice, run: str, slices: Sequence[Slice], spec: str = "+.4f") -> str:
+    template = "{name} ({figure} over {n} {n:query|queries})"
     items = [
-        say(
-            "{name} ({figure} over {n} {n:query|queries})",
-            name=result.part.linked(say, result.part.name(say), name),
-            figure=Own(say.show(result.value, spec)),
-            n=len(result.part.query_ids),
-        )
-        for result in results[:_NAMED]
+        say(template, name=part.link(say, run), figure=Own(say.show(part.figure, spec)), n=len(part.query_ids))
+        for part in slices[:_NAMED]
     ]
     shown = Own(say("; ").join(items))
-    return shown if len(results) <= _NAMED else say("{shown} and {n} more", shown=shown, n=len(results) - _NAMED)
+    return say("{shown} and {n} more", shown=shown, n=len(slices) - _NAMED) if slices[_NAMED:] else shown
 
 
-def _standing_out(results: Sequence[_Result], sign: int) -> list[_Result]:
-    """The furthest in that direction first."""
-    found = [result for result in results if result.stands_out and sign * (result.value or 0) > 0]
-    return sorted(found, key=lambda result: -sign * (result.value or 0))
-
-
-def _heading(say: Voice, evaluation: Evaluation) -> str:
-    metric = evaluation.columns[evaluation.lead].title
-    return say("{metric} by slice" if evaluation.labels.tags else "{metric} by category", metric=metric)
-
-
-def _label(say: Voice, evaluation: Evaluation, part: Slice, run: str) -> str:
-    """Among categories alone, the value is enough."""
-    return part.linked(say, part.name(say) if evaluation.labels.tags else part.value_name(say), run)
-
-
-def _table(say: Voice, evaluation: Evaluation, results: Sequence[_Result]) -> Table:
-    """Each run in detail, with the intervals of the one in focus."""
-    by_key = bool(evaluation.labels.tags)
-    tested = bool(evaluation.options.significance) and len(evaluation.runs) > 1
-    rows = [[say("Slice") if by_key else say("Category"), say("Scored")]]
-    rows[0] += [say.show(name, "60") for name in evaluation.shown]
-    if tested:
-        rows[0].append(say("95% interval of {name:60}", name=evaluation.focus))
-    for part, _, test, _, stands_out in results:
-        old, *others = (_mean(evaluation, run, part.query_ids) for run in evaluation.shown)
-        row = [_label(say, evaluation, part, evaluation.focus), str(len(part.query_ids)), say.show(old, ".4f")]
-        for new in others:
-            delta = "" if new is None or old is None else f" ({say.show(new - old, '+.4f')})"
-            row.append(say.show(new, ".4f") + delta)
-        if stands_out:
-            place = 2 + evaluation.shown.index(evaluation.focus)
-            row[place] = f"**{row[place]}**"
-        if tested:
-            row.append(between(say, test.ci95) if test and test.p_adjusted is not None else say("too few queries"))
-        rows.append(row)
-    return Table(rows)
-
-
-def _forest(say: Voice, evaluation: Evaluation, name: str, results: Sequence[_Result]) -> Forest:
-    """Each slice's delta; with one run, how far it is from the mean."""
-    shown, rows = _chosen(results, _PLOTTED), []
-    if name == evaluation.baseline:
-        zero = evaluation.lead_mean(name)
-        title = say("Each slice against the mean of {mean:.4f}", mean=zero)
-        notes = [say("Only a slice that stands out from chance is in colour.")]
-        shown.sort(key=lambda result: result.value or 0)
-    else:
-        zero = 0
-        title = say("{name} against {baseline}", name=name, baseline=evaluation.baseline)
-        notes = [say("A slice is in colour only if it clearly moved against the mean, or further than the mean.")]
-        overall = evaluation.data["comparisons"][name]["delta"][evaluation.lead]
-        rows.append(Delta(say("All queries ({n:,})", n=len(evaluation.scored)), overall, faint=True))
-    for part, value, test, _, stands_out in shown:
-        label = say("{name} ({n:,})", name=_label(say, evaluation, part, name), n=len(part.query_ids))
-        interval = test.ci95 if test and test.p_adjusted is not None and evaluation.options.significance else None
-        if value is not None:
-            rows.append(Delta(label, value - zero, interval, faint=not stands_out))
-    if any(row.interval for row in rows):
-        notes.append(say("Each 95% interval is for its slice alone."))
-    if len(shown) < len(results):
-        notes.append(say("This is {n} of the {total:,} slices.", n=len(shown), total=len(results)))
-    return Forest(title, say.paragraph(notes), rows)
-
-
-def _detail(say: Voice, evaluation: Evaluation, results: Sequence[_Result], notes: list[str]) -> Iterator[Block]:
-    shown = _chosen(results, _PAGE_ROWS if say.on_page else _ROWS)
-    if len(evaluation.runs) == 1:
-        shown.sort(key=lambda result: (result.value is None, result.value))
-    notes = [*notes, *(str(block.content) for block in say.hidden("detail", len(results), len(shown)))]
-    role = "means" if say.in_terminal and evaluation.labels.tags else "detail"
-    yield Block("detail", Heading(_heading(say, evaluation)))
-    yield Block(role, _table(say, evaluation, shown))
-    yield Block(role, say.paragraph(notes))
-
-
-def _blocks_of_one(say: Voice, evaluation: Evaluation, results: Sequence[_Result]) -> Iterator[Block]:
-    notes = []
-    if weak := sorted((result for result in results if result.stands_out), key=lambda result: result.value or 0):
+def _on_the_lowest(say: Voice, evaluation: Evaluation, name: str, slices: Sequence[Slice]) -> str:
+    low, verdicts = _standing_out(slices, -1), {part.verdict for part in slices}
+    if not evaluation.comparisons and low:
         template = "**It is weakest on {n:one slice|some slices}**, by more than chance would explain: {slices}."
-        yield Block("decision", say(template, n=len(weak), slices=_listed(say, evaluation.baseline, weak, ".4f")))
-    elif evaluation.labels.tags:
-        yield Block("decision", say("No slice is further below the mean than chance would explain."))
-    else:
-        notes.append(say("No slice is further below the mean than chance would explain."))
-    yield from _detail(say, evaluation, results, notes)
-    if say.on_page:
-        yield Block("detail", _forest(say, evaluation, evaluation.baseline, results))
-
-
-def _fall(say: Voice, evaluation: Evaluation, name: str, fallen: Sequence[_Result]) -> str:
-    if evaluation.lead_mean(name) > evaluation.lead_mean(evaluation.baseline) + TIE:
+    elif not evaluation.comparisons:
+        template = "No slice is further below the mean than chance would explain."
+    elif low and evaluation.lead_delta(name) > TIE:
         template = (
             "**The mean of {name} rose, but {n:one slice|some slices} fell**, "
             "by more than chance would explain: {slices}."
         )
-    else:
+    elif low:
         template = "**{name} lost most on {n:one slice|some slices}**, by more than chance would explain: {slices}."
-    return say(template, name=name, n=len(fallen), slices=_listed(say, name, fallen, "+.4f"))
+    elif verdicts == {"too_few_queries"}:
+        template = "Every slice has too few queries to tell a change from chance: that takes six queries or groups."
+    elif "worse" in verdicts:
+        template = "No slice of {name} is shown to have fallen further than the rest."
+    else:
+        template = "No slice of {name} fell by more than chance would explain."
+    listed = _listed(say, name, low, "+.4f" if evaluation.comparisons else ".4f")
+    return say(template, name=name, n=len(low), slices=listed)
 
 
-def _no_fall(say: Voice, name: str, results: Sequence[_Result]) -> str:
-    verdicts = {result.verdict for result in results}
-    if verdicts == {"too_few_queries"}:
-        return say("Every slice has too few queries to tell a change from chance: that takes six queries or groups.")
-    if "worse" in verdicts:
-        return say("No slice of {name} is shown to have fallen further than the rest.", name=name)
-    return say("No slice of {name} fell by more than chance would explain.", name=name)
+def _table(say: Voice, evaluation: Evaluation, slices: Sequence[Slice]) -> Table:
+    """Each run in detail, with the intervals of the one in focus."""
+    by_key, focus, runs = bool(evaluation.labels.tags), evaluation.focus, evaluation.shown
+    rows = [[say("Slice") if by_key else say("Category"), say("Scored"), *(say.show(run, "60") for run in runs)]]
+    for part in slices:
+        means = [
+            evaluation.mean(evaluation.values(run, evaluation.lead, part.query_ids), part.query_ids) for run in runs
+        ]
+        cells = zip(runs, with_deltas(say, means))
+        figures = [f"**{cell}**" if part.stands_out and run == focus else cell for run, cell in cells]
+        rows.append([part.link(say, focus, by_key), str(len(part.query_ids)), *figures])
+    if evaluation.options.significance and evaluation.comparisons:
+        from .evidence import between
+
+        rows[0].append(say("95% interval of {name:60}", name=focus))
+        for row, part in zip(rows[1:], slices):
+            row.append(say("too few queries") if part.p_adjusted is None else between(say, part.ci95))
+    return Table(rows)
 
 
-def _blocks_of_many(say: Voice, evaluation: Evaluation, found: Mapping[str, Sequence[_Result]]) -> Iterator[Block]:
-    focus, notes = evaluation.focus, []
-    for name, results in found.items():
-        fallen = _standing_out(results, -1)
-        is_a_choice = name == focus or evaluation.lead_mean(name) > evaluation.lead_mean(evaluation.baseline)
-        if fallen and is_a_choice:
-            yield Block("decision", _fall(say, evaluation, name, fallen))
-        elif name == focus and evaluation.labels.tags:
-            yield Block("decision", _no_fall(say, name, results))
+def _forest(say: Voice, evaluation: Evaluation, name: str, slices: Sequence[Slice]) -> Block:
+    """Each slice's delta; with one run, how far it is from the mean."""
+    from .figures import Delta, Forest
+
+    if evaluation.comparisons:
+        zero = 0.0
+        title = say("{name} against {baseline}", name=name, baseline=evaluation.baseline)
+        notes = [say("A slice is in colour only if it clearly moved against the mean, or further than the mean.")]
+        rows = [Delta(say("All queries ({n:,})", n=len(evaluation.scored)), evaluation.lead_delta(name), faint=True)]
+    else:
+        zero = evaluation.lead_mean(name)
+        title = say("Each slice against the mean of {mean:.4f}", mean=zero)
+        notes = [say("Only a slice that stands out from chance is in colour.")]
+        rows = []
+    for part in _chosen(evaluation, slices, _PLOTTED):
+        label = say("{name} ({n:,})", name=part.link(say, name, bool(evaluation.labels.tags)), n=len(part.query_ids))
+        interval = part.ci95 if part.p_adjusted is not None and evaluation.options.significance else None
+        if part.figure is not None:
+            rows.append(Delta(label, part.figure - zero, interval, faint=not part.stands_out))
+    if any(row.interval for row in rows):
+        notes.append(say("Each 95% interval is for its slice alone."))
+    if len(slices) > _PLOTTED:
+        notes.append(say("This is {n} of the {total:,} slices.", n=_PLOTTED, total=len(slices)))
+    return Block("detail", Forest(title, say.paragraph(notes), rows))
+
+
+def _blocks(say: Voice, evaluation: Evaluation, by_run: Mapping[str, Sequence[Slice]]) -> Iterator[Block]:
+    """A fall belongs to the decision if its run could be chosen. That none stands out does so only with --by."""
+    focus, by_key, notes = evaluation.focus, evaluation.labels.tags, []
+    for name, slices in by_run.items():
+        sentence = _on_the_lowest(say, evaluation, name, slices)
+        is_a_choice = name == focus or evaluation.lead_delta(name) > 0
+        if (is_a_choice and _standing_out(slices, -1)) or (name == focus and by_key):
+            yield Block("decision", sentence)
         elif name == focus:
-            notes.append(_no_fall(say, name, results))
-    if risen := _standing_out(found[focus], 1):
-        template = "{name} gained most on {slices}."
-        notes.append(say(template, name=focus, slices=_listed(say, focus, risen, "+.4f")))
-    yield from _detail(say, evaluation, found[focus], notes)
+            notes.append(sentence)
+    if high := _standing_out(by_run[focus], 1):
+        notes.append(say("{name} gained most on {slices}.", name=focus, slices=_listed(say, focus, high)))
+    shown = _chosen(evaluation, by_run[focus], _PAGE_ROWS if say.on_page else _ROWS)
+    role = "means" if say.in_terminal and by_key else "detail"
+    notes += [str(block.content) for block in say.hidden(role, len(by_run[focus]), len(shown))]
+    title = say("{metric} by slice" if by_key else "{metric} by category", metric=evaluation.lead_title)
+    yield Block("detail", Heading(title))
+    yield Block(role, _table(say, evaluation, shown))
+    yield Block(role, say.paragraph(notes))
     if say.on_page:
-        yield from (Block("detail", _forest(say, evaluation, name, results)) for name, results in found.items())
+        yield from (_forest(say, evaluation, name, slices) for name, slices in by_run.items())
 
 
-def _row(part: Slice, **figures: object) -> Json:
-    return {"key": part.key, "value": part.value, "queries": len(part.query_ids), **figures}
+def _row(evaluation: Evaluation, part: Slice) -> Json:
+    row = {"key": part.key, "value": part.value, "queries": len(part.query_ids)}
+    if not evaluation.comparisons:
+        return {**row, "mean": part.figure, "stands_out": bool(part.stands_out)}
+    test = {
+        "ci95": part.ci95,
+        "p_adjusted": part.p_adjusted,
+        "verdict": part.verdict,
+        "stands_out": bool(part.stands_out),
+    }
+    return {**row, "delta": part.figure, **(test if evaluation.options.significance else {})}
 
 
-def _tested_row(result: _Result) -> Json:
-    part, delta, test, verdict, stands_out = result
-    ci95, p_adjusted = (test.ci95, test.p_adjusted) if test else (None, None)
-    return _row(part, delta=delta, ci95=ci95, p_adjusted=p_adjusted, verdict=verdict, stands_out=stands_out)
+def _in_run(evaluation: Evaluation, slices: Sequence[Slice], name: str) -> Sequence[Slice]:
+    """With their figures, and tested if a report can show what the test finds."""
+    figures = evaluation.deltas if evaluation.comparisons else evaluation.values
+    values = dict(zip(evaluation.scored, figures(name, evaluation.lead)))
+    slices = [
+        part._replace(figure=evaluation.mean(map(values.__getitem__, part.query_ids), part.query_ids))
+        for part in slices
+    ]
+    can_tell = name in evaluation.shown and not all(part.is_small for part in slices)
+    if evaluation.comparisons and not (can_tell or evaluation.options.significance):
+        return slices
+    from .standouts import moved, weak
+
+    found = (moved if evaluation.comparisons else weak)(evaluation, name, [part.query_ids for part in slices], values)
+    return [part._replace(**fields) for part, fields in zip(slices, found)]
 
 
 def analyse(evaluation: Evaluation) -> Finding:
     if not (slices := slices_of(evaluation)):
         return Finding()
-    warnings = list(_similar(slices))
-    if len(evaluation.runs) == 1:
-        weak = _weak(evaluation, slices)
-        rows = [_row(result.part, mean=result.value, stands_out=result.stands_out) for result in weak]
-        data = {"runs": {evaluation.baseline: {"slices": rows}}}
-        return Finding(data, warnings, lambda say: _blocks_of_one(say, evaluation, weak))
-
-    @cache
-    def compared(name: str) -> list[_Result]:
-        return _compared(evaluation, slices, name)
-
-    def rows_of(name: str) -> list[Json]:
-        if evaluation.options.significance:
-            return list(map(_tested_row, compared(name)))
-        deltas = dict(zip(evaluation.scored, evaluation.deltas(name, evaluation.lead)))
-        return [
-            _row(each, delta=evaluation.mean(map(deltas.__getitem__, each.query_ids), each.query_ids))
-            for each in slices
-        ]
-
-    def blocks(say: Voice) -> Iterator[Block]:
-        names = dict.fromkeys([evaluation.focus, *evaluation.shown[1:]])
-        return _blocks_of_many(say, evaluation, {name: compared(name) for name in names})
-
-    comparisons = {name: {"slices": rows_of(name)} for name in evaluation.data["comparisons"]}
-    return Finding({"comparisons": comparisons}, warnings, blocks)
+    by_run = {name: _in_run(evaluation, slices, name) for name in evaluation.comparisons or evaluation.runs}
+    rows = {name: {"slices": [_row(evaluation, part) for part in each]} for name, each in by_run.items()}
+    shown = {name: by_run[name] for name in [evaluation.focus, *evaluation.shown[1:]]}
+    data = {"comparisons" if evaluation.comparisons else "runs": rows}
+    return Finding(data, list(_similar(slices)), lambda say: _blocks(say, evaluation, shown))

@@ -9,7 +9,7 @@ from ..analyses.comparable import reasons_in_words
 from ..analyses.evidence import between
 from ..analyses.figures import Curves, Line
 from ..core import Block, Bullets, Evaluation, Heading, Json, Run, Voice
-from ..stats import sampling
+from ..stats import MIN_UNITS
 
 _BROKEN_SHOWN = 3
 
@@ -34,7 +34,7 @@ def _drift_sentences(say: Voice, evaluation: Evaluation, name: str, course: Cour
     metric = evaluation.columns[evaluation.lead].title
     yield say(template, name=name, since=drift["since"], metric=metric, delta=delta, n=drift["queries"])
     if interval and round(delta, 4):
-        is_clear = drift["queries"] >= sampling.MIN_UNITS and (interval[1] < 0 or interval[0] > 0)
+        is_clear = drift["queries"] >= MIN_UNITS and (interval[1] < 0 or interval[0] > 0)
         template = "The 95% interval is {ends}." if is_clear else "That may be chance (95% interval {ends})."
         yield say(template, ends=between(say, interval))
     if shallow := drift.get("to_first_depth"):

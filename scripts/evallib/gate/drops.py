@@ -11,7 +11,7 @@ from ..analyses.paired import Paired, Reasons, Values, not_comparable
 from ..analyses.passages import UNEVEN
 from ..core import TIE, InputError, Scale, Voice, as_plain, far_less_judged, is_number, show
 from ..read.reports import Part
-from ..stats import sampling
+from ..stats import MIN_UNITS, sampling
 from .stored import Case, Outcome, Stored, listed, reasons_in
 
 _COLLECT_AGAIN = "collect the baseline again, with today's questions, documents and depth"
@@ -177,7 +177,7 @@ def non_inferior(case: Case) -> Outcome:
     def interval(deltas: Values) -> list[float]:
         groups: list[Hashable] = [str(run.rows[q].get("group", "").value) or place for place, q in enumerate(deltas)]
         test = sampling.Sample(groups, list(map(run.weight, deltas))).test(list(deltas.values()))
-        if test.units < sampling.MIN_UNITS or not test.ci95:
+        if test.units < MIN_UNITS or not test.ci95:
             fix = _COLLECT_AGAIN if len(deltas) < len(pair.paired.weights) else "label at least six queries or groups"
             pair.comparison.refuse("rests on too few queries for an interval", fix)
         if sampling.too_uneven(list(Counter(groups).values())):

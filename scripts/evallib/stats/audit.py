@@ -13,7 +13,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from .sampling import ALPHA, t_critical, test_family, verdict
+from . import ALPHA
+from .sampling import Sample, holm, t_critical
 
 FEWEST = 50  # labels
 
@@ -112,9 +113,7 @@ def estimate(drawn: Draw, person: Mapping[Pair, float], groups: Mapping[str, Has
     for pair, weight in weights.items():
         model_shares[pair[0]] += weight * model[pair]
     [test], [model_test] = (
-        test_family([[share * len(queries) for share in each]], units, permutation=False)
-        for each in (shares, model_shares.values())
+        holm([Sample(units).test([share * len(queries) for share in each])]) for each in (shares, model_shares.values())
     )
     model_delta = math.fsum(weight * model[pair] for pair, weight in weights.items())
-    verdicts = verdict(delta, test, test.units), verdict(model_delta, model_test, test.units)
-    return Estimate(model_delta, delta, [delta - margin, delta + margin], test.ci95, *verdicts)
+    return Estimate(model_delta, delta, [delta - margin, delta + margin], test.ci95, test.verdict, model_test.verdict)

@@ -15,7 +15,8 @@ from operator import add, sub
 from statistics import fmean
 from typing import NamedTuple
 
-from .sampling import ALPHA, MIN_UNITS, Sample
+from . import ALPHA, MIN_UNITS
+from .sampling import Sample
 
 WINDOW = 100  # results of each list that are fused, unless k is more
 CONSTANTS = (1, 5, 20, 60)

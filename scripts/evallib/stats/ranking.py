@@ -11,7 +11,8 @@ from collections.abc import Hashable, Sequence
 from itertools import compress
 from operator import sub
 
-from .sampling import ALPHA, MIN_UNITS, Sample
+from . import ALPHA, MIN_UNITS
+from .sampling import Sample
 
 _SPLITS = 25
 _TIE = 1e-9
@@ -31,7 +32,7 @@ def tied_with_best(
     rivals = len(set(totals)) - 1
     if sample.units < MIN_UNITS or rivals < 1:
         return [True] * len(runs)
-    winner = runs[_first_best([math.fsum(total) for total in totals])]
+    winner = runs[first_best([math.fsum(total) for total in totals])]
     tests = [sample.test(list(map(sub, winner, run))) for run in runs]
     return [test.p is None or test.p / 2 >= ALPHA / rivals for test in tests]
 
@@ -58,10 +59,11 @@ def held_out_delta(
         chosen = [key < median for key in keys]
         one = [math.fsum(compress(gain, chosen)) for gain in gains]
         other = list(map(sub, wholes, one))
-        held_out += [one[_first_best(other)], other[_first_best(one)]]
+        held_out += [one[first_best(other)], other[first_best(one)]]
     return math.fsum(held_out) / (_SPLITS * sample.queries)
 
 
-def _first_best(sums: Sequence[float]) -> int:
+def first_best(sums: Sequence[float]) -> int:
+    """The place of the highest sum, or of the first that only rounding sets apart from it."""
     bar = max(sums) - _TIE
     return next(place for place, total in enumerate(sums) if total >= bar)

@@ -3,31 +3,45 @@
 from __future__ import annotations
 
 import math
-import random
 from bisect import bisect_left
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate, compress
 from operator import add, mul
 from typing import NamedTuple
 
-ALPHA = 0.05
+from . import ALPHA, MIN_UNITS
+
 _POWER = 0.8
-MIN_UNITS = 6  # five sign flips cannot give a two-sided p under 2/32
 ENOUGH_GROUPS = 20  # .ci/check_simulation.py measures how often an interval misses, on both sides of it
-_EXACT_UNITS = 24
+EXACT_UNITS = 24  # that differ, up to which all their signs are tried
 _DRAWS = 20_000
 _NOISE = 1e-12
 _TARGETS = (0.01, 0.02, 0.05)
 
 
 class Test(NamedTuple):
-    p: float | None
-    p_adjusted: float | None
-    ci95: list[float] | None
-    detectable: float | None  # the true delta that would be found with 80% power
-    differing: int  # how many units (groups, or queries that stand alone) have a delta
-    units: int  # how many there are, without those of weight 0
+    """A unit is a group of queries, or a query that stands alone."""
+
+    units: int  # without those of weight 0
+    differing: int = 0  # the units that have a delta
+    p: float | None = None
+    ci95: list[float] | None = None
+    detectable: float | None = None  # the true delta that would be found with 80% power
+    p_adjusted: float | None = None
+
+    @property
+    def verdict(self) -> str:
+        if self.units < MIN_UNITS or self.p_adjusted is None or not self.ci95:
+            return "too_few_queries"
+        if self.p_adjusted >= ALPHA:
+            return "inconclusive"
+        return "better" if sum(self.ci95) > 0 else "worse"
+
+    def is_confirmed_by(self, again: Test) -> bool:
+        """Whether another test gives the same verdict, once it is corrected as much as this one."""
+        correction = (self.p_adjusted or 1) / self.p if self.p else 1
+        return again._replace(p_adjusted=again.p and again.p * correction).verdict == self.verdict
 
 
 def _beta(x: float, rest: float, a: float, b: float) -> float:
@@ -76,9 +90,11 @@ def _sign_flip(totals: Sequence[float]) -> float:
     bar = abs(math.fsum(totals)) - 1e-9
     if bar <= 0:
         return 1.0
-    if len(values) <= _EXACT_UNITS:  # count the upper tail from two halves, and double it
+    if len(values) <= EXACT_UNITS:  # count the upper tail from two halves, and double it
         left, right = _signed_sums(values[::2]), sorted(_signed_sums(values[1::2]))
         return 2 * sum(len(right) - bisect_left(right, bar - total) for total in left) / (1 << len(values))
+    import random
+
     generator = random.Random(0)
     draws = [0.0] * _DRAWS
     for start in range(0, len(values), 8):  # one random byte flips eight signs, through a table of their sums
@@ -87,142 +103,118 @@ def _sign_flip(totals: Sequence[float]) -> float:
     return (1 + sum(abs(draw) >= bar for draw in draws)) / (1 + _DRAWS)  # the observed signs count, so p > 0
 
 
-class _Spread(NamedTuple):
-    """One estimate of a mean's standard error, and its degrees of freedom."""
-
-    error: float
-    freedom: float
-
-    def detectable(self, family: int) -> float:
-        return (t_critical(ALPHA / family, self.freedom) + t_critical(2 * (1 - _POWER), self.freedom)) * self.error
-
-    def units_for(self, delta: float, family: int, present: int, fewest: int) -> int:
-        """The fewest units at which `delta` is detectable, when this spread came from `present` units."""
-
-        def asked(units: int) -> int:  # what the critical values of so many units call for; it falls as they grow
-            freedom = max(1.0, (self.freedom + 1) * units / present - 1)
-            freedom = float(f"{freedom:.2g}") if freedom > 100 else freedom  # t hardly moves there, and is slow to find
-            return max(fewest, math.ceil(present * (_Spread(self.error, freedom).detectable(family) / delta) ** 2))
-
-        units = asked(asked(fewest))  # once overshoots, so twice lands just short
-        while asked(units) > units:
-            units += 1
-        return units
+def _detectable(error: float, freedom: float, family: int) -> float:
+    return (t_critical(ALPHA / family, freedom) + t_critical(2 * (1 - _POWER), freedom)) * error
 
 
 class Sample:
     """The queries as independent units: groups, or queries that stand alone. One of weight 0 is left out.
 
-    Unequal weights and very uneven groups get the cautious errors of `_spreads`. `cautious` asks for them with any
+    Unequal weights and very uneven groups get the cautious errors of `_errors`. `cautious` asks for them with any
     unequal groups.
     """
 
     def __init__(
         self, groups: Sequence[Hashable], weights: Sequence[float] | None = None, cautious: bool = False
     ) -> None:
-        self._kept = None if weights is None else [weight > 0 for weight in weights]
-        if self._kept is not None:
-            groups = list(compress(groups, self._kept))
-        positive = [weight for weight in weights or () if weight > 0]
-        self.weights: list[float] | None = None  # None when all are equal
+        self._counts = [weight > 0 for weight in weights] if weights else [True] * len(groups)
+        positive = list(compress(weights or (), self._counts))
+        self._weights: list[float] = []  # none if all are equal
         if len(set(positive)) > 1:
             mean = math.fsum(weight / len(positive) for weight in positive)
-            self.weights = [weight / mean for weight in positive]  # a mean of 1 keeps the tolerances in scale
+            self._weights = [weight / mean for weight in positive]  # a mean of 1 keeps the tolerances in scale
         places: dict[Hashable, int] = {}
-        self._places = [places.setdefault(group, len(places)) for group in groups]
-        self.queries, self.units = len(groups), len(places)
-        self._sizes = self._by_unit(self.weights or [1.0] * self.queries)
-        self._cautious = self.weights is not None or (cautious and len(set(self._sizes)) > 1)
-        self._is_uneven = too_uneven(self._sizes)
+        self.places = [places.setdefault(group, len(places)) for group in compress(groups, self._counts)]
+        self.queries, self.units = len(self.places), len(places)
+        self.sizes = self.totals([1.0] * len(groups))
+        self._cautious = bool(self._weights) or (cautious and len(set(self.sizes)) > 1)
+        self._is_uneven = too_uneven(self.sizes)
 
-    def _weigh(self, values: Sequence[float]) -> Sequence[float]:
-        if self._kept is not None:
-            values = list(compress(values, self._kept))
-        return values if self.weights is None else list(map(mul, values, self.weights))
+    def _weighted(self, values: Iterable[float]) -> list[float]:
+        values = compress(values, self._counts)
+        return list(map(mul, values, self._weights) if self._weights else values)
 
-    def _by_unit(self, values: Sequence[float]) -> Sequence[float]:
+    def totals(self, values: Iterable[float]) -> list[float]:
+        """Each unit's weighted sum of the queries' values."""
         if self.units == self.queries:
-            return values
+            return self._weighted(values)
         totals = [0.0] * self.units
-        for place, value in zip(self._places, values):
+        for place, value in zip(self.places, self._weighted(values)):
             totals[place] += value
         return totals
 
-    def totals(self, values: Sequence[float]) -> Sequence[float]:
-        """Each unit's weighted sum of the per-query values. Their sum over `queries` is the weighted mean."""
-        return self._by_unit(self._weigh(values))
+    def mean(self, values: Iterable[float]) -> float:
+        return math.fsum(self.totals(values)) / self.queries
 
-    def _spreads(self, totals: Sequence[float], mean: float) -> list[_Spread]:
-        """The standard errors of the mean, of which the least favourable counts.
+    def _errors(self, totals: Sequence[float], mean: float) -> list[tuple[float, float]]:
+        """The standard errors of the mean, each with its degrees of freedom. The least favourable one counts.
 
         Without weights there is one, CR1, which is the paired t-test when every query stands alone. With weights,
         neither usual error will do by itself. One that takes each unit's own residual (CR2) is too small when
         the heavy units happen to agree, as skewed deltas mostly do. One that pools all units is too small when
         the heavy ones vary more than the rest.
         """
-        squares = [(total - size * mean) ** 2 for total, size in zip(totals, self._sizes)]
+        squares = [(total - size * mean) ** 2 for total, size in zip(totals, self.sizes)]
         freedom = self.units - 1
         if not (self._cautious or self._is_uneven):
-            return [_Spread(math.sqrt(math.fsum(squares) * self.units / freedom) / self.queries, freedom)]
-        shares = [size / self.queries for size in self._sizes]
+            return [(math.sqrt(math.fsum(squares) * self.units / freedom) / self.queries, freedom)]
+        shares = [size / self.queries for size in self.sizes]
         own = math.fsum(square / max(1 - share, _NOISE) for square, share in zip(squares, shares)) / self.queries**2
         squared_shares = math.fsum(share**2 for share in shares)
         satterthwaite = squared_shares**2 / math.fsum(share**4 for share in shares)
-        means = [total / size for total, size in zip(totals, self._sizes)]
+        means = [total / size for total, size in zip(totals, self.sizes)]
         centre = math.fsum(means) / self.units
         pooled = squared_shares * math.fsum((value - centre) ** 2 for value in means) / freedom
-        return [_Spread(math.sqrt(own), min(satterthwaite, freedom)), _Spread(math.sqrt(pooled), freedom)]
+        return [(math.sqrt(own), min(satterthwaite, freedom)), (math.sqrt(pooled), freedom)]
 
     def test(self, deltas: Sequence[float], permutation: bool = False, family: int = 1) -> Test:
         """Test one mean delta, as one of `family` candidates."""
-        if not deltas or not self.units:
-            return Test(None, None, None, None, 0, 0)
-        weighted = self._weigh(deltas)
-        totals = self._by_unit(weighted)
+        totals = self.totals(deltas)
         differing = _differing(totals)
-        if self.units == 1:
-            return Test(1.0, None, None, None, differing, 1)
-        mean = math.fsum(weighted) / self.queries
-        spreads = self._spreads(totals, mean)
-        by_t = [t_tails(mean / error, freedom) for error, freedom in spreads if error > _NOISE]
-        steady = not by_t  # t would be 0/0 or infinite
-        p = _sign_flip(totals) if permutation or steady else max(by_t)
+        if self.units < 2:
+            return Test(self.units, differing, 1.0 if self.units else None)
+        mean = math.fsum(self._weighted(deltas)) / self.queries
+        errors = self._errors(totals, mean)
+        by_t = [t_tails(mean / error, freedom) for error, freedom in errors if error > _NOISE]  # else t is infinite
+        p = max(by_t) if by_t and not permutation else _sign_flip(totals)
         if self._cautious:  # flipping assumes symmetry, and a few heavy units do not average a skew away
             p = max([p, *by_t])
         if differing < MIN_UNITS <= self.units and p < ALPHA:  # t takes the many zeros for evidence
             p = _sign_flip(totals)
-        margin = max(t_critical(ALPHA, freedom) * error for error, freedom in spreads)
-        detectable = None if steady else max(spread.detectable(family) for spread in spreads)
-        return Test(p, None, [mean - margin, mean + margin], detectable, differing, self.units)
+        margin = max(t_critical(ALPHA, freedom) * error for error, freedom in errors)
+        detectable = max(_detectable(*each, family) for each in errors) if by_t else None
+        return Test(self.units, differing, p, [mean - margin, mean + margin], detectable)
 
-    def needed(self, deltas: Sequence[float], family: int) -> dict[str, int] | None:
+    def queries_needed(self, deltas: Sequence[float], family: int) -> dict[str, int] | None:
+        """For true deltas of 0.01, 0.02 and 0.05, how many queries like these, in all, give 80% power.
+
+        This is `detectable` solved for the size, among `family` candidates. It is None when the deltas show no spread
+        to go by, and when a few queries hold most of the weight, since more light ones would not help.
+        """
         totals = self.totals(deltas)
         differing = _differing(totals)
-        if differing < MIN_UNITS or heavy_queries(self.weights or ()):
+        if differing < MIN_UNITS or heavy_queries(self._weights):
             return None
-        spreads = [
-            spread for spread in self._spreads(totals, math.fsum(totals) / self.queries) if spread.error > _NOISE
-        ]
-        if not spreads:
-            return None
-        fewest = math.ceil(MIN_UNITS * self.units / differing)  # no verdict until six differ
-        units = {t: max(spread.units_for(t, family, self.units, fewest) for spread in spreads) for t in _TARGETS}
-        return {str(target): math.ceil(count * self.queries / self.units) for target, count in units.items()}
+        fewest = math.ceil(MIN_UNITS * self.units / differing)  # there is no verdict until six units differ
+
+        def needed(delta: float, error: float, freedom: float) -> int:
+            def asked(units: int) -> int:
+                """The units that the critical values of so many call for. It falls as they grow."""
+                grown = max(1.0, (freedom + 1) * units / self.units - 1)
+                grown = float(f"{grown:.2g}") if grown > 100 else grown  # t hardly moves there, and is slow to find
+                return max(fewest, math.ceil(self.units * (_detectable(error, grown, family) / delta) ** 2))
+
+            units = asked(asked(fewest))  # once overshoots, so twice lands just short
+            while asked(units) > units:
+                units += 1
+            return math.ceil(units * self.queries / self.units)
+
+        errors = [each for each in self._errors(totals, self.mean(deltas)) if each[0] > _NOISE]
+        return {str(delta): max(needed(delta, *each) for each in errors) for delta in _TARGETS} if errors else None
 
 
 def _differing(totals: Sequence[float]) -> int:
     return sum(abs(total) > _NOISE for total in totals)
-
-
-def test_family(
-    candidates: Sequence[Sequence[float]],
-    groups: Sequence[Hashable],
-    permutation: bool,
-    weights: Sequence[float] | None = None,
-) -> list[Test]:
-    """Test each candidate's (weighted) mean of per-query deltas, with Holm's correction across the candidates."""
-    sample = Sample(groups, weights)
-    return holm([sample.test(deltas, permutation, len(candidates)) for deltas in candidates])
 
 
 def holm(tests: Sequence[Test], least: int = 1) -> list[Test]:
@@ -234,25 +226,6 @@ def holm(tests: Sequence[Test], least: int = 1) -> list[Test]:
         highest = max(highest, min(1.0, (len(family) - done) * p))
         adjusted[place] = tests[place]._replace(p_adjusted=highest)
     return adjusted
-
-
-def queries_needed(
-    deltas: Sequence[float], groups: Sequence[Hashable], family: int, weights: Sequence[float] | None = None
-) -> dict[str, int] | None:
-    """For true deltas of 0.01, 0.02 and 0.05, how many queries like these, in all, give 80% power.
-
-    This is `detectable` solved for the size, among `family` candidates. It is None when the deltas show no spread
-    to go by, and when a few queries hold most of the weight, since more light ones would not help.
-    """
-    return Sample(groups, weights).needed(deltas, family)
-
-
-def verdict(delta: float, test: Test, units: int) -> str:
-    if units < MIN_UNITS or test.p_adjusted is None:
-        return "too_few_queries"
-    if test.p_adjusted >= ALPHA:
-        return "inconclusive"
-    return "better" if delta > 0 else "worse"
 
 
 def too_uneven(sizes: Sequence[float]) -> bool:
