@@ -24,11 +24,11 @@ def is_page(path: str) -> bool:
 def _task_in_blank_sheet(path: str) -> Task | None:
     """None if the sheet holds anyone's work: a title, a column of their own, a grade or a note."""
     sheet = sheets.Sheet(path, Options())
-    if sheet.title or not set(sheet.header) <= {*sheets.COLUMNS, ""}:
+    if sheet.source.notes or not set(sheet.columns) <= set(sheets.COLUMNS):
         return None
     items = []
     for row in sheet.rows:
-        if row.cells.keys() & {"grade", ""} or not row.cells.keys() >= {"query_id", "doc_id"}:
+        if "grade" in row.cells or not row.cells.keys() >= {"query_id", "doc_id"}:
             return None
         ids = sheet.id_in(row, "query_id"), sheet.id_in(row, "doc_id")
         items.append(Item(*ids, row.text("query"), excerpt_in(row.text("doc_text")), row.text("dispute")))

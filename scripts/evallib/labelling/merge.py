@@ -20,13 +20,14 @@ from ..core import (
     checked,
     emit,
     from_argv,
+    refuse_all,
     show,
     warn,
     write_files,
 )
 from ..flags import FLAGS as SHARED_FLAGS
 from ..flags import flags_of, settings
-from ..read import sheets, values
+from ..read import values
 from ..read.documents import Document
 from ..read.records import split_part
 from ..read.sheets import Sheet
@@ -184,8 +185,8 @@ def _merge_alone(args: argparse.Namespace, options: Options) -> None:
     cases: dict[str, list[Case]] = {outcome: [] for outcome in _OUTCOMES}
     for case in _cases(ballots.votes, store.labels, before):
         cases[case.outcome(args.on_conflict)].append(case)
-    if cases["open"] and not args.conflicts:
-        raise sheets.refusal([case.refusal() for case in cases["open"]])
+    if not args.conflicts:
+        refuse_all([case.refusal() for case in cases["open"]])
 
     task = Task(again, list(_to_grade_again(inputs, store.labels, ballots, cases["open"])) if cases["open"] else [])
     store.add({case.pair: case.votes[0].grade for case in cases["new"] + cases["replaced"]})
