@@ -8,7 +8,7 @@ import re
 import unittest
 
 import label
-from evallib.write import lock
+from evallib.write import files
 from test_support import Case, jsonl
 
 HEADER = "query_id,doc_id,grade\n"
@@ -233,7 +233,7 @@ class RoundsTest(LabelCase):
             self.assertEqual(self.read("merged.jsonl"), content)
 
     def test_two_at_once(self):
-        with lock.alone(str(self.folder / ".merged.jsonl.lock")):
+        with files.locked(self.folder / ".merged.jsonl.lock", "it is taken"):
             self.assertError(self.merge(HEADER + "q,a,1\n"), "another merge")
         self.write(".merged.jsonl.lock", "")  # as a killed merge leaves it
         self.assertEqual(self.merge(HEADER + "q,a,1\n").code, 0)

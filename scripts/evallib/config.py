@@ -189,7 +189,7 @@ class Config:
         values = self._top.values()
         if self._gate.entries and (is_gate or "gate" in names):
             values["gate"] = self._gate_values(values, stated, is_runner, is_gate)
-        folder = values.get("output_dir", collecting.Request(()).output_dir)
+        folder = values.get("output_dir", collecting.OUTPUT_DIR)
         reports = {f"output_{kind}": os.path.join(folder, f"report.{kind}") for kind in ("json", "md")}
         if self._has_retrievers():  # then that folder is the runner's, and evaluate.py leaves it alone
             values = {**values, **reports} if is_gate else values

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections import deque
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ..core import InputError, Json, Labels, Run, shorten, show
@@ -67,8 +66,8 @@ class Asker:
         self.retriever = retriever
         self.settings = settings
         self._replies = Replies(settings.wanted)
-        self._has_found = False  # whether any reply has had results
-        self._has_met_a_label = False
+        self._awaits_scores = settings.must_have_scores  # until a reply has results
+        self._doubts_ids = settings.wanted.doubts_ids  # until one meets a label
         self._misses: set[str] = set()  # the queries whose results have labelled ids only under another key
 
     def _ask(self, query_id: str, query: str) -> Json:
@@ -80,7 +79,8 @@ class Asker:
             answer, seconds = retriever.ask(query_id, query, settings.depth)
             if lists := self._replies.read(answer):
                 self._check_scores(lists)
-                self._check_ids(query_id, lists)
+                if self._doubts_ids:
+                    self._check_ids(query_id, lists)
         except (KeyboardInterrupt, Unusable, Misread):
             raise
         except BaseException as error:
@@ -95,92 +95,72 @@ class Asker:
 
     def _check_scores(self, lists: Json) -> None:
         """The first results show whether this retriever gives scores."""
-        if self.settings.must_have_scores and not (self._has_found or "scores" in lists):
+        if self._awaits_scores and "scores" not in lists:
             cause = f"--choose-threshold needs scores, and a result has the keys {list(self._replies.columns)!r:.400}"
             fix = "return (result, score) pairs, or name the score with --score-field"
             raise Unusable(f"retriever {show(self.name)}: {cause}. Fix: {fix}.")
-        self._has_found = True
+        self._awaits_scores = False
 
     def _check_ids(self, query_id: str, lists: Json) -> None:
         """Stop if the labels name what stands under another key. That key is not saved, so no later step could tell."""
-        wanted = self.settings.wanted
-        if self._has_met_a_label or not wanted.doubts_ids or wanted.key("doc_id"):
-            return
-        names = chain(lists.get("doc_ids", ()), lists.get("sources", ()))
-        self._has_met_a_label = any(name in wanted.labelled for name in names)
-        if not self._has_met_a_label and (key := self._replies.key_to_labels()):
+        if any(
+            name in self.settings.wanted.labelled for name in chain(lists.get("doc_ids", ()), lists.get("sources", ()))
+        ):
+            self._doubts_ids = False
+        elif key := self._replies.key_to_labels():
             self._misses.add(query_id)
             if len(self._misses) >= min(_TELLING, len(self.settings.labels.queries) / 2):
                 cause = f"no id so far meets a label, but {BORNE_OUT} {key}"
                 fix = f"pass --id-field {key}; or, if the ids are right, name their key with that flag"
                 raise Unusable(f"retriever {show(self.name)}: {cause}. Fix: {fix}.")
 
-    def collect(
-        self, queries: Mapping[str, str], trials: Sequence[str] = (), warm_up: bool = True
-    ) -> Generator[Json, None, None]:
+    def collect(self, queries: Mapping[str, str], trials: Sequence[str] = ()) -> Iterator[Json]:
         """Ask in order, with a warm-up before the first query and after every restart.
 
         The `trials` go first for as long as nothing is answered. A query whose answer was misread comes a second time.
         """
-        retriever = self.retriever
-        proven = None  # the last query that was answered
-        untried = deque(trials)
-        waiting = deque(queries)
+        proven = ""  # the last query that was answered
+        untried, waiting = deque(trials), deque(queries)
         done: set[str] = set()
-        try:
-            while waiting:
-                query_id = (untried if untried and proven is None else waiting).popleft()
-                if query_id in done:
-                    continue
-                try:
-                    warm = query_id if proven is None else proven
-                    for _ in range(self.settings.warmup if warm_up and retriever.cold else 0):
-                        self._ask(warm, queries[warm])
-                    record = self._ask(query_id, queries[query_id])
-                except Misread as misread:
-                    retriever.lost_step()
-                    again = [asked for asked in (*misread.query_ids, query_id) if asked in queries]
-                    done.difference_update(again)
-                    waiting.extendleft(reversed(again))
-                    continue
-                done.add(query_id)
-                if "error" not in record:
-                    proven = query_id
-                yield record
-        finally:
-            retriever.close()
+        while waiting:
+            query_id = (untried if untried and not proven else waiting).popleft()
+            if query_id in done:
+                continue
+            try:
+                warm = proven or query_id
+                for _ in range(self.settings.warmup if self.retriever.cold else 0):
+                    self._ask(warm, queries[warm])
+                record = self._ask(query_id, queries[query_id])
+            except Misread as misread:
+                self.retriever.lost_step()
+                again = [asked for asked in (*misread.args, query_id) if asked in queries]
+                done.difference_update(again)
+                waiting.extendleft(reversed(again))
+                continue
+            done.add(query_id)
+            if "error" not in record:
+                proven = query_id
+            yield record
 
-    @contextlib.contextmanager
-    def working(
-        self, queries: Mapping[str, str], control: Mapping[str, str], warm_up: bool = True
-    ) -> Iterator[Iterator[Json]]:
+    def start(self, queries: Mapping[str, str], control: Mapping[str, str]) -> Iterator[Json]:
         """The records, once the retriever has shown that it can answer. If it fails a few trials, it is refused.
 
         `control` may hold a query that it answered before --resume. Those that are left may be just the ones it cannot.
         """
         order = list(queries)
         trials = list(dict.fromkeys(order[round(place * (len(order) - 1))] for place in _TRIALS))
-        with contextlib.closing(self.collect(queries, trials, warm_up)) as records:
-            first = []
-            restarts = 0
-            for record in records:
-                first.append(record)
-                restarts += self.retriever.cold
-                if "error" not in record or len(first) == len(trials) or restarts == _RESTARTS:
-                    break
-            works = "error" not in first[-1]
-            if control and not works:
-                works = "error" not in list(self.collect(control, (), warm_up))[-1]
-            if not works:
-                which = f"{len(first)} queries" + ("" if len(first) == len(order) else " that were tried")
-                raise Unusable(_never_answers(self.name, which, _likeliest(first), self.retriever.fix))
-            yield chain(first, records)
-
-
-def _likeliest(failed: Sequence[Json]) -> str:
-    """Of the errors, one whose fix the labels bear out, or else the first."""
-    errors = [record["error"] for record in failed]
-    return str(max(errors, key=lambda error: BORNE_OUT in error))
+        records = self.collect(queries, trials)
+        first, restarts = [], 0
+        for record in islice(records, len(trials)):
+            first.append(record)
+            restarts += self.retriever.cold
+            if "error" not in record or restarts == _RESTARTS:
+                break
+        if all("error" in record for record in chain(first, self.collect(control))):
+            which = f"{len(first)} queries" + ("" if len(first) == len(order) else " that were tried")
+            likeliest = max((record["error"] for record in first), key=lambda error: BORNE_OUT in error)
+            raise Unusable(_never_answers(self.name, which, likeliest, self.retriever.fix))
+        return chain(first, records)
 
 
 def require_an_answer(run: Run) -> None:

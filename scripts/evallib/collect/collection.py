@@ -17,14 +17,15 @@ from .asking import Asker, Settings
 from .commands import Command
 from .flags import Request
 from .recording import Recording, line_of
-from .retrievers import Imported, digest
+from .retrievers import Imported, Retriever, digest
 
 _TIMEOUT = 30.0  # seconds
 
 
 class _Task(NamedTuple):
     recording: Recording
-    asker: Asker
+    retriever: Retriever
+    settings: Settings
     pending: Mapping[str, str]  # the queries to ask
     control: Mapping[str, str]  # one that it has answered, if there is any
 
@@ -69,7 +70,7 @@ def _terms(recording: Recording, queries: Mapping[str, str], settings: Settings)
     left_out = {query_id: query.query for query_id, query in settings.labels.left_out.items()}  # --where may change
     return {
         spec.kind: digest(spec.text.encode(errors="replace")) if spec.kind == "command" else spec.text,
-        "queries": digest(line_of(sorted({**left_out, **queries}.items()))),
+        "queries": digest(f"{line_of(sorted({**left_out, **queries}.items()))}\n".encode(errors="backslashreplace")),
         "depth": settings.depth,
         "id_field": wanted.key("doc_id"),
         "texts": "texts" in wanted.keys or None,
@@ -86,16 +87,15 @@ def _tasks(request: Request, recordings: Mapping[Recording, Settings], queries: 
     for recording, settings in recordings.items():
         spec, terms = recording.spec, _terms(recording, queries, settings)
         retriever = Command(spec, request.timeout or _TIMEOUT) if spec.kind == "command" else Imported(spec)
-        answered = recording.done - recording.failed
-        kept = answered if request.retry_failed else recording.done
+        kept = recording.answered if request.retry_failed else recording.done
         pending = {query_id: text for query_id, text in queries.items() if query_id not in kept}
         recording.require(terms, retriever.code(recording.meta), settings.wanted.are_chunks, bool(pending))
         if pending:
             retriever.load()
             how = {"collection": mark, "warmup": settings.warmup, "timed": retriever.timed, "unfinished": True}
             recording.meta = {**terms, **retriever.code({}), **how}
-            control = islice((asked for asked in queries.items() if asked[0] in answered), 1)
-            yield _Task(recording, Asker(recording.name, retriever, settings), pending, dict(control))
+            control = islice((asked for asked in queries.items() if asked[0] in recording.answered), 1)
+            yield _Task(recording, retriever, settings, pending, dict(control))
 
 
 def complete(request: Request, recordings: Mapping[Recording, Settings], queries: Mapping[str, str]) -> None:
@@ -103,17 +103,18 @@ def complete(request: Request, recordings: Mapping[Recording, Settings], queries
     try:
         with _guests():
             tasks = list(_tasks(request, recordings, queries))  # load all first: a typing error must cost no query
-            for _, asker, pending, control in tasks[1:]:
-                if asker.retriever.needs_trial():
-                    with asker.working(pending, control, warm_up=False):
-                        pass
-            for recording, asker, pending, control in tasks:
-                with asker.working(pending, control) as records:
+            for recording, retriever, settings, pending, control in tasks[1:]:
+                if retriever.needs_trial():
+                    with contextlib.closing(retriever):
+                        Asker(recording.name, retriever, settings._replace(warmup=0)).start(pending, control)
+            for recording, retriever, settings, pending, control in tasks:
+                with contextlib.closing(retriever):
+                    records = Asker(recording.name, retriever, settings).start(pending, control)
                     if not (request.resume or any(each.is_new for each in recordings)):
                         for each in recordings:  # from now on, --resume must not take the earlier runs
                             each.outdated.touch()
                     if recording.outdated.exists():
-                        previous.set_aside(recording.path.parent, recording.name, asker.settings.labels)
+                        previous.set_aside(recording.path.parent, recording.name, settings.labels)
                         recording.outdated.unlink()
                     recording.record(records, pending.keys())
     except KeyboardInterrupt:

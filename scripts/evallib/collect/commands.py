@@ -59,8 +59,8 @@ class _Process:
         self.requests: queue.Queue[bytes] = queue.Queue()
         self.lines: queue.Queue[tuple[float, bytes]] = queue.Queue(maxsize=4)
         self.threads = [
-            threading.Thread(target=work, args=(pipe,), daemon=True)
-            for work, pipe in ((self._write, self.child.stdin), (self._read, self.child.stdout))
+            threading.Thread(target=self._write, args=(self.child.stdin,), daemon=True),
+            threading.Thread(target=self._read, args=(self.child.stdout,), daemon=True),
         ]
         for thread in self.threads:
             thread.start()
@@ -150,7 +150,7 @@ class Command(Retriever):
             echoed = str(reply["query_id"]) if isinstance(reply, dict) and "query_id" in reply else None
             if echoed in self.unnamed:
                 self.echoes, misread, self.unnamed = True, self.unnamed, {}
-                raise Misread(misread)
+                raise Misread(*misread)
             if echoed not in (None, query_id):
                 chatter = f"; it answered query {echoed!r:.80} instead"
             elif self.echoes and not isinstance(reply, dict):
@@ -161,10 +161,6 @@ class Command(Retriever):
                     self.unnamed[query_id] = None
                 return reply, arrived
         raise Failure(f"timeout: no answer within {self.timeout:g} s (see --timeout, and flush each line){chatter}")
-
-    def needs_trial(self) -> bool:
-        """Only a start shows a typing error in a command."""
-        return True
 
     def lost_step(self) -> None:
         """New pipes are the one sure way to keep a late answer from the next query."""

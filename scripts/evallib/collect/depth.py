@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ..core import MAX_RESULTS, Labels, Message, Options, Run
@@ -57,11 +57,13 @@ def _useful(options: Options) -> Iterator[int]:
         yield _WHOLE_LIST
 
 
-def chosen(given: int | None, saved: Sequence[int], options: Options, labels: Labels) -> Depth:
+def chosen(given: int | None, saved: Iterable[object], options: Options, labels: Labels) -> Depth:
     """`given` is --depth. Without it, --resume goes on at the depth of the `saved` runs, if that reaches k."""
     spare = 1 if options.ignore_identical_ids else 0  # for the result that is dropped
     needed = _needed(options, labels) + spare
     if given:
         return Depth(given, needed if given >= max(options.k) else given)  # below k, short_lists says it
     usual = min(max(needed, max(_useful(options)) + spare), MAX_RESULTS)
-    return Depth(max(saved) if saved and max(saved) >= max(options.k) else usual, usual)
+    return Depth(
+        max((each for each in saved if isinstance(each, int) and each >= max(options.k)), default=usual), usual
+    )

@@ -28,11 +28,12 @@ class Declined(Failure):
     """The retriever itself answered with an error."""
 
 
-def _values(reply: Json, above: str = "") -> Iterator[tuple[str, Any]]:
+def by_path(reply: Json, above: str = "") -> Iterator[tuple[str, Any]]:
+    """Every value, with those of the objects in it, under a key such as hits.total."""
     for key, value in reply.items():
         yield above + key, value
         if type(value) is dict:
-            yield from _values(value, f"{above}{key}.")
+            yield from by_path(value, f"{above}{key}.")
 
 
 def _named(reply: Json, pattern: re.Pattern[str]) -> list[Any]:
@@ -53,7 +54,7 @@ def stated(reply: Json) -> str:
     """An error that holds even if results came with it."""
     if is_error(reply.get("error")):
         return as_text(reply["error"])
-    for key, value in _values(reply):
+    for key, value in by_path(reply):
         if value and key.endswith(_CUT_SHORT):
             return f"the search was cut short: {key} is {message(value) or as_text(value)}"
     return ""

@@ -6,15 +6,18 @@ import argparse
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import core
-from ..core import MAX_RESULTS, Flag, InputError, Json, in_folder, show, whole_number
+from ..core import MAX_RESULTS, Flag, InputError, in_folder, show, whole_number
 from ..flags import FLAGS as SHARED_FLAGS
 from ..read.mapping import Field
 
 _CASES = "data/eval_cases.json"
+OUTPUT_DIR = "out"
+FIELD_FLAGS = {"doc_id": "id_field", "text": "text_field", "pages": "page_field", "score": "score_field"}  # by role
 _DAY = 86_400  # seconds
 _FILE_NAME = re.compile(r'[^\x00-\x1f<>:"/\\|?*]{1,80}')
 
@@ -40,18 +43,14 @@ def _from_folder(text: str, folder: str) -> str:
     return placed
 
 
-def _spec(kind: str, value: str) -> Spec:
-    name, _, text = value.partition("=")
-    if not text.strip() or not _FILE_NAME.fullmatch(name):
-        raise ValueError(f"{show(value.split(' ')[0])} is not NAME=..., with a NAME that can name a file")
-    return Spec(name, kind, text, Path(value.folder if isinstance(value, _FromFolder) else "").absolute())
-
-
-def _specs(kind: str, values: Any) -> list[Spec]:
-    if isinstance(values, Mapping):
-        values = [f"{name}={text}" for name, text in values.items()]
-    values = values if isinstance(values, (list, tuple)) else [values]
-    return [_spec(kind, value if isinstance(value, str) else str(value)) for value in values]
+def _specs(kind: str, values: Sequence[str]) -> list[Spec]:
+    specs = []
+    for value in values:
+        name, _, text = value.partition("=")
+        if not text.strip() or not _FILE_NAME.fullmatch(name):
+            raise ValueError(f"{show(value.split(' ')[0])} is not NAME=..., with a NAME that can name a file")
+        specs.append(Spec(name, kind, text, Path(getattr(value, "folder", "")).absolute()))
+    return specs
 
 
 def _seconds(value: Any) -> float:
@@ -70,9 +69,9 @@ FLAGS = [
          rebase=in_folder),
     Flag("cases", "inputs", "FILE", "the same as --qrels", os.fspath, rebase=in_folder),
     Flag("retriever", "inputs", "NAME=FILE.py:FUNCTION", "called as function(query, depth); also MODULE:FUNCTION",
-         lambda values: _specs("retriever", values), repeats=True, rebase=_from_folder),
+         partial(_specs, "retriever"), repeats=True, rebase=_from_folder),
     Flag("command", "inputs", "NAME=COMMAND", "a process that answers each JSON line with a JSON line",
-         lambda values: _specs("command", values), repeats=True, rebase=_from_folder),
+         partial(_specs, "command"), repeats=True, rebase=_from_folder),
     Flag("run", "inputs", "NAME=FILE", "saved results, which come before the live ones", core.named_runs,
          repeats=True, rebase=core.named_in_folder),
     Flag("output_dir", "everyday", "FOLDER", "for the runs and both reports (default out)", os.fspath,
@@ -96,23 +95,15 @@ class Request(NamedTuple):
     """Those flags, checked."""
 
     retrievers: Sequence[Spec]
+    fields: Sequence[Field]  # the keys of a result that the runner's own flags name
     qrels: str = _CASES
     run: Mapping[str, str] = {}
-    output_dir: str = "out"
+    output_dir: str = OUTPUT_DIR
     depth: int | None = None
-    id_field: str | None = None
-    text_field: str | None = None
-    page_field: str | None = None
-    score_field: str | None = None
     warmup: int = 1
     timeout: float | None = None
     resume: bool = False
     retry_failed: bool = False
-
-    def fields(self) -> list[Field]:
-        """The keys of a result that the runner's own flags name."""
-        keys = {"doc_id": self.id_field, "text": self.text_field, "pages": self.page_field, "score": self.score_field}
-        return [Field(role, key) for role, key in keys.items() if key]
 
 
 class _AppendInTurn(argparse.Action):
@@ -132,23 +123,21 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     core.add_flags(parser, [*FLAGS, *(flag._replace(default=5) if flag.name == "k" else flag for flag in shared)])
 
 
-def _in_turn(given: Json, args: argparse.Namespace) -> list[Spec]:
-    """As they stand in --config, which fills `args` in its own order, and then on the command line."""
-    specs = [spec for kind in vars(args) if kind in ("retriever", "command") for spec in given.pop(kind, ())]
-    return sorted(specs, key=lambda spec: args.turns.index(spec.name) if spec.name in args.turns else -1)
-
-
 def request_of(args: argparse.Namespace) -> Request:
     given = core.checked(FLAGS, vars(args))
     cases = given.pop("cases", None)
     if cases is not None and given.setdefault("qrels", cases) != cases:
         raise InputError("--qrels and --cases are one flag, and name two files. Fix: keep one, or join the files.")
-    request = Request(_in_turn(given, args), **given)
-    if not request.retrievers:
+    # As they stand in --config, which fills `args` in its own order, and then on the command line.
+    specs = [spec for kind in vars(args) if kind in ("retriever", "command") for spec in given.pop(kind, ())]
+    specs.sort(key=lambda spec: args.turns.index(spec.name) if spec.name in args.turns else -1)
+    fields = [Field(role, key) for role, flag in FIELD_FLAGS.items() if (key := given.pop(flag, ""))]
+    request = Request(specs, fields, **given)
+    if not specs:
         fix = "pass --retriever NAME=FILE.py:function or --command NAME='PROGRAM ...'"
         raise InputError(f"no retriever. Fix: {fix}; evaluate.py compares saved runs alone.")
     if request.retry_failed and not request.resume:
         raise InputError("--retry-failed works on saved answers. Fix: add --resume.")
-    core.check_names(spec.name.casefold() for spec in request.retrievers)  # some file systems ignore case
-    core.check_names([*request.run, *(spec.name for spec in request.retrievers)])
+    core.check_names(spec.name.casefold() for spec in specs)  # some file systems ignore case
+    core.check_names([*request.run, *(spec.name for spec in specs)])
     return request

@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 
-from ..core import InputError
+from ..write.files import writing
 
 _ABANDONED = 86_400  # seconds after which a draft can only be that of a runner that was killed
 
@@ -56,20 +56,19 @@ def add(runs: Mapping[Path, Path]) -> None:
     """Copy into each folder its run. If one cannot be written, none is added."""
     now = int(time.time())
     drafts: dict[Path, Path] = {}
-    folder = Path()
+    fix = "free some space, then run again with --resume, which asks nothing; the reports are written"
     try:
         for folder, run in runs.items():
-            folder.mkdir(parents=True, exist_ok=True)
-            _tidy(folder, now)
-            draft, final = _claim(folder, now, run.stat().st_mode & 0o666 | 0o600)
-            drafts[draft] = final
-            _copy(run, draft)
+            with writing(folder, fix):
+                folder.mkdir(parents=True, exist_ok=True)
+                _tidy(folder, now)
+                draft, final = _claim(folder, now, run.stat().st_mode & 0o666 | 0o600)
+                drafts[draft] = final
+                _copy(run, draft)
         for draft in list(drafts):
-            draft.rename(drafts[draft])
+            with writing(draft.parent, fix):
+                draft.rename(drafts[draft])
             del drafts[draft]  # its name is free for another runner now
-    except OSError as error:
-        fix = "free some space, then run again with --resume, which asks nothing; the reports are written"
-        raise InputError(f"{folder}: cannot be written: {error.strerror}. Fix: {fix}.") from None
     finally:
         for draft in drafts:
             with contextlib.suppress(OSError):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .. import core, evaluation
-from ..core import InputError, Json, Labels, Options, warn
+from ..core import Evaluation, InputError, Json, Labels, Options, warn
 from ..flags import settings
 from ..match import inputs
 from ..read.labels import LabelFile
@@ -16,40 +16,26 @@ from ..read.mapping import Stated
 from ..read.names import RESULT
 from ..read.records import rereadable
 from ..read.target_names import needs
-from ..write import lock
+from ..write.files import locked
 from . import collection, depth, history, scores
 from .asking import Settings, query_texts, require_an_answer
 from .flags import Request
 from .recording import Recording
-from .rehearsal import rehearse
+from .rehearsal import check_places, rehearse
 from .replies import Wanted, wanted_by
 
 
 @contextlib.contextmanager
 def _output_folder(path: str) -> Iterator[None]:
     """Keep other runners out of the folder, and put into words each way that the work in it can stop."""
+    busy = f"{path}: another runner is at work in this folder. Fix: wait for it, or choose another --output-dir."
     try:
-        with contextlib.ExitStack() as stack:
-            Path(path).mkdir(parents=True, exist_ok=True)
-            try:
-                stack.enter_context(lock.alone(os.path.abspath(os.path.join(path, ".runner.lock"))))
-            except BlockingIOError:
-                fix = "wait for it, or choose another --output-dir"
-                raise InputError(f"{path}: another runner is at work in this folder. Fix: {fix}.") from None
+        with locked(Path(path, ".runner.lock"), busy):
             yield
     except OSError as error:
         remedy = "close the file if it is open elsewhere," if isinstance(error, PermissionError) else "free some space"
         fix = f"{remedy} or choose another --output-dir; --resume keeps the saved answers"
         raise InputError(f"{error.filename or path}: cannot be written: {error.strerror}. Fix: {fix}.") from None
-
-
-@contextlib.contextmanager
-def _answers_saved() -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        warn("every answer is saved; with --resume, no query is asked again.")
-        raise
 
 
 def _options(request: Request, flags: Json, recordings: Sequence[Recording]) -> Options:
@@ -64,7 +50,7 @@ def _wanted(request: Request, options: Options, labels: Labels, file: LabelFile,
     """What to keep of one retriever's results. A run that is resumed goes on as it began, if that serves the labels."""
     of_results = [field for field in options.field if field.role in RESULT and field not in file.reading.used]
     given = Stated.of(of_results, "run", recording.name).fields
-    wanted = wanted_by(labels, options, recording.name, [*request.fields(), *given], file.is_settled)
+    wanted = wanted_by(labels, options, recording.name, [*request.fields, *given], file.is_settled)
     saved = {*recording.meta.get("places", ()), *(["texts", "sources"] if recording.meta.get("texts") else ())}
     if recording.done and saved >= needs(labels) - ({"texts"} if not wanted.must_have_texts else set()):
         wanted = wanted._replace(keys=frozenset(saved))
@@ -78,12 +64,18 @@ def _warn_of_idle_flags(request: Request) -> None:
         warn(f"--timeout does not apply to a Python retriever ({', '.join(functions)}): {advice}.")
 
 
-def _reopen(recordings: Sequence[Recording]) -> list[int]:
-    """Take up the saved answers, and return their depths."""
-    for recording in recordings:
-        recording.reopen()
-    depths = [recording.meta.get("depth") for recording in recordings if recording.done]
-    return [saved for saved in depths if isinstance(saved, int)]
+def _evaluate(
+    options: Options, reading: inputs.Request, recordings: Sequence[Recording], reach: depth.Depth
+) -> Evaluation:
+    options = options._replace(fresh=[each.name for each in recordings if each.is_new])
+    files = {**reading.runs, **{each.name: str(each.path) for each in recordings}}
+    labels, runs, _ = evaluation.read(options, reading._replace(runs=files, is_collecting=False))
+    live = runs[len(reading.runs) :]
+    warnings = list(reach.warnings(live))
+    for run, recording in zip(live, recordings):
+        require_an_answer(run)
+        warnings += scores.padding(run.name, recording.records(), labels.queries, options.k[0])
+    return evaluation.analysed(options, labels, runs, warnings)
 
 
 def _add_to_history(folder: str, recordings: Sequence[Recording]) -> None:
@@ -95,21 +87,25 @@ def _add_to_history(folder: str, recordings: Sequence[Recording]) -> None:
 def run(request: Request, flags: Json) -> int:
     """Do the job, and return the exit code. `flags` are those that the runner shares with evaluate.py."""
     recordings = [Recording(Path(request.output_dir).absolute(), spec) for spec in request.retrievers]
-    live = {recording.name: str(recording.path) for recording in recordings}
     options = _options(request, flags, recordings)
     core.withdraw_report(options)
     saved = {name: rereadable(path) for name, path in request.run.items()}
-    result_fields = [field for field in options.field if field.role in RESULT]
-    to_read = inputs.Request(
-        rereadable(request.qrels), saved, labels_are_optional=True, used=result_fields, is_collecting=True
+    of_results = [field for field in options.field if field.role in RESULT]
+    reading = inputs.Request(
+        rereadable(request.qrels), saved, labels_are_optional=True, used=of_results, is_collecting=True
     )
-    labels, _, file = evaluation.read(options, to_read._replace(runs={}, evidence=saved, used=options.field))
+    labels, _, file = evaluation.read(options, reading._replace(runs={}, evidence=saved, used=options.field))
     queries = query_texts(labels, file)
     with _output_folder(request.output_dir):
-        rehearse(request, options, to_read, queries)
-        reach = depth.chosen(request.depth, _reopen(recordings) if request.resume else [], options, labels)
+        check_places(options, [request.qrels, *saved.values()], recordings)
+        rehearse(options, reading, next(iter(queries)), request.resume)
+        for recording in recordings if request.resume else ():
+            recording.reopen()
+        reach = depth.chosen(
+            request.depth, [each.meta.get("depth") for each in recordings if each.done], options, labels
+        )
         _warn_of_idle_flags(request)
-        must_have_scores = bool(options.choose_threshold) and len(request.run) + len(live) == 1
+        must_have_scores = bool(options.choose_threshold) and len(saved) + len(recordings) == 1
         asking = {
             each: Settings(
                 labels, _wanted(request, options, labels, file, each), reach.asked, request.warmup, must_have_scores
@@ -117,18 +113,12 @@ def run(request: Request, flags: Json) -> int:
             for each in recordings
         }
         collection.complete(request, asking, queries)
-        options = options._replace(fresh=[recording.name for recording in recordings if recording.is_new])
-        with _answers_saved():
-            labels, runs, _ = evaluation.read(options, to_read._replace(runs={**saved, **live}, is_collecting=False))
-        collected = runs[len(request.run) :]
-        for each in collected:
-            require_an_answer(each)
-        warnings = list(reach.warnings(collected))
-        for recording in recordings:
-            warnings += scores.padding(recording.name, recording.records(), labels.queries, options.k[0])
-        with _answers_saved():
-            evaluated = evaluation.analysed(options, labels, runs, warnings)
+        try:
+            evaluated = _evaluate(options, reading, recordings, reach)
             report = evaluation.save(evaluated)
+        except InputError:
+            warn("every answer is saved; with --resume, no query is asked again.")
+            raise
         if options.gate:
             options.gate.check_history(evaluated.data)
         if options.history:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..core import InputError, Json, Labels, Options, Source, is_number
+from ..core import InputError, Json, Labels, Options, Source, is_number, option
 from ..read import names
 from ..read.documents import for_run
 from ..read.mapping import Columns, Field, Reading, Stated, find_key, only_key
@@ -19,12 +19,13 @@ from ..read.run_keys import lead_of, record_roles
 from ..read.target_names import names_in, needs
 from . import errors
 from .errors import Declined, Failure
+from .flags import FIELD_FLAGS
 
-FLAGS = {"doc_id": "--id-field", "text": "--text-field", "score": "--score-field", "pages": "--page-field"}
 PLACES = frozenset({"sources", "pages", "lines"})
 _BARE = frozenset({"doc_ids", "scores", "0", "1", "rerank_score"})  # the keys of mere ids, with or without scores
 BORNE_OUT = "the labels name what is in"
 _RETURN = "return a list of results, best first, or []"
+_SCORES = {role: names.RESULT[role] for role in ("score", "distance")}
 _PADDING = -1  # FAISS fills a short list with this id
 
 
@@ -56,7 +57,9 @@ def wanted_by(labels: Labels, options: Options, name: str, fields: Sequence[Fiel
         keys=PLACES | {"texts"} if keeps_texts else PLACES,
         must_have_texts=bool(labels.targets and labels.targets.must_have_texts and not has_docs),
         must_have_ids=not labels.targets and is_settled,
-        doubts_ids=not ("texts" in needed or options.match or options.source_root),
+        doubts_ids=not (
+            "texts" in needed or options.match or options.source_root or "doc_id" in (field.role for field in fields)
+        ),
         fields=fields,
         labelled=labelled,
         are_chunks=are_chunks if is_settled else PLACES | {"texts"},
@@ -86,8 +89,8 @@ def _rows(relation: Any, depth: int) -> list[Json]:
 
 def _result(item: Any) -> Any:
     """One result as JSON. A tuple is a row, and its cells are known by their numbers too, but for a frame's index."""
-    if type(item) is str:
-        return item
+    if type(item) in (str, dict):
+        return plain(item)
     if isinstance(item, tuple) and len(item) == 2 and hasattr(item[1], "iloc"):  # from iterrows()
         item = item[1]
     keys = [] if isinstance(item, (Mapping, list)) or not can(item, "__getitem__") else field_names(item)
@@ -131,8 +134,18 @@ def _as_record(reply: Any) -> Json:
 
 
 @lru_cache(maxsize=2**6)  # one retriever's replies have few shapes
-def _list_roles(keys: tuple[str, ...], stated: Stated) -> dict[str, list[str]]:
-    return record_roles({key: [] for key in keys}, stated)
+def _named_lists(keys: tuple[str, ...], stated: Stated) -> tuple[str, list[str]]:
+    """By their names, the role of the keys that hold a reply's results, and those keys."""
+    roles = record_roles({key: [] for key in keys}, stated)
+    return lead_of(roles), roles.get(lead_of(roles), [])
+
+
+def _by_name(record: Json) -> Iterator[tuple[str, Any]]:
+    return ((path.rpartition(".")[2], value) for path, value in errors.by_path(record) if value is not None)
+
+
+def _has_score(result: Any) -> bool:
+    return type(result) is dict and any(names.has_name(name, _SCORES) for name, _ in _by_name(result))
 
 
 class Replies:
@@ -165,16 +178,14 @@ class Replies:
 
     def _find_list(self, record: Json, flat: Json) -> tuple[str, str]:
         """The key that holds the results, and its role: one with a listed name, or else the one list with scores."""
-        roles = _list_roles(tuple(key for key, value in flat.items() if type(value) is list), self.stated)
-        role = lead_of(roles)
-        scored = [key for key, value in flat.items() if type(value) is list and value and _has_score(value[0])]
-        if role == "doc_ids" or (role and not scored):
-            return only_key(
-                self._source, self.stated, role, roles[role], {key: [flat[key]] for key in roles[role]}
-            ), role
+        lists = tuple(key for key, value in flat.items() if type(value) is list)
+        role, keys = _named_lists(lists, self.stated)
+        scored = [] if role == "doc_ids" else [key for key in lists if flat[key] and _has_score(flat[key][0])]
+        if role and not scored:
+            return only_key(self._source, self.stated, role, keys, {key: [flat[key]] for key in keys}), role
         if len(scored) == 1 or flat.get(self._key) == []:
             return "".join(scored) or self._key, "doc_ids"
-        if any(value == 0 and names.fold(key) in ("total", "totalcount") for key, value in _inner(flat)):
+        if any(value == 0 and names.fold(name) in ("total", "totalcount") for name, value in _by_name(record)):
             return "", ""
         said = errors.implied(record) or errors.message(record)
         raise Failure(
@@ -183,26 +194,22 @@ class Replies:
 
     def _lists_in(self, record: Json) -> Json:
         flat = flattened(record)
-        key, role = self._find_list(record, flat)
-        self._key = key
-        columns = self._lists.columns(flat, key, role) if key and flat[key] not in ([], [[]]) else {}
-        if not columns:
+        self._key, role = self._find_list(record, flat)
+        if (
+            not self._key
+            or flat[self._key] in ([], [[]])
+            or not (columns := self._lists.columns(flat, self._key, role))
+        ):
             return {}
         self.columns = columns
         values = self._lists.mapping(columns).values(columns)
         self._lists.put_in_order(self._order, 0, "", values)
         lists = self._lists.native(values)
-        size = len(next(iter(columns.values())))
-        while size and lists.get("doc_ids", [None] * size)[size - 1] == _PADDING:
-            size -= 1
-        if not size:
-            return {}
-        self._check(lists)
-        if "texts" in lists:
-            lists["texts"] = [text if type(text) is str else "" for text in lists["texts"]]
-        if lists.get("sources") == lists.get("doc_ids"):
-            lists.pop("sources", None)
-        return {key: each[:size] for key, each in lists.items() if key in ("doc_ids", "scores", *self.wanted.keys)}
+        while lists.get("doc_ids", [])[-1:] == [_PADDING]:
+            size = len(lists["doc_ids"]) - 1
+            for each in lists.values():
+                del each[size:]
+        return self._checked(lists) if lists.get("doc_ids") != [] else {}
 
     def key_to_labels(self) -> str | None:
         """The key under which most of the last results have what the labels name. Numbers may do so by chance."""
@@ -214,16 +221,14 @@ class Replies:
 
     def _lacks(self, role: str, what: str) -> Failure:
         keys = [key for key, values in self.columns.items() if dict not in map(type, values)]
-        likely = self.key_to_labels() if role == "doc_id" else None
-        fix = (
-            f"{BORNE_OUT} {likely}, so pass --id-field {likely}"
-            if likely
-            else f"name its key with {FLAGS.get(role, '--field')}, or for one run alone with --field RUN:{role}=KEY"
-        )
+        flag = option(FIELD_FLAGS.get(role, "field"))
+        fix = f"name its key with {flag}, or for one run alone with --field RUN:{role}=KEY"
+        if role == "doc_id" and (likely := self.key_to_labels()):
+            fix = f"{BORNE_OUT} {likely}, so pass --id-field {likely}"
         return Failure(f"a result has no {what}: it has the keys {keys!r:.400}; {fix}")
 
-    def _check(self, lists: Json) -> None:
-        """Refuse results that lack what the labels or the flags need, and spell their ids as text."""
+    def _checked(self, lists: Json) -> Json:
+        """The lists to keep, with ids as text. Results that lack what the labels or the flags need are refused."""
         wanted = self.wanted
         for role, key, _ in () if wanted.shared and self.columns.keys() <= _BARE else wanted.fields:
             if not find_key(key, self.columns) and (role != "text" or "texts" in wanted.keys):
@@ -243,16 +248,8 @@ class Replies:
             lists["doc_ids"] = list(map(str, ids))
         if sources:
             lists["sources"] = [str(each) if type(each) in (str, int) else "" for each in sources]
-
-
-def _inner(flat: Json) -> Iterable[tuple[str, Any]]:
-    """Each value by the last part of its key, those in objects of numbers too."""
-    for key, value in flat.items():
-        yield from value.items() if type(value) is dict else [(key.rpartition(".")[2], value)]
-
-
-def _has_score(result: Any) -> bool:
-    scores = {role: names.RESULT[role] for role in ("score", "distance")}
-    return type(result) is dict and any(
-        names.has_name(key.rpartition(".")[2], scores) for key, _ in _inner(flattened(result))
-    )
+        if lists.get("sources") == lists.get("doc_ids"):
+            lists.pop("sources", None)
+        if "texts" in lists:
+            lists["texts"] = [text if type(text) is str else "" for text in lists["texts"]]
+        return {key: each for key, each in lists.items() if key in ("doc_ids", "scores") or key in wanted.keys}

@@ -35,10 +35,7 @@ class Unusable(InputError):
 
 
 class Misread(Exception):
-    """What was taken for the answers to these queries has turned out to be something else."""
-
-    def __init__(self, query_ids: Iterable[str]) -> None:
-        self.query_ids = list(query_ids)
+    """What was taken for the answers to some queries has turned out to be something else. `args` are their ids."""
 
 
 def describe(error: BaseException) -> str:
@@ -76,8 +73,8 @@ class Retriever:
         raise NotImplementedError
 
     def needs_trial(self) -> bool:
-        """Whether to try it before another retriever's queries are paid for."""
-        raise NotImplementedError
+        """Whether to try it before another retriever's queries are paid for. Only a start shows a typing error."""
+        return True
 
     def lost_step(self) -> None:
         """Called after a query got no answer, or one that made no sense."""

@@ -7,6 +7,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ..core import (
@@ -32,7 +33,7 @@ from ..read.documents import Document
 from ..read.records import split_part
 from ..read.sheets import Sheet
 from ..read.target_names import fingerprint
-from ..write import lock
+from ..write.files import is_device, locked, writing
 from . import accord, disputes, handout
 from .ballots import Ballots, rounds_in
 from .disputes import Vote
@@ -203,28 +204,17 @@ def _merge_alone(args: argparse.Namespace, options: Options) -> None:
     emit(as_plain("\n".join(_summary(say, args, cases, fingerprint(store.labels)))), sys.stdout)
 
 
-@contextlib.contextmanager
-def _locked(path: str) -> Iterator[None]:
-    """Two merges at once would each write the labels without the other's grades."""
-    with contextlib.ExitStack() as stack:
-        if os.path.isfile(path) or not os.path.exists(path):
-            folder, name = os.path.split(os.path.realpath(path))
-            try:
-                os.makedirs(folder, exist_ok=True)
-                stack.enter_context(lock.alone(os.path.join(folder, f".{name}.lock")))
-            except BlockingIOError:
-                raise InputError(f"{path}: another merge is writing it. Fix: run this again.") from None
-            except OSError as error:
-                raise InputError(f"{path}: cannot be written: {error.strerror}. Fix: choose another path.") from None
-        yield
-
-
 def merge(args: argparse.Namespace) -> int:
     docs = checked(SHARED_FLAGS, {"docs": args.docs}).get("docs", {})  # by run, since a config may give them so
     paths = [*args.sheet, *filter(None, [args.queries, *docs.values(), *(args.run or {}).values()])]
     conflicts = [args.conflicts] if args.conflicts else []
     check_outputs([args.output, *conflicts], [split_part(path)[0] for path in paths])  # it may be --qrels itself
     options = settings(flags_of(args), [*paths, args.qrels], conflicts, docs)
-    with _locked(args.output):
+    output = Path(os.path.realpath(args.output))
+    # Two merges at once would each write the labels without the other's grades.
+    lock = locked(
+        output.with_name(f".{output.name}.lock"), f"{args.output}: another merge is writing it. Fix: run this again."
+    )
+    with writing(args.output, "choose another path"), contextlib.nullcontext() if is_device(args.output) else lock:
         _merge_alone(args, options)
     return 0
