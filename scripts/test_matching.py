@@ -181,31 +181,31 @@ class CoverTest(unittest.TestCase):
         self.assertEqual((result.found, result.counts), ((3, 0), (31, 0)))
         self.assertEqual((result.lengths, result.total), ((31, 7), 38))
         self.assertEqual([share_of(result, 0, limit) for limit in (5, 17, 66)], [0, 12 / 31, 1])
-        self.assertEqual(result.covered, (12, 12, 17, 31))
-        self.assertEqual((result.returned, result.raw), ((17, 17, 31, 66), (20, 20, 36, 79)))
+        self.assertEqual(tuple(result.covered), (12, 12, 17, 31))
+        self.assertEqual((tuple(result.returned), tuple(result.raw)), ((17, 17, 31, 66), (20, 20, 36, 79)))
         self.assertEqual(result.within, (3, 13, 31))  # "The", and then up to the "l" of "lasts"
         self.assertIsInstance(hash(result), int)
 
     def test_no_results(self):
         result = match([LINK], budgets=[100])
-        self.assertEqual((result.found, result.covered, result.within), ((0,), (), (0,)))
+        self.assertEqual((result.found, tuple(result.covered), result.within), ((0,), (), (0,)))
 
     def test_exactly_half_is_found(self):
         self.assertEqual(match([ENGLISH + "012345", ENGLISH + "0123456"], ENGLISH[:16]).found, (1, 0))
 
     def test_overlapping_passages_share_a_results_characters(self):
         result = match([LINK, "reset link", LINK], LINK)
-        self.assertEqual((result.covered, result.useful, result.returned), ((71,), (31,), (31,)))
+        self.assertEqual((*result.covered, *result.useful, *result.returned), (71, 31, 31))
 
     def test_a_passage_counts_once(self):
-        self.assertEqual(match([LINK], LINK * 2, LINK).covered, (31, 31))
+        self.assertEqual(tuple(match([LINK], LINK * 2, LINK).covered), (31, 31))
 
     def test_a_chunk_covers_one_of_its_places_in_a_passage(self):
         refrain = "row, row, row your boat"
-        self.assertEqual(match([f"Go {refrain}, oh {refrain}!"], refrain, refrain, refrain).covered, (19, 38, 38))
+        self.assertEqual(tuple(match([f"Go {refrain}, oh {refrain}!"], *[refrain] * 3).covered), (19, 38, 38))
 
     def test_repetitive_text(self):
-        self.assertEqual(match(["ab" * 1500], *["ab" * 500] * 3).covered, (1000, 2000, 3000))
+        self.assertEqual(tuple(match(["ab" * 1500], *["ab" * 500] * 3).covered), (1000, 2000, 3000))
         self.assertEqual(count("a" * 500 + "b" + "a" * 400, "a" * 5000), 500)
 
 
@@ -264,7 +264,7 @@ class PropertyTest(unittest.TestCase):
 
             result = credulous(passages, *map(spell, chunks), budgets=[budget])
             self.assertEqual(result.found, tuple(found))
-            self.assertEqual((result.covered, result.useful), (tuple(covered), tuple(useful[1:])))
+            self.assertEqual((list(result.covered), list(result.useful)), (list(covered), useful[1:]))
             self.assertEqual((result.counts, result.within), (tuple(map(len, seen)), (within,)))
 
     def test_true_offsets(self):

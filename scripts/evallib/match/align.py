@@ -55,7 +55,10 @@ def _openings(pattern: str, text: str, floor: int) -> Iterator[tuple[int, int]]:
     for the whole pattern would be simpler, but `str.find` can take quadratic time for a long one.
     """
     anchor = pattern[:floor]
-    if anchor not in text:
+    if (first := text.find(anchor)) < 0:
+        return
+    if pattern.startswith(text[first:]) and text.find(anchor, first + 1) < 0:  # the usual case of a cut
+        yield first, len(text) - first
         return
     joined = f"{pattern} {text}"  # neither has a space, so no match runs across it
     text_start = len(pattern) + 1
@@ -81,9 +84,9 @@ def _endings(pattern: str, text: str, floor: int) -> Iterator[tuple[int, int]]:
 
 
 def touching(passage: str, chunks: Iterable[str], floor: int) -> list[int]:
-    """Return the indices of the chunks that may have a part. Most have none of the three ends that a part can have."""
-    start, end = passage[:floor], passage[-floor:]
-    return [at for at, chunk in enumerate(chunks) if start in chunk or end in chunk or chunk[-floor:] in passage]
+    """The indices of the chunks that may have a part. A part ends where the passage does, or where its chunk does."""
+    end = passage[-floor:]
+    return [at for at, chunk in enumerate(chunks) if end in chunk or chunk[-floor:] in passage]
 
 
 def align(passage: str, chunk: str, floor: int) -> tuple[list[Part], list[Part]]:
@@ -102,7 +105,12 @@ def align(passage: str, chunk: str, floor: int) -> tuple[list[Part], list[Part]]
     if min(len(passage), len(chunk)) < floor:
         return parts, []
     starts_in = [Part(length, at, len(passage) - length) for at, length in _endings(passage, chunk, floor)]
-    inside = [Part(length, len(chunk) - length, at) for at, length in _endings(chunk, passage, floor)]
-    shared = starts_in + inside[::-1]
-    parts += [part for part in shared if not part.in_chunk]
-    return parts, [part for part in shared if part.in_chunk and part.in_passage]
+    tail = chunk[-len(passage) :]
+    inside = [Part(length, len(chunk) - length, at) for at, length in _endings(tail, passage, floor)]
+    later = []
+    for part in starts_in + inside[::-1]:
+        if not part.in_chunk:
+            parts.append(part)
+        elif part.in_passage:
+            later.append(part)
+    return parts, later

@@ -64,9 +64,9 @@ class Claim(NamedTuple):
     telling: bool  # whether it is long enough to count without a witness
     before: str | None = None  # the chunk's text before the passage, nearest first, if the part begins the passage
     after: str | None = None  # its text after the passage, if the part ends it
-    heading: frozenset[str] = frozenset()  # the forms of heading that it takes the chunk to have
     suspect: bool = False  # it looks like another sentence, row or section with the same end
     source: str = ""  # the chunk's file, if that is known by the name that the run has for it
+    heading: frozenset[str] = frozenset()  # the forms of heading that it takes the chunk to have
     adjoins: bool = False  # a neighbour of the chunk in --docs has the words that it lacks
 
 
@@ -94,21 +94,24 @@ class Witnesses(NamedTuple):
 # ---- Making claims ----
 
 
-def claims_on(quote: Quote, chunk: str, raw: str, seen: bytearray | None = None) -> list[Claim]:
+def claims_on(quote: Quote, chunk: str, raw: str, source: str, seen: bytearray | None = None) -> list[Claim]:
     """The ways in which a normalised chunk could cover a passage, longest first.
 
     `seen` marks what earlier results claim, so that a chunk that fits at several places takes a new one.
     """
     if quote.literal:
-        return list(_literal_claims(quote, raw))
+        before, found, _ = with_marks(raw).partition(quote.literal)
+        return [Claim(Part(len(quote.text), len(normalise(before)), 0), True, True, source=source)] if found else []
     parts, later = align(quote.text, chunk, quote.floor)
     # A heading bears only on a part behind it, and on the text before a passage's start.
     ends = headings.ends(raw) if later or any(part.in_chunk for part in parts) else {}
     claims = []
+    shortest = quote.floor
     if parts:
         part = _best(parts, seen)
-        claims.append(_claim(quote, chunk, part, ends, not part.in_chunk and _opens_a_sentence(quote, raw, part)))
-    shortest = max(quote.floor, claims[0].part.length + 1 if claims else 0)
+        suspect = not part.in_chunk and _opens_a_sentence(quote, raw, part)
+        claims.append(_claim(quote, chunk, source, part, ends, suspect))
+        shortest = max(shortest, part.length + 1)
     for end, heading in ends.items():
         if behind := [part for part in later if part.in_chunk <= end <= part.in_chunk + part.length - shortest]:
             part = _best(behind, seen, end)
@@ -116,14 +119,8 @@ def claims_on(quote: Quote, chunk: str, raw: str, seen: bytearray | None = None)
             body = Part(part.length - len(alike), end, part.in_passage + len(alike))
             suspect = heading.is_like(alike) or _opens_a_sentence(quote, raw[heading.stop :], body)
             forms = heading.forms | {headings.MARKED} if _is_mid_sentence(quote, body.in_passage) else heading.forms
-            claims.append(_claim(quote, chunk, body, ends, suspect)._replace(heading=forms))
+            claims.append(_claim(quote, chunk, source, body, ends, suspect)._replace(heading=forms))
     return sorted(claims, key=lambda claim: -claim.part.length)
-
-
-def _literal_claims(quote: Quote, raw: str) -> Iterator[Claim]:
-    before, found, _ = with_marks(raw).partition(quote.literal)
-    if found:
-        yield Claim(Part(len(quote.text), len(normalise(before)), 0), whole=True, telling=True)
 
 
 def _best(parts: Sequence[Part], seen: bytearray | None, body: int | None = None) -> Part:
@@ -138,20 +135,23 @@ def _best(parts: Sequence[Part], seen: bytearray | None, body: int | None = None
     return max(parts, key=merit) if len(parts) > 1 else parts[0]
 
 
-def _claim(quote: Quote, chunk: str, part: Part, heading_ends: Iterable[int], suspect: bool) -> Claim:
-    start = part.in_chunk
-    end = start + part.length
+def _claim(quote: Quote, chunk: str, source: str, part: Part, heading_ends: Iterable[int], suspect: bool) -> Claim:
+    length, start, in_passage = part
+    end = start + length
     before = after = None
-    if part.in_passage == 0:
+    if in_passage == 0:
         # What may be a heading says nothing of the place.
-        body = max((at for at in heading_ends if at <= start), default=0)
-        before = _context(chunk[max(body, start - _REACH) : start][::-1])
-    if part.end == len(quote.text):
+        first = max(0, start - _REACH, *[at for at in heading_ends if at <= start])
+        before = _context(chunk[first:start][::-1])
+    if in_passage + length == len(quote.text):
         after = _context(chunk[end : end + _REACH])
-    whole = part.length == len(quote.text)
-    shared = chunk[start : min(end, start + _TELLING)]
-    needed = _TELLING_WIDE if size(shared) >= 2 * len(shared) else _TELLING
-    return Claim(part, whole, whole or size(shared) >= needed, before, after, suspect=suspect)
+    whole = length == len(quote.text)
+    return Claim(part, whole, whole or _is_telling(chunk[start:end]), before, after, suspect, source)
+
+
+def _is_telling(shared: str) -> bool:
+    opening = shared[:_TELLING]
+    return size(opening) >= (_TELLING_WIDE if size(opening) >= 2 * len(opening) else _TELLING)
 
 
 def _context(text: str) -> str:
@@ -190,12 +190,14 @@ def adjoins(quote: Quote, part: Part, previous: str, following: str) -> bool:
 
 def _opens_a_sentence(quote: Quote, raw: str, part: Part) -> bool:
     """Whether a text that starts with the part has a capital where the passage goes on in mid-sentence."""
-    words = "".join(raw[: headings.ROOM].split())[: min(part.length, _CONTEXT)]
+    words = "".join(raw[: headings.ROOM].split(maxsplit=_CONTEXT))[: min(part.length, _CONTEXT)]
     if not (words and part.in_passage):
         return False
+    lowered = words[0].lower() + words[1:]
+    if lowered == words:
+        return False
     passage = "".join(quote.raw.split())
-    keeps_case = passage != passage.lower()
-    return keeps_case and words not in passage and words[0].lower() + words[1:] in passage
+    return passage != passage.lower() and words not in passage and lowered in passage
 
 
 def _is_mid_sentence(quote: Quote, at: int) -> bool:
@@ -262,8 +264,7 @@ def _has_form(claim: Claim, splitter: Splitter) -> bool:
 
 
 def weigh(claim: Claim, witnesses: Witnesses, splitter: Splitter) -> Verdict:
-    if claim.whole:
-        return Verdict.CHECKED
+    """The verdict on a claim to a part of a passage."""
     chunks, documents, copies = witnesses
     if documents and claim.telling and not claim.suspect:
         is_here = any(_agrees(claim, document) for document in documents)

@@ -7,10 +7,11 @@ Lengths and offsets count normalised characters unless they are called raw.
 
 from __future__ import annotations
 
+from array import array
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from ..read.text import Passage, normalise
@@ -34,8 +35,8 @@ class Survey(NamedTuple):
     lengths: tuple[int, ...]  # of the passages
     touches: Sequence[Touch]  # by rank
     elsewhere: Mapping[int, tuple[int, str]]  # by passage: the first rank and source that hold it, but in another file
-    returned: tuple[int, ...]  # as in Cover
-    raw: tuple[int, ...]
+    returned: Sequence[int]  # as in Cover
+    raw: Sequence[int]
     reach: tuple[int, ...]  # for each budget of raw characters, the normalised ones that lie within it
 
     def claims(self) -> list[list[Claim]]:
@@ -69,15 +70,19 @@ class Cover(NamedTuple):
     counts: tuple[int, ...]  # its characters that the whole list covers
     lengths: tuple[int, ...]
     # Running totals by rank.
-    covered: tuple[int, ...]  # characters of the passages
-    useful: tuple[int, ...]  # characters of the results that covered something new
-    returned: tuple[int, ...]  # characters of the results
-    raw: tuple[int, ...]  # the same, as given
+    covered: Sequence[int]  # characters of the passages
+    useful: Sequence[int]  # characters of the results that covered something new
+    returned: Sequence[int]  # characters of the results
+    raw: Sequence[int]  # the same, as given
     # By budget: characters of the passages that so many raw characters of the list cover.
     within: tuple[int, ...]
     reach: tuple[int, ...]  # as in Survey
     # Each range of the results' texts, taken as one, that covers something new: (passage, start, end).
     pieces: tuple[tuple[int, int, int], ...]
+
+    def __hash__(self) -> int:
+        """Scores are cached by their Cover, and its arrays have no hash."""
+        return hash(self.pieces)
 
     @property
     def total(self) -> int:
@@ -85,7 +90,13 @@ class Cover(NamedTuple):
 
     def top(self, k: int) -> tuple[int, int, int]:
         """The covered, useful and returned characters of the first k results."""
-        return down_to(self.covered, k), down_to(self.useful, k), down_to(self.returned, k)
+        last = min(k, len(self.raw)) - 1
+        return (self.covered[last], self.useful[last], self.returned[last]) if last >= 0 else (0, 0, 0)
+
+
+def _running(sizes: Iterable[int]) -> Sequence[int]:
+    """Running totals. Each list keeps four such, and an array takes a third of the room of a tuple."""
+    return array("q", list(accumulate(sizes)))
 
 
 def down_to(totals: Sequence[int], k: int) -> int:
@@ -117,14 +128,15 @@ def survey(
         seen = bytearray(len(quote.text))
         lengths.append(len(seen))
         for at in range(len(chunks)) if quote.literal else touching(quote.text, chunks, quote.floor):
-            claims, source = claims_on(quote, chunks[at], texts[at], seen), sources[at]
+            source = sources[at]
+            claims = claims_on(quote, chunks[at], texts[at], source, seen)
             if claims and (not source or passage.source in ("", source)):
-                touches.append(Touch(at + 1, index, [claim._replace(source=source) for claim in claims]))
+                touches.append(Touch(at + 1, index, claims))
                 _mark(seen, claims[0].part)
             elif claims and claims[0].whole:
                 elsewhere.setdefault(index, (at + 1, source))
-    returned = tuple(accumulate(map(len, chunks)))
-    raw = tuple(accumulate(map(len, texts)))
+    returned = _running(map(len, chunks))
+    raw = _running(map(len, texts))
     reach = []
     for budget in budgets:
         fitting = bisect_right(raw, budget)
@@ -141,60 +153,64 @@ def judged(found: Survey, splitter: Splitter, witnesses: Sequence[Witnesses] = (
     """A ruling on each touch. `witnesses` are those of --docs, and go with the passages."""
     in_list = found.claims()
     for rank, index, claims in found.touches:
-        in_docs = witnesses[index] if witnesses else Witnesses()
-        chunks = [claim for claim in (*in_list[index], *in_docs.chunks) if claim not in claims]
-        ruling = Ruling(rank, index, claims[0], Verdict.REJECTED)
+        if claims[0].whole:
+            yield Ruling(rank, index, claims[0], Verdict.CHECKED)
+            continue
+        chunks, documents, copies = witnesses[index] if witnesses else Witnesses()
+        others = Witnesses([claim for claim in (*in_list[index], *chunks) if claim not in claims], documents, copies)
         for claim in claims:
-            verdict = weigh(claim, in_docs._replace(chunks=chunks), splitter)
-            if verdict is not Verdict.REJECTED:
-                ruling = Ruling(rank, index, claim, verdict)
+            if (verdict := weigh(claim, others, splitter)) is not Verdict.REJECTED:
+                yield Ruling(rank, index, claim, verdict)
                 break
-        yield ruling
+        else:
+            yield Ruling(rank, index, claims[0], Verdict.REJECTED)
 
 
 def cover(found: Survey, believed: Iterable[Ruling], chosen: Sequence[int]) -> Cover:
-    """Add up what these rulings cover of the passages with the chosen indices."""
+    """Add up what these rulings, in the order of their ranks, cover of the passages with the chosen indices."""
     columns = {index: column for column, index in enumerate(chosen)}
     seen = [bytearray(found.lengths[index]) for index in chosen]
     found_at = [0] * len(chosen)
     counts = [0] * len(chosen)
     pieces = []
-    fresh: dict[int, list[tuple[int, int]]] = defaultdict(list)  # the pieces' ranges, by rank
-    for rank, index, claim, _ in believed:
-        if (column := columns.get(index)) is None:
-            continue
-        shift = down_to(found.returned, rank - 1) + claim.part.in_chunk - claim.part.in_passage
-        for start, end in _gaps(seen[column], claim.part.in_passage, claim.part.end):
-            pieces.append((column, start + shift, end + shift))
-            fresh[rank].append((start + shift, end + shift))
-            counts[column] += end - start
-        _mark(seen[column], claim.part)
-        if not found_at[column] and 2 * counts[column] >= len(seen[column]):
-            found_at[column] = rank
-
     covered = [0] * len(found.raw)
     useful = [0] * len(found.raw)
-    for rank, ranges in fresh.items():
-        covered[rank - 1] = _length(ranges)
-        useful[rank - 1] = _length(_union(ranges), found.returned[rank - 1])
+    for rank, rulings in groupby(believed, attrgetter("rank")):
+        fresh = []
+        offset = down_to(found.returned, rank - 1)
+        for _, index, claim, _ in rulings:
+            if (column := columns.get(index)) is None:
+                continue
+            length, in_chunk, in_passage = claim.part
+            shift = offset + in_chunk - in_passage
+            for start, end in _gaps(seen[column], in_passage, in_passage + length):
+                pieces.append((column, start + shift, end + shift))
+                fresh.append((start + shift, end + shift))
+                counts[column] += end - start
+                covered[rank - 1] += end - start
+            _mark(seen[column], claim.part)
+            if not found_at[column] and 2 * counts[column] >= len(seen[column]):
+                found_at[column] = rank
+        useful[rank - 1] = _length(_union(fresh), found.returned[rank - 1])
+    ranges = [piece[1:] for piece in pieces]
     return Cover(
         found=tuple(found_at),
         counts=tuple(counts),
         lengths=tuple(map(len, seen)),
-        covered=tuple(accumulate(covered)),
-        useful=tuple(accumulate(useful)),
+        covered=_running(covered),
+        useful=_running(useful),
         returned=found.returned,
         raw=found.raw,
         # The whole chunk is matched and then cut, so that no floor applies at the cut.
-        within=tuple(_length((piece[1:] for piece in pieces), reach) for reach in found.reach),
+        within=tuple([_length(ranges, reach) for reach in found.reach]),
         reach=found.reach,
         pieces=tuple(pieces),
     )
 
 
-def _length(ranges: Iterable[tuple[int, int]], limit: float = float("inf")) -> int:
+def _length(ranges: Iterable[tuple[int, int]], limit: int) -> int:
     """The characters of these ranges that lie before the limit."""
-    return int(sum(min(end, limit) - start for start, end in ranges if start < limit))
+    return sum([min(end, limit) - start for start, end in ranges if start < limit])
 
 
 def _gaps(seen: bytearray, start: int, end: int) -> Iterator[tuple[int, int]]:

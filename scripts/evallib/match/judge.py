@@ -6,7 +6,7 @@ Plain ids are judged at once. Targets wait for the whole run, so those lists go 
 from __future__ import annotations
 
 import sys
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -47,6 +47,7 @@ class Judge:
         self.documents = documents
         self.by_files = by_files or options.match == "ids"
         self.needs = needs(labels)  # the keys of a run that they use
+        self._needs_places = not self.needs.isdisjoint(("pages", "lines"))
         changes_ids = options.source_root or options.ignore_identical_ids or options.match
         self._ids_will_do = not (self.needs or changes_ids or options.wants_scores)
         self._deduping = options._replace(dedupe=True)  # the runner drops repeats, so what it saved may have some
@@ -67,35 +68,35 @@ class Judge:
             return core.with_details(self.source, line, record, core.NO_ANSWER)
         self.made_results = True
         results, scores = self._results(line, query_id, record)
-        places = (
-            [place for name in query.grades for place in places_of(self.labels, name)]
-            if self.needs or self.options.match
-            else []
-        )
+        places = [place for name in query.grades for place in places_of(self.labels, name)]
         results = self._located(results, places)
-        names = [self._name(result) for result in results]
-        kept = self._without_repeats(line, query_id, record, results, names)
-        repeats = len(results) - len(kept)
-        if repeats:
-            results = [results[at] for at in kept]
-            names = [names[at] for at in kept]
-            scores = [scores[at] for at in kept]
-        answer = core.answer_of(names, core.NO_LABELS if self.labels.targets else query, self.options)
-        answer = answer._replace(repeats=repeats, texts=self._shown(results))
-        if self.options.wants_scores and any(score is not None for score in scores):
-            answer = answer._replace(scores=scores[: self.options.kept_depth])
+        kept = self._without_repeats(line, query_id, record, results)
+        if repeats := len(results) - len(kept):
+            results, scores = [results[at] for at in kept], [scores[at] for at in kept]
+        if self.listings:
+            answer = self._listed(line, query_id, record, results, places)
+        else:
+            answer = core.answer_of(self._names_of(results), query, self.options)
+        has_scores = self.options.wants_scores and any(score is not None for score in scores)
+        scores = scores[: self.options.kept_depth] if has_scores else ()
+        answer = answer._replace(length=len(results), repeats=repeats, scores=scores, texts=self._shown(results))
         if query_id in self.labels.forbidden:
             answer = self._with_forbidden(line, query_id, query, answer, results)
-        if self.listings:
-            has_texts = "texts" in record or self.documents is not None
-            if results and not has_texts and any(place.is_quote for place in places):
-                cause = f"{self.source.place(line)}: the labels quote text, and these results have none"
-                fix = 'give each record "texts", or pass --docs FILE with each result\'s id and text'
-                raise Doubt(cause, [("--match", "ids")], fix)
-            self.listings.add(query_id, results, places, has_texts)
-            files = [sys.intern(result.source or result.id) for result in results[: 10 * self.options.k[0]]]
-            answer = answer._replace(files=files, unjudged=0)
         return core.with_details(self.source, line, record, answer)
+
+    def _listed(self, line: int, query_id: str, record: Json, results: list[Result], places: list[Place]) -> Answer:
+        """The answer to a query with targets, before any of them is met."""
+        assert self.listings
+        has_texts = "texts" in record or self.documents is not None
+        if results and not has_texts and any(place.is_quote for place in places):
+            cause = f"{self.source.place(line)}: the labels quote text, and these results have none"
+            fix = 'give each record "texts", or pass --docs FILE with each result\'s id and text'
+            raise Doubt(cause, [("--match", "ids")], fix)
+        self.listings.add(query_id, results, places, has_texts)
+        k = self.options.k[0]
+        names = self._names_of(results[: max(k, self.options.kept_depth)])
+        files = [sys.intern(result.source or result.id) for result in results[: 10 * k]]
+        return core.answer_of(names, core.NO_LABELS, self.options)._replace(files=files, unjudged=0)
 
     # -- From a record to its Results --
 
@@ -122,44 +123,52 @@ class Judge:
             self.source.refuse(line, f"the list is over the limit of {MAX_RESULTS:,} results", "cut it nearer to k")
         return lists
 
-    def _names(self, line: int, what: str, values: Sequence[Any], may_lack: bool) -> list[str]:
-        identifier, root = self.source.identifier, self.options.source_root
-        names = [
-            each
-            if type(each) is str and each
-            else ""
-            if may_lack and each in (None, "")
-            else identifier(line, what, each)
-            for each in values
-        ]
-        return [relative(name, root) for name in names] if root else names
+    def _ids(self, line: int, what: str, values: list[Any], may_lack: bool) -> list[str]:
+        if set(map(type, values)) != {str} or not (may_lack or all(values)):
+            values = [
+                "" if may_lack and each in (None, "") else self.source.identifier(line, what, each) for each in values
+            ]
+        root = self.options.source_root
+        return [relative(name, root) for name in values] if root else values
 
-    def _spans(self, line: int, key: str, value: Any) -> tuple[Span, ...]:
+    def _pages(self, line: int, value: Any) -> tuple[Span, ...]:
         try:
             return spans_of(value)
         except ValueError:
-            if key in self.needs and (key == "lines" or type(value) is not str):
-                self.source.refuse(
-                    line, f"a result's {key} cannot be read: {value!r:.60}", "give a number, [first, last], or null"
-                )
-            return _NO_PAGE if key == "pages" else ()
+            if type(value) is not str:
+                self._refuse_if_needed(line, "pages", value)
+            return _NO_PAGE
 
-    def _results(self, line: int, query_id: str, record: Json) -> tuple[list[Result], list[Any]]:
+    def _lines(self, line: int, value: Any) -> Span | None:
+        try:
+            return next(iter(spans_of(value)), None)
+        except ValueError:
+            self._refuse_if_needed(line, "lines", value)
+            return None
+
+    def _refuse_if_needed(self, line: int, key: str, value: Any) -> None:
+        if key in self.needs:
+            cause = f"a result's {key} cannot be read: {value!r:.60}"
+            self.source.refuse(line, cause, "give a number, [first, last], or null")
+
+    def _results(self, line: int, query_id: str, record: Json) -> tuple[list[Result], Sequence[Any]]:
         lists = self._columns(line, record)
         size = len(next(iter(lists.values())))
-        ids = (
-            self._names(line, "a document id", lists["doc_ids"], len(lists.keys() - {"scores"}) > 1)
-            if "doc_ids" in lists
-            else [""] * size
-        )
-        sources = self._names(line, "a source", lists["sources"], True) if "sources" in lists else repeat("")
-        texts = [text if type(text) is str else "" for text in lists["texts"]] if "texts" in lists else repeat("")
-        is_placed = self.needs & {"pages", "lines"} or self.labels.targets or not (self.labels.labelled or any(ids))
-        pages, lines = (
-            [self._spans(line, key, each) for each in lists[key]] if key in lists and is_placed else repeat(())
-            for key in _LISTS[3:]
-        )
-        results = list(map(Result, ids, sources, texts, pages, (each[0] if each else None for each in lines)))
+        ids = sources = texts = [""] * size
+        if "doc_ids" in lists:
+            ids = self._ids(line, "a document id", lists["doc_ids"], len(lists.keys() - {"scores"}) > 1)
+        if "sources" in lists:
+            sources = self._ids(line, "a source", lists["sources"], True)
+        if "texts" in lists:
+            texts = [text if type(text) is str else "" for text in lists["texts"]]
+        pages: Iterable[tuple[Span, ...]] = repeat(())
+        lines: Iterable[Span | None] = repeat(None)
+        if self._needs_places or self.listings or not (self.labels.labelled or any(ids)):
+            if "pages" in lists:
+                pages = [self._pages(line, each) for each in lists["pages"]]
+            if "lines" in lists:
+                lines = [self._lines(line, each) for each in lists["lines"]]
+        results = list(map(Result, ids, sources, texts, pages, lines))
         scores = lists.get("scores") or [None] * size
         if self.options.wants_scores and (odd := [each for each in scores if each is not None and not is_number(each)]):
             self.source.refuse(line, f"a score is {show(odd[0])}", "use a finite number, or null if there is none")
@@ -180,27 +189,36 @@ class Judge:
                 fix = "give the chunks that this run was made from, with --docs NAME=FILE"
                 self.source.refuse(line, f"--docs has no text for {show(result.id)}", fix)
             return result
-        lines = result.lines or next(iter(self._spans(line, "lines", document.lines)), None)
-        pages = result.pages or self._spans(line, "pages", document.pages)
+        lines = result.lines or self._lines(line, document.lines)
+        pages = result.pages or self._pages(line, document.pages)
         text = result.text if has_text or not self.labels.targets else document.text
         return Result(result.id, result.source or document.source, text, pages, lines)
 
     def _located(self, results: list[Result], places: Sequence[Place]) -> list[Result]:
         """The results, with the lines or the page that their ids spell, and the labels that they contain."""
-        if self.needs & {"pages", "lines"} or self.options.match == "ids":
+        if self._needs_places or self.options.match == "ids":
             results = [_with_place_of_id(result) for result in results]
-        if any(place.pages and not place.source for place in places):
+        if self._needs_places and any(place.pages and not place.source for place in places):
             results = list(map(_with_page_of_number, results))
         if self.options.match == "contains":
             names = [place.source for place in places if place.source]
             results = [result._replace(contains=contained(names, result)) for result in results]
         return results
 
-    def _name(self, result: Result) -> str:
-        """What a result is known by. Plain labels are met by its id, or else by its source."""
-        if self.labels.targets and self.options.match != "ids":
-            has_name = result.id or result.pages or result.lines or not (result.text and "texts" in self.needs)
-            return result.name if has_name else shown.name_of(result.text)
+    def _names_of(self, results: Sequence[Result]) -> list[str]:
+        """What each result is known by."""
+        if not self.labels.targets or self.options.match == "ids":
+            return list(map(self._name_as_document, results))
+        by_text = "texts" in self.needs
+        return [
+            shown.name_of(each.text)
+            if by_text and each.text and not (each.id or each.pages or each.lines)
+            else each.name
+            for each in results
+        ]
+
+    def _name_as_document(self, result: Result) -> str:
+        """Plain labels are met by a result's id, or else by its source."""
         if result.id in self.labelled:
             return result.id
         if result.source in self.labelled:
@@ -214,17 +232,16 @@ class Judge:
             raise Doubt(cause, [("--match", "passages")], "give each result its id")
         return shown.name_of(result.text) if result.text else result.name
 
-    def _without_repeats(
-        self, line: int, query_id: str, record: Json, results: Sequence[Result], names: Sequence[str]
-    ) -> Sequence[int]:
+    def _without_repeats(self, line: int, query_id: str, record: Json, results: Sequence[Result]) -> Sequence[int]:
         """The indices of the results that count. Chunks may share an id where the labels can tell them apart."""
         by_ids = self.options.match == "ids"
-        are_chunks = any(each.pages or each.lines for each in results)
-        if self.labels.targets or by_ids:
-            are_chunks = are_chunks or any(each.source or each.text for each in results)
+        may_be_chunks = self.labels.targets or by_ids
+        are_chunks = any(each.pages or each.lines or (may_be_chunks and (each.source or each.text)) for each in results)
         keys: Sequence[object]
         if self.options.dedupe and not ("texts" in self.needs and are_chunks):
-            keys = [each._replace(text="") for each in results] if are_chunks and not by_ids else names
+            keys = (
+                [each._replace(text="") for each in results] if are_chunks and not by_ids else self._names_of(results)
+            )
         elif are_chunks:
             return range(len(results))
         else:

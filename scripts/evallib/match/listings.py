@@ -6,7 +6,8 @@ only the results that bear on its labels, and meeting.py decides at the end.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from ..core import Labels, Options
@@ -40,14 +41,10 @@ class Listings:
     def add(self, query_id: str, results: Sequence[Result], places: Sequence[Place], has_texts: bool) -> None:
         """`places` are those of the query's labels."""
         _, sources, texts, pages, lines, _ = zip(*results) if results else [()] * 6
-        given = {
-            "results": results,
-            "texts": map(str.strip, texts),
-            "pages": pages,
-            "numbered pages": (spans[0][0] >= 0 for spans in filter(None, pages)),
-            "lines": lines,
-        }
-        self.has.update([key for key in given.keys() - self.has if any(given[key])])
+        given = {"results": results, "texts": map(str.strip, texts), "pages": pages, "lines": lines}
+        self.has.update(compress(given, map(any, given.values())))
+        if any(pages) and any(spans[0][0] >= 0 for spans in filter(None, pages)):
+            self.has.add("numbered pages")
         self.sources.update(sources)
         if not self._targets.quoted:
             self.sources.update(result.id for result in results[: self._options.k[0]] if not result.source)
@@ -63,6 +60,11 @@ class Listings:
         passages = sorted({Passage(place.text, place.source) for place in places if place.text}) if has_texts else ()
         found = survey(passages, texts, files, self._options.context_chars)
         self.by_query[query_id] = Listing(_near(results, places), passages, found)
+
+    def held_in_part(self) -> Iterator[Passage]:
+        """The passages of which some result has only a part."""
+        for _, passages, found in self.by_query.values():
+            yield from (passages[index] for _, index, claims in found.touches if not claims[0].whole)
 
 
 def _near(results: Sequence[Result], places: Sequence[Place]) -> Sequence[tuple[int, Result]]:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain, count
+from operator import attrgetter
+from typing import NamedTuple
 
 from ..core import Answer, InputError, Labels, Options, Query, Run
 from ..read.documents import for_run
@@ -12,11 +15,13 @@ from ..read.target_names import Places, places_of
 from ..read.text import Passage
 from .claims import Verdict, Witnesses, splitter_of
 from .corpus import Corpus
-from .cover import Cover, Ruling, cover, judged
+from .cover import Cover, Ruling, Survey, cover, judged
 from .judge import Judge
 from .listings import Listing, Listings
 from .targets import Mark, Match, Matching, Shift
 from .witnesses import Inquiry, Testimony
+
+_NO_WITNESSES = Witnesses()
 
 
 def met(labels: Labels, runs: Sequence[Run], judges: Sequence[Judge], options: Options) -> list[Run]:
@@ -29,11 +34,7 @@ def met(labels: Labels, runs: Sequence[Run], judges: Sequence[Judge], options: O
     testimony = dict.fromkeys(listed, Testimony())
     for group in sharing.values():
         given = for_run(options, next(iter(group)))
-        listings = (listing for each in group.values() for listing in each.by_query.values())
-        touches = ((each.passages, touch) for each in listings for touch in each.survey.touches)
-        if given is not None and (
-            doubted := {own[touch.passage] for own, touch in touches if not touch.claims[0].whole}
-        ):
+        if given is not None and (doubted := {passage for each in group.values() for passage in each.held_in_part()}):
             inquiry = Inquiry(sorted(doubted), group.values())
             Corpus(options, given, [labels.origin, *(run.origin for run in runs)]).each(inquiry.visit)
             testimony.update({name: inquiry.testimony(each) for name, each in group.items()})
@@ -64,114 +65,124 @@ class _Meeting:
 
     def __init__(self, labels: Labels, options: Options, listings: Listings) -> None:
         self.labels = labels
-        self.quoted = labels.targets.quoted
-        self.listings = listings
         self.options = options
+        self.listings = listings
         lacking = labels.targets.keys - listings.has if "results" in listings.has else frozenset()
         self.lacks = [key for key in ("pages", "lines") if key in lacking]
 
     def run(self, run: Run, testimony: Testimony) -> Run:
-        listings = self.listings
+        """Each listing is dropped once it has given its answer, so that the two are never all in memory together."""
+        listings, k = self.listings, self.options.k[0]
         claims = (each for listing in listings.by_query.values() for each in listing.survey.claims())
         in_docs = (each.chunks for each in testimony.witnesses.values())
-        splitter = splitter_of([*claims, *in_docs], [listings.openings, *testimony.openings])
+        splitter = splitter_of(chain(claims, in_docs), [listings.openings, *testimony.openings])
         answers, if_checked = dict(run.answers), {}
-        partial: Counter[Verdict] = Counter()
-        for query_id, listing in listings.by_query.items():
+        in_part: list[Verdict] = []
+        in_top: list[_InTop] = []
+        for query_id in list(listings.by_query):
+            listing = listings.by_query.pop(query_id)
             query, answer = self.labels.queries[query_id], answers[query_id]
-            theirs = [testimony.witnesses.get(passage, Witnesses()) for passage in listing.passages]
+            targets = {name: self.places(name) for name in sorted(filter(query.grades.get, query.grades))}
+            theirs = [testimony.witnesses.get(passage, _NO_WITNESSES) for passage in listing.passages]
             rulings = list(judged(listing.survey, splitter, theirs))
-            partial.update(r.verdict for r in rulings if not r.claim.whole and r.rank <= self.options.k[0])
-            believed = [ruling for ruling in rulings if ruling.verdict is not Verdict.REJECTED]
-            checked = [ruling for ruling in rulings if ruling.verdict is Verdict.CHECKED]
-            answers[query_id] = self.answer(query, answer, listing, believed)
+            in_part += [each.verdict for each in rulings if each.rank <= k and not each.claim.whole]
+            believed = [each for each in rulings if each.verdict is not Verdict.REJECTED]
+            checked = [each for each in believed if each.verdict is Verdict.CHECKED]
+            answers[query_id] = self.answer(query, targets, answer, listing, believed)
             if len(checked) < len(believed):
-                if_checked[query_id] = self.answer(query, answer, listing, checked)
-        places = [place for each in self.labels.targets.places.values() for place in each]
+                if_checked[query_id] = self.answer(query, targets, answer, listing, checked)
+            if listing.near:
+                in_top += _in_top(targets.values(), [result for rank, result in listing.near if rank <= k])
+        places = chain.from_iterable(self.labels.targets.places.values())
         matching = Matching(
             sources=listings.sources - {""},
             lacks=self.lacks,
             by_files=bool(self.lacks) and any(self.usable(place).is_id and not place.is_id for place in places),
-            shifts=[self.shift(offset) for offset in (1, -1) if "pages" in listings.has & self.labels.targets.keys],
-            unplaced=self.unplaced(),
+            shifts=[_shift(in_top, offset) for offset in (1, -1) if "pages" in listings.has & self.labels.targets.keys],
+            unplaced=sum(each.is_unplaced() for each in in_top),
             empty=listings.empty,
-            partial={verdict.name.lower(): partial[verdict] for verdict in Verdict},
+            partial={verdict.name.lower(): in_part.count(verdict) for verdict in Verdict},
             if_checked=if_checked,
         )
         return run._replace(answers=answers, matching=matching)
 
     def usable(self, place: Place) -> Place:
         """What decides for this run: pages and lines if it has them, or else the text, or else the file."""
+        if not (place.pages or place.lines):
+            return place
         pages = () if "pages" in self.lacks else place.pages
         lines = None if "lines" in self.lacks else place.lines
-        if pages or lines:
-            return Place(place.source, pages, lines)
-        by_text = "texts" in self.listings.has or not (place.pages or place.lines)
-        return Place(place.source, text=place.text if by_text else "")
+        by_text = "texts" in self.listings.has and not (pages or lines)
+        return Place(place.source, pages, lines, place.text if by_text else "")
 
-    def _targets(self, query: Query) -> dict[str, Places]:
-        names = sorted(name for name, grade in query.grades.items() if grade)
-        return {name: tuple(dict.fromkeys(map(self.usable, places_of(self.labels, name)))) for name in names}
+    def places(self, name: str) -> Places:
+        return tuple(dict.fromkeys(map(self.usable, places_of(self.labels, name))))
 
-    def answer(self, query: Query, answer: Answer, listing: Listing, believed: Sequence[Ruling]) -> Answer:
+    def answer(
+        self, query: Query, targets: Mapping[str, Places], answer: Answer, listing: Listing, believed: Sequence[Ruling]
+    ) -> Answer:
         """The answer, with what its list meets if these rulings on its texts stand."""
-        targets = self._targets(query)
-        indices = {passage: index for index, passage in enumerate(listing.passages)}
+        indices = dict(zip(listing.passages, count()))
         everything = cover(listing.survey, believed, range(len(indices)))
         marks: list[Mark] = []
         met: dict[str, int] = {}
         served: dict[str, int] = {}  # by target, the index of the passage that stands for it in the text metrics
         for name, places in targets.items():
-            own = [indices[key] for place in places if (key := Passage(place.text, place.source)) in indices]
-            found = [mark for place in places if not place.text for mark in _by_place(name, place, listing.near)]
-            ranks = [mark.rank for mark in found if mark.state == "whole"] + [everything.found[at] for at in own]
+            own, ranks = [], []
+            for place in places:
+                if not place.text:
+                    found = list(_by_place(name, place, listing.near))
+                    ranks += [mark.rank for mark in found if mark.state == "whole"]
+                    marks += found
+                elif (index := indices.get(Passage(place.text, place.source))) is not None:
+                    own.append(index)
+                    ranks.append(everything.found[index])
             met[name] = min(filter(None, ranks), default=0)
-            marks += [*found, *_by_text(name, own, listing, believed)]
             if own:
-                served[name] = min(own, key=lambda at: _merit(everything, at))
+                marks += _by_text(name, own, listing.survey, believed)
+                served[name] = min(own, key=partial(_merit, everything))
 
-        names = tuple(name for name in targets if self.options.scale.relevant(query.grades[name]))
-        chosen = [served[name] for name in names if name in served] if self.quoted else []
+        names = [name for name in targets if self.options.scale.relevant(query.grades[name])]
+        chosen = [served[name] for name in names if name in served] if self.labels.targets.quoted else []
         match = Match(
-            names=names,
-            met=tuple(met[name] for name in names),
-            marks=tuple(sorted(marks, key=lambda mark: mark.rank)),
+            names=tuple(names),
+            met=tuple(map(met.__getitem__, names)),
+            marks=tuple(sorted(marks, key=attrgetter("rank"))),
             cover=everything if chosen == list(indices.values()) else cover(listing.survey, believed, chosen),
             sizes=tuple(self.options.context_chars),
             merged=_merged(query, targets, met) if self.lacks else (),
         )
-        ranked = sorted(met, key=lambda name: (met[name], -query.grades[name]))
-        found_at = [(met[name], query.grades[name], name) for name in ranked if met[name]]
-        return answer._replace(judged=found_at, cover=match)
+        found_at = [(rank, query.grades[name], name) for name, rank in met.items() if rank]
+        return answer._replace(judged=sorted(found_at, key=lambda each: (each[0], -each[1])), cover=match)
 
-    def _in_top(self) -> Iterator[tuple[list[Place], list[Result]]]:
-        """For each target with pages or lines, those places and the top results that are from their files."""
-        if not self.listings.has & {"pages", "lines"}:
-            return
-        for query_id, listing in self.listings.by_query.items():
-            top = [result for rank, result in listing.near if rank <= self.options.k[0]]
-            for places in self._targets(self.labels.queries[query_id]).values():
-                narrow = [place for place in places if place.pages or place.lines]
-                if results := [result for result in top if any(place.shares_file(result) for place in narrow)]:
-                    yield narrow, results
 
-    def shift(self, offset: int) -> Shift:
-        def first(places: Sequence[Place], results: Sequence[Result]) -> int:
-            holding = (at for at, result in enumerate(results) if any(place.holds(result) for place in places))
-            return next(holding, len(results))
+class _InTop(NamedTuple):
+    """A target's places that have pages or lines, and the results in the top k that are from their files."""
 
-        changes = [
-            first([place.shifted(offset) for place in places], results) - first(places, results)
-            for places, results in self._in_top()
-            if any(place.pages for place in places)
-        ]
-        return Shift(offset, len(changes), sum(change < 0 for change in changes), sum(change > 0 for change in changes))
+    places: Sequence[Place]
+    results: Sequence[Result]
 
-    def unplaced(self) -> int:
-        return sum(
-            any(place.source and not (result.pages or result.lines) for place in places for result in results)
-            for places, results in self._in_top()
-        )
+    def first(self, offset: int) -> int:
+        """The index of the first result that would meet the target, with so much added to its pages."""
+        places = [place.shifted(offset) for place in self.places]
+        holding = (at for at, result in enumerate(self.results) for place in places if place.holds(result))
+        return next(holding, len(self.results))
+
+    def is_unplaced(self) -> bool:
+        has_file = any(place.source for place in self.places)
+        return has_file and not all(result.pages or result.lines for result in self.results)
+
+
+def _in_top(targets: Iterable[Places], top: Sequence[Result]) -> Iterator[_InTop]:
+    for places in targets:
+        narrow = [place for place in places if place.pages or place.lines]
+        if results := [result for result in top if any(place.shares_file(result) for place in narrow)]:
+            yield _InTop(narrow, results)
+
+
+def _shift(in_top: Iterable[_InTop], offset: int) -> Shift:
+    changes = [each.first(offset) - each.first(0) for each in in_top if any(place.pages for place in each.places)]
+    return Shift(offset, len(changes), sum(change < 0 for change in changes), sum(change > 0 for change in changes))
 
 
 def _by_place(name: str, place: Place, near: Sequence[tuple[int, Result]]) -> Iterator[Mark]:
@@ -179,19 +190,19 @@ def _by_place(name: str, place: Place, near: Sequence[tuple[int, Result]]) -> It
         if place.holds(result):
             yield Mark(rank, name, "whole")
         elif place.source and place.shares_file(result):
-            state = "other_lines" if place._replace(lines=None).holds(result) else "other_page"
+            state = "other_lines" if place.lines and place._replace(lines=None).holds(result) else "other_page"
             yield Mark(rank, name, state, source=result.place.name)
 
 
-def _by_text(name: str, indices: Sequence[int], listing: Listing, believed: Sequence[Ruling]) -> Iterator[Mark]:
+def _by_text(name: str, indices: Sequence[int], found: Survey, believed: Sequence[Ruling]) -> Iterator[Mark]:
     for rank, index, claim, _ in believed:
         if index in indices:
-            span = claim.part.in_chunk, claim.part.in_chunk + claim.part.length
-            piece = index, listing.survey.lengths[index], claim.part.in_passage, claim.part.end
-            yield Mark(rank, name, "whole" if claim.whole else "part", span, piece=piece)
+            length, start, in_passage = claim.part
+            piece = index, found.lengths[index], in_passage, in_passage + length
+            yield Mark(rank, name, "whole" if claim.whole else "part", (start, start + length), piece=piece)
     for index in indices:
-        if index in listing.survey.elsewhere:
-            rank, source = listing.survey.elsewhere[index]
+        if index in found.elsewhere:
+            rank, source = found.elsewhere[index]
             yield Mark(rank, name, "other_source", source=source)
 
 

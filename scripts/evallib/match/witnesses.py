@@ -108,8 +108,8 @@ class Inquiry:
         quote = self._quotes[passage]
         neighbours = [block.documents[at].text if 0 <= at < len(block.ids) else "" for at in (index - 1, index + 1)]
         return [
-            claim._replace(source=source, adjoins=adjoins(quote, claim.part, *neighbours))
-            for claim in claims_on(quote, normalise(text), text)
+            claim._replace(adjoins=adjoins(quote, claim.part, *neighbours))
+            for claim in claims_on(quote, normalise(text), text, source)
         ]
 
     def testimony(self, run: Listings) -> Testimony:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -26,6 +27,6 @@ def shown_depth(options: Options, texts: Sequence[str]) -> int:
     """The top k, and any results below it that the lead metric may count, as far as their ids are kept."""
     counted = max(options.k) if options.lead else 0
     if options.context_chars:
-        reach = max(options.context_chars)
-        counted = max(counted, 1 + sum(end < reach for end in accumulate(map(len, texts))))
+        ends = list(accumulate(map(len, texts)))
+        counted = max(counted, 1 + bisect_left(ends, max(options.context_chars)))
     return max(options.k[0], min(counted, options.kept_depth))
