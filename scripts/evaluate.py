@@ -28,6 +28,7 @@ import heapq
 import importlib.util
 import io
 import json
+import marshal
 import math
 import os
 import re
@@ -38,10 +39,10 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache, partial
-from itertools import chain, compress, count, filterfalse, islice, repeat, zip_longest
+from functools import cache, cached_property, lru_cache, partial
+from itertools import chain, compress, count, islice, repeat, zip_longest
 from json.encoder import encode_basestring
-from operator import attrgetter, eq, itemgetter, mul, sub
+from operator import attrgetter, eq, itemgetter, mul, not_, sub
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Optional, TextIO
 
 if not TYPE_CHECKING:  # evallib's type checks see every name
@@ -192,7 +193,7 @@ class Query(NamedTuple):
 class Answer(NamedTuple):
     """What is kept of a ranked list, however deep it was."""
 
-    top: list[str]  # down to the first cutoff
+    packed: bytes  # see `top`
     judged: list[tuple[int, float, str]]  # rank, grade and id of each labelled result, in order
     length: int = 0
     unjudged: int = 0  # in `top`
@@ -209,12 +210,22 @@ class Answer(NamedTuple):
     files: Sequence[str] = ()  # each result's file, at most to rank 10 * k, if `top` does not tell enough
     asked: Json | None = None  # what the runner saved of the question and the depth that it asked for
 
+    @property
+    def top(self) -> list[str]:
+        """The ids down to the first cutoff. Packed, ten of them take a fifth of the memory that their list would."""
+        ids: list[str] = marshal.loads(self.packed)
+        return ids
+
     def with_top(self, ids: list[str]) -> Answer:
-        return self._replace(top=ids)
+        return self._replace(packed=_packed(ids))
+
+
+def _packed(ids: list[str]) -> bytes:
+    return marshal.dumps(ids, 2)  # in this version, equal lists give equal bytes
 
 
 NO_LABELS = Query({})
-NO_ANSWER = Answer([], [])
+NO_ANSWER = Answer(_packed([]), [])
 
 
 class Labels(NamedTuple):
@@ -672,7 +683,7 @@ def answer_of(docs: list[str], query: Query, options: Options, unique: set[str] 
         judged = [(ranks[doc], grades[doc], doc) for doc in found]
         unjudged -= sum(map(found.__contains__, top))
     judged.sort()
-    answer = Answer(top, judged, len(docs), unjudged)
+    answer = Answer(_packed(top), judged, len(docs), unjudged)
     if judged and judged[-1][0] > len(top) and has_folder("".join(top)):  # a folder may be crowding that label out
         answer = answer._replace(files=docs[: min(judged[-1][0], 10 * len(top))])
     return answer._replace(kept=docs[: options.kept_depth]) if options.kept_depth else answer
@@ -685,7 +696,7 @@ def with_details(source: Source, line: int, record: Json, answer: Answer) -> Ans
         source.problem(line, f"latency_ms is {show(latency)}", "use a finite number from 0 up, or null if not measured")
     asked = asked if type(asked) is dict else None
     if is_error(record.get("error")):
-        return Answer([], [], latency=latency, error=masked(as_text(record["error"])), asked=asked)
+        return NO_ANSWER._replace(latency=latency, error=masked(as_text(record["error"])), asked=asked)
     repeats = answer.repeats + (removed if type(removed) is int and 0 < removed <= MAX_RESULTS else 0)
     return answer._replace(
         repeats=repeats, latency=latency, filter=None if rule is None else as_text(rule), asked=asked
@@ -787,21 +798,26 @@ def depth_of(answers: Iterable[Answer]) -> int:
     return next((length for length, n in lengths.items() if n >= enough), max(lengths, default=0))
 
 
-def _count_answers(labels: Labels, run: Run, scored: Iterable[str], unscored: Iterable[str]) -> Json:
-    answers = run.answers.values()
-    missing = list(filterfalse(run.answers.__contains__, labels.queries))
-    failed = sorted(compress(run.answers, map(attrgetter("error"), answers)), key=natural)
-    empty = {query_id for query_id, answer in run.answers.items() if not (answer.length or answer.error)}
-    false_answers = [query_id for query_id in unscored if run.answer(query_id).length]
-    answered = len(run.answers) - len(failed)
+def _count_answers(
+    labels: Labels, run: Run, answers: Sequence[Answer], unscored: Iterable[str], options: Options
+) -> Json:
+    """`answers` go with the labels' queries."""
+    lengths = list(map(attrgetter("length"), answers))
+    without = dict(compress(zip(labels.queries, answers), map(not_, lengths)))  # any results
+    missing = [query_id for query_id in without if query_id not in run.answers]
+    failed = [query_id for query_id, answer in without.items() if answer.error]
+    empty = [q for q, answer in without.items() if q in run.answers and not answer.error]
+    answered = len(answers) - len(missing) - len(failed)
     return {
         "answered": answered,
-        "answered_share": answered / len(labels.queries),
+        "answered_share": answered / len(answers),
         "missing_queries": missing,
         "failed_queries": failed,
-        "empty_queries": list(filter(empty.__contains__, scored)) if labels.labelled else None,
-        "false_answers": false_answers if labels.labelled else None,
-        "returned": sum(map(len, map(attrgetter("top"), answers))),
+        "empty_queries": [q for q in empty if options.scale.scores(labels.queries[q].ideal)]
+        if labels.labelled
+        else None,
+        "false_answers": [q for q in unscored if q not in without] if labels.labelled else None,
+        "returned": sum(n * min(length, options.k[0]) for length, n in Counter(lengths).items()),
         "unjudged": sum(map(attrgetter("unjudged"), answers)),
         "depth": depth_of(answers),
         "ignored_queries": run.ignored,
@@ -929,7 +945,7 @@ def _run_warnings(labels: Labels, run: Run, coverage: Json, options: Options) ->
     if answers and all(answer.length < k for answer in answers):
         template = "every list is shorter than k = {k} (the longest has {n}), and an empty slot counts as a miss"
         yield Message("short_lists", template, {"k": k, "n": max(answer.length for answer in answers)})
-    if len(answers) > 1 and answers[0].top and all(answer.top == answers[0].top for answer in answers):
+    if len(answers) > 1 and answers[0].length and all(answer.packed == answers[0].packed for answer in answers):
         template = "every query got the same results; check that the query reaches the engine"
         yield Message("identical_lists", template, {})
 
@@ -968,9 +984,14 @@ class Evaluation:
         self.columns = columns_of(metrics, options)
         self.k = options.k[0]  # the cutoff that decides
         self.lead = self.options.lead or f"ndcg@{self.k}"
-        self.scored = [q for q, query in labels.queries.items() if self.options.scale.scores(query.ideal)]
         self.score = _scorer(self.columns, self.options.scale)
-        self._scores = {run.name: self._score_run(run) for run in runs}
+
+        # These lists go with the labels' queries, since a walk through one is far quicker than a lookup for each query.
+        queries = labels.queries
+        self._is_scored = list(map(cache(options.scale.scores), map(attrgetter("ideal"), queries.values())))
+        self._answers = {run.name: list(map(run.answers.get, queries, repeat(NO_ANSWER))) for run in runs}
+        self._scores = {name: list(map(self.score, queries.values(), own)) for name, own in self._answers.items()}
+        self.scored = list(compress(queries, self._is_scored))
 
         # report.json, but for its rows of queries, which `as_json` adds.
         self.data: Json = {"schema_version": SCHEMA_VERSION, "settings": self._settings(), "qrels": self._qrels()}
@@ -990,10 +1011,22 @@ class Evaluation:
         self.findings.append(finding)
         self.warnings += finding.warnings
 
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return dict(zip(self.labels.queries, count()))
+
+    def _rows_of(self, name: str, query_ids: Iterable[str] | None) -> Iterable[Any]:
+        if query_ids is None or query_ids is self.scored:
+            return compress(self._scores[name], self._is_scored)
+        return map(self._scores[name].__getitem__, map(self._places.__getitem__, query_ids))
+
+    def answers(self, name: str) -> list[Answer]:
+        """A run's answer to each scored query."""
+        return list(compress(self._answers[name], self._is_scored))
+
     def values(self, name: str, key: str, query_ids: Iterable[str] | None = None) -> list[float]:
         """One column of one run, for these queries or else the scored ones."""
-        rows: Iterable[Any] = map(self._scores[name].__getitem__, self.scored if query_ids is None else query_ids)
-        return list(map(itemgetter(key), rows))
+        return list(map(itemgetter(key), self._rows_of(name, query_ids)))
 
     def deltas(self, name: str, key: str) -> list[float]:
         return list(map(sub, self.values(name, key), self.values(self.baseline, key)))
@@ -1049,18 +1082,13 @@ class Evaluation:
         named = list(chain.from_iterable(values))
         return [name for name in self.runs if name in named]
 
-    def _score_run(self, run: Run) -> dict[str, Scores]:
-        """Every labelled query, whether or not the run has it."""
-        queries = self.labels.queries
-        return dict(zip(queries, map(self.score, queries.values(), map(run.answers.get, queries, repeat(NO_ANSWER)))))
-
     def _rows(self, name: str) -> Iterator[tuple[str, Scores, Json]]:
         """Each query's id, its scores, and the rest of its row."""
-        run = self.runs[name]
         deepest = max(self.options.k)
         added = self.data["runs"][name]["per_query"]
-        for (query_id, query), scores in zip(self.labels.queries.items(), self._scores[name].values()):
-            answer = run.answers.get(query_id, NO_ANSWER)
+        for (query_id, query), answer, scores in zip(
+            self.labels.queries.items(), self._answers[name], self._scores[name]
+        ):
             found = [[rank, grade] for rank, grade, _ in answer.judged if grade and rank <= deepest]
             rest: Json = {"latency_ms": answer.latency, "unjudged": answer.unjudged, "top": answer.top, "found": found}
             if query.category:
@@ -1109,17 +1137,17 @@ class Evaluation:
 
     def _qrels(self) -> Json:
         labels = self.labels
-        unscored = labels.queries.keys() - self.scored if labels.labelled else ()
+        unscored = compress(labels.queries, map(not_, self._is_scored)) if labels.labelled else ()
         return {
             "input": labels.origin.as_json(),
             "fingerprint": fingerprint(labels) if labels.labelled else None,
             "queries": len(labels.queries),
             "scored_queries": len(self.scored),
-            "no_positive_queries": sorted(unscored, key=natural),
+            "no_positive_queries": list(unscored),
         }
 
     def _means(self, name: str, query_ids: Sequence[str]) -> Json:
-        rows: list[Any] = list(map(self._scores[name].__getitem__, query_ids))
+        rows = list(self._rows_of(name, query_ids))
         return {key: self.mean(map(itemgetter(key), rows), query_ids) for key in self.columns}
 
     def _summary(self, run: Run) -> Json:
@@ -1127,11 +1155,12 @@ class Evaluation:
             category: {"scored_queries": len(query_ids), "mean": self._means(run.name, query_ids)}
             for category, query_ids in self.categories.items()
         }
+        answers, unscored = self._answers[run.name], self.data["qrels"]["no_positive_queries"]
         return {
             "input": run.origin.as_json(),
             "mean": self._means(run.name, self.scored),
-            "coverage": _count_answers(self.labels, run, self.scored, self.data["qrels"]["no_positive_queries"]),
-            "latency_ms": _latency(run.answers.values()),
+            "coverage": _count_answers(self.labels, run, answers, unscored, self.options),
+            "latency_ms": _latency(answers),
             "categories": categories,
             "per_query": {},  # what analyses add to the rows
         }
@@ -1432,10 +1461,11 @@ def decision(evaluation: Evaluation) -> Finding:
 
 def _same_top(old: Answer, new: Answer) -> bool:
     """Two chunkings may give one id to different texts, or to different places."""
-    if old.top != new.top:
+    if old.packed != new.packed:
         return False
-    old_judged, new_judged = ([found for found in answer.judged if found[0] <= len(old.top)] for answer in (old, new))
-    return old_judged == new_judged and all(map(eq, old.texts, new.texts[: len(old.top)]))
+    depth = len(old.top)
+    old_judged, new_judged = ([found for found in answer.judged if found[0] <= depth] for answer in (old, new))
+    return old_judged == new_judged and all(map(eq, old.texts, new.texts[:depth]))
 
 
 def _same_tops(evaluation: Evaluation, name: str) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import compress, filterfalse
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, not_
 
 from ..core import Answer, Block, Evaluation, Finding, Json, Labels, Message, Own, Run, Voice, about, same_file
 from ..match.asked import is_newer, question_digest
@@ -47,25 +47,26 @@ def _depth(answers: list[Answer]) -> int:
 
 def as_baseline(evaluation: Evaluation, run: Run) -> Json:
     """What a comparison must know of a run, beside its scores: its depth, its gaps, and the questions it answered."""
-    labels = evaluation.labels
-    present = list(filter(run.answers.__contains__, evaluation.scored))
-    answers = list(map(run.answers.__getitem__, present))
-    failed = list(compress(present, map(attrgetter("error"), answers)))
-    empty = [query_id for query_id, answer in zip(present, answers) if not (answer.length or answer.error)]
-    asked = {query_id: answer.asked.get("question") for query_id, answer in zip(present, answers) if answer.asked}
+    labels, scored = evaluation.labels, evaluation.scored
+    answers = evaluation.answers(run.name) if run is evaluation.runs.get(run.name) else list(map(run.answer, scored))
+    without = list(compress(scored, map(not_, map(attrgetter("length"), answers))))  # any results
+    missing = [query_id for query_id in without if query_id not in run.answers]
+    failed = [query_id for query_id in without if run.answer(query_id).error]
+    empty = [query_id for query_id in without if query_id in run.answers and not run.answers[query_id].error]
+    asked = {query_id: answer.asked.get("question") for query_id, answer in zip(scored, answers) if answer.asked}
     questions = {query_id: question_digest(question) for query_id, question in asked.items() if question}
     gaps = {
-        "missing": list(filterfalse(run.answers.__contains__, evaluation.scored)),
+        "missing": missing,
         "failed": failed,
         # Full-text search truly finds nothing for some queries. For most of them, that is a broken index.
-        "empty": empty if 2 * len(empty) > len(present) - len(failed) else [],
+        "empty": empty if 2 * len(empty) > len(scored) - len(missing) - len(failed) else [],
         "other_question": [
             query_id
             for query_id, digest in questions.items()
             if (now := labels.queries[query_id].query) not in ("", asked[query_id]) and question_digest(now) != digest
         ],
     }
-    for query_id in present if labels.targets else ():
+    for query_id in filter(run.answers.__contains__, scored) if labels.targets else ():
         if reason := _target_gap(labels, run, query_id):
             gaps.setdefault(reason, []).append(query_id)
     return {"depth": _depth(answers), "gaps": {key: ids for key, ids in gaps.items() if ids}, "questions": questions}

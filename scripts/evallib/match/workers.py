@@ -99,7 +99,8 @@ def _in_halves(path: str, middle: int, size: int, name: str, task: Task) -> Scor
     first.answers.update(zip(query_ids, map(tuple.__new__, repeat(Answer), answers)))
     first.unknown.update(unknown)
     first.details.update(details)
-    first.file.order.counts.update(counts)
+    for sign, times in counts.items():
+        first.file.order.counts[sign] += times
     for note in notes:
         first.file.source.tally(*note)
     return first._replace(origin=first.origin._replace(messages=list(first.file.source.notes.values())))

@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ..core import Json, Source, show
-from .order import Order, Stretch, grouped
+from .order import LONG, Order, Stretch, grouped
 from .values import is_numeral
 
 TITLE_NOTE = "skipped {n} title {n:line|lines}: {example}"
@@ -169,7 +169,7 @@ def run_records(source: Source, layout: Layout, start: int, order: Order) -> Ite
             order.by_rank(line, query, values, docs)
         elif wants_scores:
             record["scores"] = order.by_score(line, query, values, docs, ranks=ranks)
-        elif not order.by_numerals(query, values, docs, ranks):
+        elif len(docs) < LONG or not order.by_numerals(query, values, docs, ranks):
             order.by_score(line, query, values, docs, ranks=ranks)
         yield line, record
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import compress, count
@@ -21,7 +21,7 @@ Stretch = tuple[str, int, list[Any], list[Any], list[Any]]  # a query, its first
 _TIES = re.compile(b"\1+")
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _PLAIN = re.compile(rb"0{1,7}(\.0{1,8})? ")  # few enough digits for a float to tell any two apart
-_LONG = 50  # results
+LONG = 40  # results, from which it pays to treat a list as one text
 _CHANCE_STEPS = 3  # so many values may each be above the last by chance
 
 
@@ -59,22 +59,22 @@ def _counting(size: int) -> list[str]:
     return list(map(str, range(1, size + 1)))
 
 
-def _ties_among(numerals: list[str]) -> list[range] | None:
+def _ties_among(scores: list[str]) -> list[range] | None:
     """Where these scores tie; None unless they plainly fall. float() would take a third of the time of a whole run.
 
     Numerals of one shape, such as 00.000, compare as texts do. So only where the text does not fall, or the shape
     changes, is there more to check.
     """
-    stops = list(compress(count(1), map(le, numerals, numerals[1:])))
+    stops = list(compress(count(1), map(le, scores, scores[1:])))
     ties: list[range] = []
-    for start, end in zip([0, *stops], [*stops, len(numerals)]):
-        shapes = f"{' '.join(numerals[start:end])} ".encode().translate(_ZEROS)
+    for start, end in zip([0, *stops], [*stops, len(scores)]):
+        shapes = f"{' '.join(scores[start:end])} ".encode().translate(_ZEROS)
         first = shapes[: shapes.index(b" ") + 1]
         if not _PLAIN.fullmatch(first) or shapes != first * (end - start):
             return None
-        if start and numerals[start - 1] == numerals[start]:
+        if start and scores[start - 1] == scores[start]:
             ties.append(range(ties.pop().start if ties and ties[-1].stop == start else start - 1, start + 1))
-        elif start and float(numerals[start - 1]) <= float(numerals[start]):
+        elif start and float(scores[start - 1]) <= float(scores[start]):
             return None
     return ties
 
@@ -86,7 +86,7 @@ class Order:
         self.source = source
         self.options = options
         self.is_scattered = is_scattered
-        self.counts: Counter[str] = Counter()
+        self.counts: defaultdict[str, int] = defaultdict(int)
         self.thousands = ","  # the marks that could separate thousands in this file
         self._deepest = max(options.k)
 
@@ -125,14 +125,14 @@ class Order:
             )
             self.source.tally(template, query, "score_ties")
 
-    def by_numerals(self, query: str, numerals: list[str], docs: list[Any], ranks: Sequence[str]) -> bool:
+    def by_numerals(self, query: str, scores: list[str], docs: list[Any], ranks: Sequence[str]) -> bool:
         """Order a long list that already falls, without turning its scores into numbers. False for any other."""
-        ties = _ties_among(numerals) if len(numerals) >= _LONG and ranks[0] in ("0", "1") else None
+        ties = _ties_among(scores) if ranks[0] in ("0", "1") else None
         if ties is None:
             return False
-        self.counts["best first"] += numerals[0] != numerals[-1]
+        self.counts["best first"] += scores[0] != scores[-1]
         if self.options.order != "file":
-            self._sort(query, ties, numerals, docs)
+            self._sort(query, ties, scores, docs)
         return True
 
     def by_score(
