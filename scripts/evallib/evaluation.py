@@ -59,14 +59,14 @@ ANALYSES = [
     Analysis("targets", lambda evaluation: evaluation.labels.targets),
     Analysis("passages", _by_text),
     Analysis("evidence", _with("significance")),
-    Analysis("unjudged", _labelled),
+    Analysis("unjudged", lambda evaluation: _labelled(evaluation) and evaluation.comparisons),
     Analysis("leaderboard", lambda evaluation: _labelled(evaluation) and len(evaluation.runs) > 2),
     Analysis("suspicions"),
     Analysis("weights", lambda evaluation: evaluation.options.weight),
     Analysis("diagnosis", lambda evaluation: evaluation.scored),
     Analysis("headroom", _with("headroom")),
     Analysis("gate.history", _with("history")),
-    Analysis("slices", _labelled),
+    Analysis("slices", lambda evaluation: _labelled(evaluation) and (evaluation.categories or evaluation.labels.tags)),
     Analysis("queries"),
 ]
 

@@ -21,7 +21,7 @@ def _quotes(labels: Labels, name: str) -> set[str]:
 def asked_for(labels: Labels, query_id: str, depth: int) -> Json:
     """The value of a record's key `asked`."""
     query = labels.queries[query_id]
-    quotes = sorted({quote for name in query.grades for quote in _quotes(labels, name)})
+    quotes = sorted({quote for name in query.grades for quote in _quotes(labels, name)}) if labels.targets else []
     asked = {"question": query.query, "depth": depth}
     return {**asked, "quotes": quotes} if quotes else asked
 

@@ -12,17 +12,15 @@ from typing import Any, NamedTuple
 from .. import core
 from ..core import NO_LABELS, InputError, Labels, Options, Run, show
 from ..read import documents, queries
-from ..read.evidence import Evidence
 from ..read.labels import LabelFile, no_labels, read_labels
 from ..read.mapping import Doubt, Field, Offer
 from ..read.names import fold
-from ..read.places import Place, place_in, relative
+from ..read.places import Place, any_of, place_in, relative
 from ..read.records import Kept, file_of, path_of, rereadable
-from ..read.run_keys import Known
+from ..read.runs import Known
 from ..read.target_names import names_in, rewritten, targets_of, with_places, with_targets
-from ..read.targets import any_of
 from ..read.values import Lazy
-from . import meeting, rivals
+from . import rivals
 from .offers import Trials
 from .scoring import Scored, Task
 from .workers import score_run
@@ -61,13 +59,15 @@ def known_of(labels: Labels, file: LabelFile | None = None) -> Known:
 # ---- The labels, after the flags ----
 
 
-def _spell_places(labels: Labels, evidence: Evidence) -> bool:
+def _spell_places(labels: Labels, options: Options, runs: dict[str, Any]) -> bool:
     """Whether ids such as a.py:40-55 match nothing as they stand, though results come from their files."""
     names = "".join(chain.from_iterable(query.grades for query in labels.queries.values()))
     if not any(mark in names for mark in ":#=页 "):
         return False
+    from ..read.evidence import Evidence
+
     files = {doc: place.source for doc in names_in(labels) if not (place := place_in(doc)).is_id}
-    returned = evidence.returned if files else set()
+    returned = Evidence(runs, options, known_of(labels)._replace(key=None)).returned if files else set()
     return returned.isdisjoint(files) and not {place_in(name).source for name in returned}.isdisjoint(files.values())
 
 
@@ -77,7 +77,7 @@ def _after_flags(labels: Labels, options: Options, runs: dict[str, Any]) -> Labe
         labels = rewritten(
             labels, lambda place: place._replace(source=relative(place.source, root)), bool(labels.targets)
         )
-    if runs and _spell_places(labels, Evidence(runs, options, known_of(labels)._replace(key=None))):
+    if runs and _spell_places(labels, options, runs):
         labels = rewritten(
             labels, lambda place: place_in(place.source).shifted(options.page_offset) if place.is_id else place
         )
@@ -156,8 +156,10 @@ def _judged(scored: Mapping[str, Scored], labels: Labels, options: Options) -> l
         each.file.order.finish()
         runs.append(core.run_of(name, each.origin, each.answers, each.unknown, labels))
     if labels.targets:
+        from .meeting import met
+
         _refuse_shared_docs(scored, options)
-        return meeting.met(labels, runs, [each.judge for each in scored.values()], options)
+        return met(labels, runs, [each.judge for each in scored.values()], options)
     return runs
 
 
@@ -239,11 +241,9 @@ def _other_readings(inputs: Inputs, run: Run, options: Options) -> Iterator[Offe
     yield "--match", "contains"
     if keys:
         has_texts = options.docs or any(answer.texts for answer in run.answers.values())
-        yield from keys.offers([inputs.file.key] if inputs.file.key and has_texts else [], ["passages"])
-        yield from keys.offers(
-            key
-            for key in keys.unassigned()
-            if any(keys.values(key)) and (keys.met(keys.values(key)).own or keys.is_quoted(keys.columns[key]))
+        yield from keys.as_labels([inputs.file.key] if inputs.file.key and has_texts else [], ["passages"])
+        yield from keys.as_labels(
+            key for key in keys.candidates() if keys.returned.as_ids(keys.ids(key)).own or keys.is_quoted(key)
         )
         yield from (stated.offer("doc_id", key) for key in inputs.file.reading.unread if key not in keys.columns)
     yield from (

@@ -7,13 +7,16 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from ..core import Labels, Options, Run, show
 from ..read.mapping import Doubt
 from ..read.places import as_path, relative
 from ..read.target_names import names_in, places_of
 from ..read.values import Lazy
-from .targets import Shift
+
+if TYPE_CHECKING:
+    from .targets import Shift
 
 _SAMPLE = 500  # queries; a habit shows in a sample
 _AS_THEY_STAND = "--match", "ids"

@@ -15,8 +15,7 @@ from ..read.places import relative
 from ..read.progress import Progress
 from ..read.queries import is_other_question
 from ..read.records import origin_of
-from ..read.run_keys import Known
-from ..read.runs import RunFile
+from ..read.runs import Known, RunFile
 from ..read.target_names import needs
 from .judge import Judge, RetryByFiles
 

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from ..core import Json, Options, as_text, same_file
 from . import documents
-from .mapping import Columns
 from .order import Scattered
 from .places import relative, spans_of
 from .records import file_of
-from .run_keys import Known
-from .runs import RunFile
+from .runs import Known, RunFile
 from .text import normalise
 
 _QUERIES = 1000  # of each run that are looked at
 _RESULTS = 100_000  # of all runs together
 _TEXTS = 20  # of each list
+
+Texts = Iterable[Collection[str]]  # for each record of the labels, the texts under one key
 
 
 class Seen(NamedTuple):
@@ -30,6 +30,12 @@ class Seen(NamedTuple):
     names: set[str]  # ids and sources
     numbers: set[str]  # pages, and first and last lines
     records: list[Json]
+
+    def beside_results(self, key: str) -> Iterator[tuple[str, Any]]:
+        """The id of each result that came as an object or a row with this key, and its value there."""
+        for record in self.records:
+            pairs = zip(_list(record, "doc_ids"), record.get("columns", {}).get(key, ()))
+            yield from ((as_text(doc), value) for doc, value in pairs if value is not None)
 
 
 class Count(NamedTuple):
@@ -72,8 +78,8 @@ class Evidence:
             own = seen.setdefault(as_text(record.get("query_id")).strip(), Seen(set(), set(), []))
             seen.setdefault(as_text(record.get("query") or "").strip() or as_text(record.get("query_id")).strip(), own)
             own.records.append(record)
-            for name in chain(_list(record, "doc_ids"), _list(record, "sources")):
-                own.names.add(relative(as_text(name), self.options.source_root))
+            names = map(as_text, chain(_list(record, "doc_ids"), _list(record, "sources")))
+            own.names.update(map(relative, names, repeat(root)) if (root := self.options.source_root) else names)
             for value in chain(_list(record, "pages"), _list(record, "lines")):
                 with contextlib.suppress(ValueError):
                     own.numbers.update(str(end) for span in spans_of(value) for end in span)
@@ -129,37 +135,49 @@ def _list(record: Json, key: str) -> list[Any]:
     return value if type(value) is list else []
 
 
-def _paired(values: Sequence[Iterable[str]], holders: Sequence[Any]) -> list[tuple[list[str], Any, Any]]:
-    """Each query's values, with what it holds and what another query does. One that no run has is left out."""
-    pairs = [(own, holder) for own, holder in zip(map(list, values), holders) if own and holder is not None]
-    others = pairs[len(pairs) // 2 :] + pairs[: len(pairs) // 2]
-    return [(own, holder, () if other is holder else other) for (own, holder), (_, other) in zip(pairs, others)]
+class Returned:
+    """What the runs returned for the query of each record of the labels. `asking` has its id, its question, or both."""
+
+    def __init__(self, evidence: Evidence, *asking: Sequence[Any]) -> None:
+        self._evidence = evidence
+        found = ((evidence.seen.get(as_text(each).strip()) for each in row) for row in zip(*asking))
+        self.seen = [next(filter(None, each), None) for each in found]
+
+    def as_ids(self, values: Texts) -> Count:
+        """How often a record has the id or the source of a result."""
+        return _count(values, [each and each.names for each in self.seen], _is_among)
+
+    def as_pages(self, values: Texts) -> Count:
+        return _count(values, [each and each.numbers for each in self.seen], _is_among)
+
+    @cached_property
+    def _texts(self) -> list[set[str] | None]:
+        texts = {id(each): self._evidence.texts_of(each) for each in self.seen if each}
+        return [texts.get(id(each)) or None for each in self.seen]
+
+    def as_quotes(self, values: Texts, in_doubt: bool = False) -> Count:
+        """How often a record has words that a result contains.
+
+        `in_doubt` errs towards finding: a text that both queries got does not make a quote common, unless most have it.
+        """
+        quotes = [{normalise(text) for text in row if not text.isdecimal()} - {""} for row in values]
+        uses = Counter(chain.from_iterable(quotes))
+        common = {quote for quote in uses if not in_doubt or 2 * uses[quote] > sum(map(bool, quotes))}
+
+        def is_quoted(row: Collection[str], texts: set[str], but: Container[str]) -> bool:
+            return any(quote in text for quote in row for text in texts if text not in but or quote in common)
+
+        return _count(quotes, self._texts, is_quoted)
 
 
-def count(values: Sequence[Iterable[str]], holders: Sequence[set[str] | None]) -> Count:
-    """How often any of a query's values is among the ids, or the pages, of its results."""
-    rows = _paired(values, holders)
-    own = sum(not holder.isdisjoint(row) for row, holder, _ in rows)
-    return Count(own, sum(any(value in other for value in row) for row, _, other in rows), len(rows))
+def _is_among(row: Collection[str], names: set[str], _: object) -> bool:
+    return not names.isdisjoint(row)
 
 
-def count_quotes(quotes: Sequence[Iterable[str]], texts: Sequence[set[str] | None], in_doubt: bool = False) -> Count:
-    """The same for words in their texts.
-
-    `in_doubt` errs towards finding: a text that both queries got does not make a quote common, unless most have it.
-    """
-    rows = _paired(quotes, texts)
-    uses = Counter(quote for row, _, _ in rows for quote in set(row))
-    own = other = 0
-    for row, ours, theirs in rows:
-        is_shared = not in_doubt or any(2 * uses[quote] > len(rows) for quote in row)
-        own += any(quote in text for quote in row for text in ours)
-        other += any(quote in text for quote in row for text in theirs if is_shared or text not in ours)
+def _count(values: Texts, holders: Sequence[set[str] | None], finds: Callable[..., bool]) -> Count:
+    """Hold each record's values against its own results, and against another's. One that no run has is left out."""
+    rows = [(row, holder) for row, holder in zip(values, holders) if row and holder is not None]
+    others = rows[len(rows) // 2 :] + rows[: len(rows) // 2]
+    own = sum(finds(row, ours, ()) for row, ours in rows)
+    other = sum(finds(row, theirs, ours) for (row, ours), (_, theirs) in zip(rows, others) if theirs is not ours)
     return Count(own, other, len(rows))
-
-
-def results_of(seen: Seen) -> Iterator[tuple[str, Columns, int]]:
-    """The id of each result that came as an object or a row, with the columns of its list and its place in them."""
-    for record in seen.records:
-        for place, doc in enumerate(_list(record, "doc_ids") if "columns" in record else ()):
-            yield as_text(doc), record["columns"], place

@@ -1,42 +1,23 @@
-"""A labels file in any shape becomes Labels: records, then their keys' roles, then each query's Targets."""
+"""A labels file in any shape becomes Labels. Plain ids under native keys are read here, and the rest in golden.py."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import chain, starmap
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..core import (
-    Json,
-    Labels,
-    Options,
-    Origin,
-    Query,
-    Records,
-    Source,
-    by_query,
-    ideal_of,
-    in_natural_order,
-    query_of,
-    show,
-)
-from . import names
-from .evidence import Evidence
+from ..core import Json, Labels, Options, Origin, Query, Records, by_query, ideal_of, in_natural_order, query_of, show
 from .grades import Grades, grades_by_query
-from .label_keys import HOLDERS, LabelKeys, NoLabels
-from .label_rows import LabelRows
-from .mapping import Columns, Doubt, Reading, Stated, best_named, columns_of, empty_columns, unread_of
-from .mapping import Mapping as KeyMapping
+from .mapping import Columns, Doubt, Reading, Stated
+from .names import QUERY
 from .order import Order
 from .records import file_of, origin_of, path_of, records_of, require_queries, rereadable, source_of
-from .run_keys import Known
-from .values import (
-    Lazy,
-    is_map_of_numbers,
-    leaves,
-)
+from .values import is_map_of_numbers
 
-_NATIVE = frozenset({"relevance", *names.QUERY})
+if TYPE_CHECKING:
+    from .label_keys import LabelKeys
+
+_NATIVE = frozenset({"relevance", *QUERY})
 
 
 class LabelFile(NamedTuple):
@@ -47,13 +28,16 @@ class LabelFile(NamedTuple):
     query_ids: Sequence[str] = ()  # of each record, in the file's order
     records: Sequence[Json] = ()
     lines: Sequence[int] = ()
-    keys: LabelKeys | None = None  # None if the syntax has none
+    keys: LabelKeys | None = None  # None if there was nothing to settle
     doubt: Doubt | None = None  # why the file was taken for mere questions
 
     @property
     def is_settled(self) -> bool:
         """Whether no results could show that another key holds the labels."""
-        return not self.keys or self.keys.is_settled or not self.keys.unassigned()
+        keys = self.keys
+        return not (
+            keys and keys.is_by_data and (keys.evidence.is_empty or not keys.evidence.runs) and keys.candidates()
+        )
 
     @property
     def columns(self) -> Columns:
@@ -61,8 +45,7 @@ class LabelFile(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The key that holds the labels."""
-        return next((self.keys.roles[role] for role in HOLDERS if role in self.keys.roles), "") if self.keys else ""
+        return self.keys.key if self.keys else ""
 
 
 def no_labels() -> LabelFile:
@@ -71,29 +54,17 @@ def no_labels() -> LabelFile:
 
 def _is_native(record: Json) -> bool:
     """Whether it has only native keys, and plain ids. Then there is nothing to settle."""
-    return (
-        record.keys() <= _NATIVE
-        and is_map_of_numbers(record.get("relevance"))
-        and "" not in record["relevance"]
-        and "query_id" in record
-    )
+    grades: Any = record.get("relevance")
+    return record.keys() <= _NATIVE and "query_id" in record and is_map_of_numbers(grades) and "" not in grades
 
 
-def _from_columns(source: Source, blocks: Records, grades: Grades) -> dict[str, Query]:
+def _from_columns(blocks: Records, grades: Grades) -> dict[str, Query]:
     rows = chain.from_iterable(
         zip(each["lines"], each["query_ids"], each["doc_ids"], grades.of_column(each["lines"], each["grades"]))
         for _, each in blocks
     )
-    return {query_id: Query(own, ideal_of(*own.values())) for query_id, own in grades_by_query(source, rows).items()}
-
-
-def _of_ids(
-    source: Source, given: Any, syntax: str, reading: Reading, grades: Grades, queries: dict[str, Query]
-) -> LabelFile:
-    require_queries(source, queries)
-    grades.finish("", (grade for query in queries.values() for grade in query.ideal))
-    origin = origin_of(source, given, "native JSONL" if syntax == "JSONL" else syntax, reading)
-    return LabelFile(Labels(in_natural_order(queries), origin), reading, list(queries))
+    found = grades_by_query(grades.source, rows)
+    return dict(zip(found, map(Query, found.values(), starmap(ideal_of, map(dict.values, found.values())))))
 
 
 def read_labels(
@@ -107,48 +78,22 @@ def read_labels(
     found = records_of(source, given, kind, Order(source, options), labels_are_optional=labels_are_optional)
     reading = Reading(Stated.of(options.field, kind, kind, file_of(given)))
     grades = Grades(source, options)
-    if found.is_native:
-        return _of_ids(source, given, found.format, reading, grades, _from_columns(source, found.items, grades))
-    numbered = list(found.items)
-    require_queries(source, numbered)
-    lines, records = [line for line, _ in numbered], [record for _, record in numbered]
+    numbered = [] if found.is_native else list(found.items)
     if found.part:
         source.refuse(0, f"the file has no part {show(found.part)}", "correct what follows the #")
-    if kind == "labels" and not reading.stated.fields and options.match != "passages" and all(map(_is_native, records)):
-        queries = {
-            q: query_of(source, at, each, grades.of_map(at, each["relevance"]))
-            for at, q, each in by_query(source, numbered)
-        }
-        return _of_ids(source, given, found.format, reading, grades, queries)
+    may_be_native = kind == "labels" and not reading.stated.fields and options.match != "passages"
+    if not numbered or (may_be_native and all(_is_native(record) for _, record in numbered)):
+        queries = _from_columns(found.items, grades) if found.is_native else {}
+        for line, query_id, record in by_query(source, numbered):
+            queries[query_id] = query_of(source, line, record, grades.of_map(line, record["relevance"]))
+        require_queries(source, queries)
+        grades.finish("", (grade for query in queries.values() for grade in query.ideal))
+        file = LabelFile(Labels(in_natural_order(queries), Origin("", "")), reading, list(queries))
+    else:
+        from .golden import read_golden
 
-    # No key has a role yet, so any value here may be the id that shows which key of a run holds its results.
-    known = Lazy(lambda: {leaf.strip() for record in records for value in record.values() for leaf in leaves(value)})
-    evidence = Evidence(runs, options if kind == "labels" else options._replace(docs={}), Known(known, known))
-    columns = columns_of(records)
-    if not best_named(columns, names.BESIDE["grade"]):  # an empty column of grades, as a new sheet has, still counts
-        empty = empty_columns(records, columns)
-        columns.update((key, empty[key]) for key in best_named(empty, names.BESIDE["grade"]))
-    keys = LabelKeys(source, columns, reading.stated, options, evidence)
-    doubt = None
-    try:
-        if kind == "labels":
-            keys.find_labels()
-        else:
-            keys.require_details()
-    except NoLabels as error:
-        if not labels_are_optional:
-            raise
-        doubt = error
-    is_labelled = kind == "labels" and not doubt
-    rows = LabelRows(keys, lines, grades, reading)
-    labels = rows.labels() if is_labelled else Labels(rows.queries(), Origin("", ""), labelled=False)
-    reading.add(
-        KeyMapping(keys.roles, unread_of(keys.columns, keys.roles.values())),
-        keys.columns,
-        {**names.QUERY, **names.LABELS, **names.LABEL},
-    )
-    source.finish()
-    is_native = found.format == "JSONL" and all(keys.roles.get(role) == role for role in ("query_id", "relevance"))
-    origin = origin_of(source, given, "native JSONL" if is_native else found.format, reading)
-    origin = origin._replace(unread=[key for key in origin.unread if key not in keys.facets])
-    return LabelFile(labels._replace(origin=origin), reading, rows.query_ids, records, lines, keys, doubt)
+        source.finish()
+        file = read_golden(numbered, grades, reading, runs, labels_are_optional)
+    has_native_keys = not file.keys or all(file.keys.roles.get(role) == role for role in ("query_id", "relevance"))
+    syntax = "native JSONL" if found.format == "JSONL" and has_native_keys else found.format
+    return file._replace(labels=file.labels._replace(origin=origin_of(source, given, syntax, reading)))

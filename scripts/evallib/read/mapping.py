@@ -9,13 +9,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Container, Iterable, Sequence
-from itertools import chain, islice, product
+from itertools import chain, islice, product, repeat
 from typing import Any, NamedTuple
 
 from ..core import InputError, Json, Source, as_text, from_argv, pasted, same_file, shorten, show, texts_of
 from . import names
-from .names import Names, fold, rank_of
-from .values import listed, parsed
+from .names import NATIVE, Names, fold, rank_of
+from .values import has_containers, listed, parsed
 
 Columns = dict[str, list[Any]]  # for each key, its value in each of some records; None where a record has none
 Offer = tuple[str, ...]  # flags, as the words of a command line
@@ -123,17 +123,17 @@ class Mapping(NamedTuple):
 # ---- Keys and their values ----
 
 
-def columns_of(records: Sequence[Any], depth: int = _DEEPEST) -> Columns:
+def columns_of(records: Sequence[Json], depth: int = _DEEPEST) -> Columns:
     """Every key that has a value in any of the records, those of the objects in them included."""
     columns: Columns = {}
-    for key in islice(dict.fromkeys(chain.from_iterable(filter(None, records))), _MOST_KEYS):
-        values = [record.get(key) if record else None for record in records]
+    for key in islice(dict.fromkeys(chain.from_iterable(records)), _MOST_KEYS):
+        values = list(map(dict.get, records, repeat(key)))
         first = next((value for value in values if value is not None), None)
         if first is not None:
             columns[key] = values
         if depth and (type(first) is dict or (type(first) is str and first.startswith("{"))):
-            objects = [each if type(each) is dict else None for each in map(parsed, values)]
-            if len(set(chain.from_iterable(filter(None, objects)))) <= _MOST_INNER_KEYS:
+            objects = [each if type(each) is dict else {} for each in map(parsed, values)]
+            if len(set(chain.from_iterable(objects))) <= _MOST_INNER_KEYS:
                 columns.update({f"{key}.{inner}": each for inner, each in columns_of(objects, depth - 1).items()})
     return columns
 
@@ -241,15 +241,52 @@ def only_key(source: Source, stated: Stated, role: str, keys: Sequence[str], col
     return "+".join(keys) if any(None in columns[key] for key in keys[1:] and keys) else keys[0]
 
 
-def mapping_of(source: Source, stated: Stated, roles: dict[str, list[str]], columns: Columns) -> Mapping:
-    keys = {role: only_key(source, stated, role, found, columns) for role, found in roles.items()}
-    return Mapping(keys, unread_of(columns, keys.values()))
-
-
 def unread_of(keys: Collection[str], read: Iterable[str]) -> tuple[str, ...]:
     """The keys that neither are read, nor lie in one that is, nor hold one that is."""
     parts = [part for key in read for part in parts_of(key)]
     return tuple(key for key in keys if not any(is_within(key, part) or is_within(part, key) for part in parts))
+
+
+class Keys:
+    """The keys of some records, with their values, and the roles that they have been given so far."""
+
+    def __init__(self, source: Source, stated: Stated, columns: Columns) -> None:
+        self.source = source
+        self.stated = stated
+        self.columns = columns
+        self.roles: dict[str, str] = {}
+
+    def __getitem__(self, key: str) -> list[Any]:
+        return column(self.columns, key)
+
+    def scalars(self) -> list[str]:
+        return [key for key, values in self.columns.items() if not has_containers(values)]
+
+    def is_stated(self, *roles: str) -> bool:
+        return any(self.stated.key(role, self.columns) for role in roles)
+
+    def named(self, table: Names, keys: Collection[str], nested: Container[str] = ()) -> dict[str, list[str]]:
+        return roles_of(keys, table, self.stated, nested, self.columns)
+
+    def take(self, **claims: Sequence[str]) -> None:
+        """Give each of these roles to its one key."""
+        for role, keys in claims.items():
+            self.roles[role] = only_key(self.source, self.stated, role, keys, self.columns)
+
+    def mapping(self, *also_read: str) -> Mapping:
+        return Mapping(self.roles, unread_of(self.columns, [*self.roles.values(), *also_read]))
+
+    def left(self) -> list[str]:
+        """The keys that have no role, and that the user has not set aside."""
+        return self.stated.without_ignored(list(filter(None, self.mapping().unread)))
+
+    def offers(self, keys: Collection[str], *roles: str) -> list[Offer]:
+        return [self.stated.offer(role, key) for role in roles for key in keys]
+
+    def doubt(self, cause: str, offers: Iterable[Offer], kind: str = "") -> Doubt:
+        """A refusal that shows the keys, and with a `kind` of input its native form."""
+        cause = f"{self.source.path}: {cause}; the keys are {with_samples(self.columns, self.columns)}"
+        return Doubt(cause, offers, kind and f"convert it to lines such as {NATIVE[kind]}")
 
 
 class Reading:
@@ -259,6 +296,7 @@ class Reading:
         self.stated = stated
         self.pins: Json = {}
         self.unread: dict[str, None] = {}
+        self.elsewhere: Container[str] = ()  # those of the unread keys that a flag such as --by reads
         self.used: set[Field] = set()
 
     def add(self, mapping: Mapping, keys: Collection[str], table: Container[str]) -> None:

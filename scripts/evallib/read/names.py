@@ -10,10 +10,19 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 Names = dict[str, str]  # by role. Of two roles that could take a key, the earlier one gets it
+
+# A record of each kind of input that needs no other name.
+NATIVE = {
+    "labels": '{"query_id": "q1", "query": "why?", "relevance": {"a.md": 1}}',
+    "run": '{"query_id": "q1", "doc_ids": ["a.md", "b.md"]}',
+    "queries": '{"query_id": "q1", "query": "why?"}',
+    "docs": '{"doc_id": "a.md", "text": "Because."}',
+}
 
 _DOC_ID = "doc_id docno document_id corpus_id passage_id pid 文档id"
 _SOURCE = "source | file_name file source_file doc_name document_name | file_path | path | url uri"
@@ -66,6 +75,8 @@ RUN = {
     "sources": "sources",
     "pages": "pages",
 }
+DETAILS = {role: RUN[role] for role in (*QUERY, "latency_ms", "filter", "error")}
+NATIVE_RUN = frozenset([*DETAILS, *"doc_ids texts sources pages lines scores fused asked repeats_removed".split()])
 # A result: an object in a list, a row of a run's table, or a record of --docs.
 RESULT = {
     "doc_id": "doc_id | id | _id | chunk_id | docno document_id corpus_id passage_id pid 文档id | node_id id_ | path",
@@ -133,14 +144,20 @@ def _words(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
+@cache
+def _ranks(listed: str) -> dict[str, int]:
+    """The rank of each name as it is listed, folded, and folded in the plural."""
+    ranks = {each: rank for rank, names in enumerate(listed.split("|")) for each in names.split()}
+    plain = [each for each in reversed(ranks) if each[0].isalpha()]
+    return {**{fold(each) + ending: ranks[each] for ending in ("s", "") for each in plain}, **ranks}
+
+
 @lru_cache(maxsize=2**12)
 def rank_of(name: str, listed: str) -> int | None:
     """The rank of a name among those listed for a role, from 0. An exact spelling has its own: `_id` is below `id`."""
-    ranks = [(rank, each) for rank, names in enumerate(listed.split("|")) for each in names.split()]
-    exact = (rank for rank, each in ranks if each == name)
-    patterns = (rank for rank, each in ranks if "*" in each and fnmatchcase(_words(name), each))
-    folded = (rank for rank, each in ranks if each[0].isalpha() and fold(name) in (fold(each), fold(each) + "s"))
-    return next((rank for found in (exact, folded, patterns) for rank in found), None)
+    ranks = _ranks(listed)
+    patterns = (each for each in ranks if "*" in each and fnmatchcase(_words(name), each))
+    return next((ranks[each] for each in chain([name, fold(name)], patterns) if each in ranks), None)
 
 
 def has_name(name: str, names: Names) -> bool:

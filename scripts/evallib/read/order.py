@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +12,7 @@ from typing import Any
 
 from ..core import MAX_RESULTS, Options, Source, show
 from .mapping import Doubt
-from .values import is_numeral, numbers
+from .values import numbers
 
 Stretch = tuple[str, int, list[Any], list[Any], list[Any]]  # a query, its first line, and three columns of its rows
 
@@ -90,16 +88,6 @@ class Order:
         self.thousands = ","  # the marks that could separate thousands in this file
         self._deepest = max(options.k)
 
-    def numbers(self, line: int, what: str, values: Sequence[Any], marks: str) -> list[float]:
-        """The values of the rows that start on a line. An error has the line of the first that is no number."""
-        try:
-            odd = "" if math.isfinite(sum(map(float, values))) else "nan"
-        except (TypeError, ValueError, OverflowError):
-            odd = next((each for each in values if type(each) is str and not is_numeral(each)), "")
-        if odd and self.source.line_of is int and os.path.isfile(self.source.path):
-            line = next((number for number, text in self.source.lines() if number >= line and odd in text), line)
-        return numbers(self.source, line, what, values, marks)
-
     def _arrange(self, query: str, merits: list[float], docs: list[Any], *others: list[Any]) -> bool:
         """Sort as trec_eval does: the highest merit first, and ties by id, descending. Say whether any merit rose."""
         rises = merits != sorted(merits, reverse=True)
@@ -139,19 +127,14 @@ class Order:
         self, line: int, query: str, values: list[Any], docs: list[Any], *others: list[Any], ranks: Sequence[Any] = ()
     ) -> list[float]:
         """Order by scores, and return them in that order. TREC's `ranks` order nothing, but may contradict them."""
-        try:
-            scores = list(map(float, values))
-        except (TypeError, ValueError, OverflowError):
-            scores = []
-        if not (scores and math.isfinite(sum(scores))):
-            scores = self.numbers(line, "score", values, self.thousands)
+        scores = numbers(self.source, line, "score", values, self.thousands)
         is_falling = all(map(gt, scores, scores[1:]))
         written = scores if is_falling else scores.copy()
         rises = not is_falling and self._arrange(query, scores, docs, *others)
         if not rises and (not ranks or ranks[0] in ("0", "1")):
             self.counts["best first"] += scores[0] != scores[-1]
         elif ranks:
-            self._compare(query, self.numbers(line, "rank", ranks, ","), written)
+            self._compare(query, numbers(self.source, line, "rank", ranks, ","), written)
         else:
             self._count_rising(written)
         return scores
@@ -186,7 +169,7 @@ class Order:
         if not scores and values == _counting(len(values)):
             self.counts["from the top"] += 1
             return
-        ranks = self.numbers(line, "rank", values, ".,")
+        ranks = numbers(self.source, line, "rank", values, ".,")
         if fractions := [rank for rank in ranks if not rank.is_integer()]:
             fix = "if the column holds scores, name it score in a header (query_id, doc_id, score)"
             self.source.refuse(line, f"the rank is {show(fractions[0])}, not a whole number", fix)

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..core import Json, is_number
+from ..core import Json, Options, is_number
 from .values import parsed
 
 Span = tuple[int, int]  # the first and the last page or line
@@ -95,6 +95,15 @@ class Target(NamedTuple):
         return " | ".join(place.name for place in self.places)
 
 
+def any_of(targets: Iterable[Target], options: Options) -> list[Target]:
+    """The relevant ones as one target, which any of them meets, with their best grade. The others stay apart."""
+    targets = list(targets)
+    relevant = [target for target in targets if options.scale.relevant(target.grade)]
+    places = tuple(dict.fromkeys(place for target in relevant for place in target.places))
+    others = [target for target in targets if target not in relevant]
+    return [Target(places, max(target.grade for target in relevant)), *others] if relevant else targets
+
+
 def _spelled(span: Span) -> str:
     first, last = span
     return str(first) if first == last else f"{first}-{last}"
@@ -117,6 +126,8 @@ def relative(name: str, root: str) -> str:
 
 def spans_of(value: Any, pair_is_range: bool = True) -> tuple[Span, ...]:
     """Pages or lines such as 4, "4-5", "p. 4, 7" or [1, 9, 30], in order and apart. Anything else is a ValueError."""
+    if type(value) is int and 0 <= value < 10**9:
+        return ((value, value),)
     value = parsed(value)
     if type(value) is dict and len(value) == 2 and all(map(is_number, value.values())):  # {"from": 4, "to": 9}
         value = "{}-{}".format(*sorted(value.values()))

@@ -75,8 +75,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         raise InputError(f"the data is nested deeper than the limit of {MAX_NESTING} levels. Fix: flatten it.")
     if type(value) is list and {str, int}.issuperset(map(type, value)):
         return value.copy()
-    if type(value) is dict and {str}.issuperset(map(type, value)) and {str, int}.issuperset(map(type, value.values())):
-        return value.copy()
+    if type(value) is dict and {str}.issuperset(map(type, value)):
+        return {key: inner if type(inner) in (str, int) else plain(inner, depth + 1) for key, inner in value.items()}
     if isinstance(value, Mapping) or can(value, "_fields"):
         return fields_of(value, depth)
     if can(value, "to_pylist"):  # Arrow

@@ -8,18 +8,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..core import InputError, Json, Labels, Options, Query, as_text, is_number, show
-from .label_keys import LabelKeys
+from ..core import InputError, Json, Labels, Options, Query, Source, as_text, is_number, show
 from .labels import LabelFile
 from .mapping import column, find_key
 from .names import fold
 from .text import squeeze
-from .values import as_number, listed, numbers, parsed, pieces
+from .values import COMMAS, as_number, listed, numbers, parsed, pieces
 
 LENGTH = "query_length"
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # with the kana
 _WORD = rf"[{_IDEOGRAPHS}]|[^\W{_IDEOGRAPHS}]+(?:[-'’./][^\W{_IDEOGRAPHS}]+)*"
-_BETWEEN_TAGS = r"[,;|，；、\n]"
 _HEAVIEST = 1e100
 
 
@@ -74,7 +72,7 @@ class _Cell(NamedTuple):
     value: Any
     line: int
     file: LabelFile
-    keys: LabelKeys
+    source: Source
 
 
 class Facets:
@@ -92,7 +90,7 @@ class Facets:
             if file.keys and (spelled := find_key(key, file.columns)):
                 for query_id, line, value in zip(file.query_ids, file.lines, column(file.columns, spelled)):
                     if value is not None and value == value and value != "":
-                        rows.setdefault(query_id, []).append(_Cell(value, line, file, file.keys))
+                        rows.setdefault(query_id, []).append(_Cell(value, line, file, file.keys.source))
             ids = _listed_ids(self.labels, file)
             found = {**{query_id: rows[theirs] for query_id, theirs in ids.items() if theirs in rows}, **found}
         return found
@@ -138,12 +136,12 @@ def _numbers(cells: Sequence[_Cell], what: str) -> list[float]:
     if not cells:
         return []
     odd = next((cell for cell in cells if not is_number(as_number(cell.value))), cells[0])
-    return numbers(odd.keys.source, odd.line, what, [cell.value for cell in cells], ".,")
+    return numbers(odd.source, odd.line, what, [cell.value for cell in cells], ".,")
 
 
 def _total(last: _Cell, query_id: str, values: Sequence[float], differ: bool) -> float:
     """The rows of a query's labels repeat its weight. Those of a log each count, and add up."""
-    refuse, are_labels = partial(last.keys.source.refuse, last.line), last.file.labels.labelled
+    refuse, are_labels = partial(last.source.refuse, last.line), last.file.labels.labelled
     if not all(0 <= value <= _HEAVIEST for value in values):
         refuse(f"the weight of query {show(query_id)} is negative or too large", "use a number from 0 up")
     if are_labels and len(set(values)) > 1:
@@ -162,7 +160,7 @@ def _tags(value: Any) -> Iterable[str]:
 
 def _split(key: str, tags: dict[str, list[str]]) -> dict[str, list[str]]:
     """Take "refund; billing" for two tags under a key named so, or if one of them also stands alone."""
-    parts = {tag: pieces(tag, _BETWEEN_TAGS) for own in tags.values() for tag in own}
+    parts = {tag: pieces(tag, COMMAS) for own in tags.values() for tag in own}
     joined = [each for tag, each in parts.items() if len(each) > 1 and not re.fullmatch(r"-?\d+(,\d+)+", tag)]
     if fold(key) in ("tags", "标签") or any(part in parts for each in joined for part in each):
         return {query_id: sorted({part for tag in own for part in parts[tag]}) for query_id, own in tags.items()}

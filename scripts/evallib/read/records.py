@@ -90,7 +90,8 @@ def source_of(given: Any, name: str, options: Options) -> Source:
 
 
 def origin_of(source: Source, given: Any, syntax: str, reading: Reading) -> Origin:
-    return source.origin(syntax)._replace(path=path_of(given), fields=reading.fields(), unread=list(reading.unread))
+    unread = [key for key in reading.unread if key not in reading.elsewhere]
+    return source.origin(syntax)._replace(path=path_of(given), fields=reading.fields(), unread=unread)
 
 
 def records_of(

@@ -5,6 +5,7 @@ Replies and saved runs both come through here, so a list scores the same either 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from .mapping import Columns, Doubt, Mapping, Reading, columns_of, only_key, rol
 from .names import Names
 from .order import Order
 from .places import written_span
-from .values import as_number, is_container, is_map_of_numbers, parsed
+from .values import as_number, has_containers, is_map_of_numbers, parsed
 
 LISTS = {
     "doc_id": "doc_ids",
@@ -72,8 +73,10 @@ def _score(value: Any) -> Any:
 
 
 def _plain(role: str, column: list[Any]) -> list[Any]:
-    """A role's values as a native record has them. Most ids and texts already are."""
+    """A role's values as a native record has them. Most ids, texts and scores already are."""
     if role in ("doc_id", "source", "text") and list not in map(type, column):
+        return column
+    if role == "score" and {float}.issuperset(map(type, column)) and math.isfinite(sum(column)):
         return column
     return list(map({"doc_id": _single, "source": _single, "text": _text, "score": _score}.get(role, parsed), column))
 
@@ -119,7 +122,7 @@ class Lists:
         items = flat[lead]
         is_batch = _is_batch(items) and role != "pages"
         items = items[0] if is_batch else items
-        if role == "pages" or not any(map(is_container, items)):
+        if role == "pages" or not has_containers(items):
             is_bare = self.bare == "text" and role == "doc_ids" and "id" not in lead.casefold()
             columns = {"0" if is_bare else "ids" if lead == "ids" else role: items}
         else:
@@ -147,8 +150,13 @@ class Lists:
                 cause = f"{self.source.path}: {shorten(repr(items), 120)} could be rows or a batch of queries"
                 raise Doubt(cause, [stated.offer("doc_id", "0")], "give only one query's list of results")
 
+    def read(self, columns: Columns, order: Order, line: int, query: str) -> Json:
+        """These results as native lists. Those that have ranks go by them; otherwise they keep their order."""
+        values = self.mapping(columns).values(columns)
+        self.put_in_order(order, line, query, values)
+        return self.native(values)
+
     def put_in_order(self, order: Order, line: int, query: str, values: Columns) -> None:
-        """Results that have ranks go by those. Otherwise a list keeps its order, whatever its scores."""
         if ranks := values.pop("rank", None):
             unique = {id(each): each for each in values.values()}  # a key may have two roles
             order.by_rank(line, query, ranks, [""] * len(ranks), *unique.values())

@@ -1,43 +1,31 @@
-"""Which key of a run holds its queries, its lists and its ids, where names alone do not tell."""
+"""A run under other keys than the native ones: which of them holds its queries, its lists and its ids."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Container, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
 
-from ..core import Json, Source, as_text, is_number, show
+from ..core import Json, Records, as_text, is_number, show
 from . import names
-from .mapping import (
-    Columns,
-    Doubt,
-    Field,
-    Offer,
-    Reading,
-    Stated,
-    column,
-    columns_of,
-    find_key,
-    only_key,
-    roles_of,
-    unread_of,
-    with_samples,
+from .mapping import Columns, Doubt, Field, Keys, Mapping, Stated, columns_of, find_key, roles_of, with_samples
+from .names import DETAILS, LABELS, NATIVE_RUN, QUERY, RESULT, ROW, RUN, has_name, rank_of
+from .results import LEADS, LISTS, Lists, flattened
+from .rows import Rows
+from .runs import RunFile
+from .values import (
+    COMMAS,
+    has_containers,
+    is_container,
+    is_map_of_numbers,
+    leaves,
+    numbers,
+    parsed,
+    pieces,
+    separators_in,
 )
-from .results import LEADS, Lists
-from .shapes import NATIVE
-from .values import COMMAS, is_container, is_map_of_numbers, leaves, parsed, pieces
 
-DETAILS = {
-    role: names.RUN[role] for role in ("query_id", "query", "category", "group", "latency_ms", "filter", "error")
-}
-
-
-class Known(NamedTuple):
-    """What the labels tell of a run."""
-
-    ids: Container[str] = ()  # of documents, and their files
-    queries: Container[str] = ()  # their ids and their questions
-    key: str | None = None  # that holds the labels; while that is open, only what stops the reading is doubted
-    question: str = ""  # the key that holds their questions
+_SAMPLE = 200  # records in which keys are looked for
 
 
 def lead_of(roles: Container[str]) -> str:
@@ -48,7 +36,7 @@ def lead_of(roles: Container[str]) -> str:
 def _is_list(key: str, value: Any, stated: Stated) -> bool:
     """A list may also be a map of scores, or the text of a cell."""
     if type(value) is str:
-        is_named = stated.key("doc_ids", [key]) or names.rank_of(key, names.RUN["doc_ids"]) in (0, 1)
+        is_named = stated.key("doc_ids", [key]) or rank_of(key, RUN["doc_ids"]) in (0, 1)
         return bool(is_named) or type(parsed(value)) is list
     if type(value) is dict:
         return key == "doc_ids" or (is_map_of_numbers(value) and "." not in key)
@@ -58,143 +46,193 @@ def _is_list(key: str, value: Any, stated: Stated) -> bool:
 def record_roles(flat: Json, stated: Stated) -> dict[str, list[str]]:
     """The keys of a record or a reply that may hold its list, and those that describe its query."""
     lists = [key for key, value in flat.items() if _is_list(key, value, stated)]
-    leads = roles_of(lists, {role: names.RUN[role] for role in LEADS}, stated, LEADS, flat)
+    leads = roles_of(lists, {role: RUN[role] for role in LEADS}, stated, LEADS, flat)
     lead = next((role for role in LEADS if stated.key(role, lists)), lead_of(leads))
     others = [key for key in flat if key in ("error", "filter") or not (key in lists or is_container(flat[key]))]
     details = roles_of(others, DETAILS, stated, ["query"])
     return {**details, lead: leads[lead]} if lead else details
 
 
+def _numbers_a_list(positions: Sequence[Any]) -> bool:
+    return (
+        all(map(is_number, positions))
+        and min(positions) in (0, 1)
+        and max(positions) - min(positions) == len(positions) - 1
+    )
+
+
 class RunKeys:
     """Looks at the first records of a run. What they prove is added to the reading, as if the user had stated it."""
 
-    def __init__(self, source: Source, stated: Stated, known: Known) -> None:
-        self.source = source
-        self.given = stated  # by the user alone
-        self.known = known
-        self.reading = Reading(stated)
-        self.lists = Lists(source, self.reading, known.ids)
-        self.key = "doc_ids"  # that holds the results
+    def __init__(self, file: RunFile) -> None:
+        self.file = file
+        self.source, self.reading, self.known = file.source, file.reading, file.known
+        self.given = file.reading.stated  # by the user alone
+        self.lists = Lists(self.source, self.reading, self.known.ids)
+        self._mappings: dict[object, Mapping] = {}
+
+    def keys_of(self, columns: Columns) -> Keys:
+        return Keys(self.source, self.reading.stated, columns)
+
+    def records(self, items: Iterator[tuple[int, Json]], part: str) -> Records:
+        """Native records, from those that each hold a list, or else from rows. FILE#PART may name either."""
+        sample = list(islice(items, _SAMPLE + 1))
+        flats = [flattened(record) for _, record in sample]
+        columns = columns_of(flats, 0)
+        self.file.keys = set(columns)
+        self._find_query_id(self.keys_of(columns))
+        if self._find_list(columns, flats, part):
+            return ((line, self.native(line, record)) for line, record in chain(sample, items))
+        rows = Rows(self, [record for _, record in sample])
+        return ((line, self._with_latency(line, record)) for line, record in rows.records(chain(sample, items), part))
+
+    # -- What the first records prove --
 
     def _pin(self, role: str, key: str) -> None:
         stated = self.reading.stated
         self.reading.stated = stated._replace(fields=(Field(role, key), *stated.fields))
 
-    def offers(self, role: str, keys: Iterable[str]) -> list[Offer]:
-        return [self.given.offer(role, key) for key in keys]
+    def _holding(self, keys: Keys, among: Sequence[str], known: Container[str]) -> list[str]:
+        return [key for key in self.given.without_ignored(among) if any(leaf in known for leaf in leaves(keys[key]))]
 
-    def doubt(self, cause: str, columns: Columns, offers: Iterable[Offer]) -> Doubt:
-        cause = f"{self.source.path}: {cause}; the keys are {with_samples(columns, columns)}"
-        return Doubt(cause, offers, f"convert the run to lines such as {NATIVE['run']}")
-
-    def _holding(self, columns: Columns, keys: Sequence[str], known: Container[str]) -> list[str]:
-        return [key for key in self.given.without_ignored(keys) if any(leaf in known for leaf in leaves(columns[key]))]
-
-    def find_query_id(self, columns: Columns) -> None:
+    def _find_query_id(self, keys: Keys) -> None:
         """A mere `id` is the query's only if the labels have it. Otherwise it is the one key whose values they have."""
-        scalars = [key for key, values in columns.items() if not any(map(is_container, values))]
-        roles = roles_of(scalars, names.QUERY, self.given, ["query"])
-        named = [*roles.get("query_id", ()), *roles.get("query", ())]
-        is_sure = any(names.rank_of(key, names.QUERY["query_id"]) != 1 for key in named)
-        if is_sure or self._holding(columns, named, self.known.queries):
+        scalars, queries = keys.scalars(), self.known.queries
+        claims = keys.named(QUERY, scalars, ["query"])
+        named = claims.get("query_id", []) + claims.get("query", [])
+        if any(rank_of(key, QUERY["query_id"]) != 1 for key in named) or self._holding(keys, named, queries):
             return
-        free = [key for key in scalars if not names.has_name(key, names.ROW)]
-        holding = [key for key in free if all(as_text(value) in self.known.queries for value in columns[key])]
+        holding = [
+            key for key in scalars if not has_name(key, ROW) and all(as_text(each) in queries for each in keys[key])
+        ]
         if len(holding) == 1:
             self._pin("query_id", holding[0])
         elif not named:
-            raise self.doubt(
-                "no key is sure to hold the query ids", columns, self.offers("query_id", holding or scalars)
-            )
+            raise keys.doubt("no key is sure to hold the query ids", keys.offers(holding or scalars, "query_id"), "run")
 
     def _holds_lists(self, key: str, values: Sequence[Any]) -> bool:
         """Under a name that tells nothing, a cell is a list if labelled ids are among its parts."""
         if any(_is_list(key, value, self.given) for value in values):
             return True
-        if names.has_name(key, {**names.RUN, **names.ROW}):
+        if has_name(key, {**RUN, **ROW}):
             return False
         cells = (pieces(value, COMMAS) for value in values if type(value) is str and value not in self.known.ids)
         return any(part in self.known.ids and not part.isdecimal() for parts in cells if parts[1:] for part in parts)
 
-    def find_list(self, flats: Sequence[Json], part: str) -> bool:
-        """Settle which key holds each record's list, which FILE#PART may name. If none does, the records are rows."""
-        columns = columns_of(flats, 0)
+    def _find_list(self, columns: Columns, flats: Sequence[Json], part: str) -> bool:
+        """Settle which key holds each record's list. If none does, the records are rows."""
         lists = [key for key, values in columns.items() if self._holds_lists(key, values)]
-        if part and (key := find_key(part, lists)):
-            self._pin("doc_ids", key)
-        example: Json = {
-            key: [] if key in lists else next(filter(None, each), each[0]) for key, each in columns.items()
-        }
-        roles = record_roles(example, self.reading.stated)
-        role = lead_of(roles)
-        of_row = roles_of(columns.keys() - lists, {each: names.ROW[each] for each in ("doc_id", "rank")}, self.given)
+        if chosen := part and find_key(part, lists):
+            self._pin("doc_ids", chosen)
+        keys = self.keys_of(columns)
+        claims = record_roles({key: [] for key in lists}, keys.stated)
+        role = lead_of(claims)
+        of_row = keys.named({each: ROW[each] for each in ("doc_id", "rank")}, columns.keys() - lists)
         if not lists or (of_row and role in ("", "pages")):
             return False
-        if part and not find_key(part, lists):
+        if part and not chosen:
             self.source.refuse(0, f"the records have no list under {show(part)}", "correct what follows the #")
         if not role:
-            role, roles = "doc_ids", {"doc_ids": [self._list_of_ids(columns, lists)]}
-        self.key = only_key(self.source, self.given, role, roles[role], columns)
-        is_stated = any(self.reading.stated.key(each, lists) for each in LEADS)
-        self._pin(role, self.key)
+            others = [key for key in lists if key != self.known.key and not has_name(key, LABELS)]
+            role, claims = "doc_ids", {"doc_ids": self._holding(keys, others, self.known.ids)}
+            if len(claims[role]) != 1:
+                offers = keys.offers(claims[role] or lists, role) + keys.offers(lists, "texts")
+                raise keys.doubt("no key is sure to hold the results", offers, "run")
+        keys.take(**{role: claims[role]})
+        key = self.file.key = keys.roles[role]
+        self._pin(role, key)
 
-        found = ({**flat, self.key: parsed(flat.get(self.key))} for flat in flats)
-        results = [self.lists.columns(flat, self.key, role) for flat in found if type(flat[self.key]) is list]
-        self.find_id(results, names.RESULT)
+        found = ({**flat, key: parsed(flat.get(key))} for flat in flats)
+        results = [self.lists.columns(flat, key, role) for flat in found if type(flat[key]) is list]
+        self.find_id(results, RESULT)
         if self.known.key is not None:
             self._refuse_positions([each["position"] for each in results if "position" in each and "rank" not in each])
-            others = [] if is_stated else [key for key in lists if key not in (self.key, self.known.key, "error")]
-            self._refuse_second_list(columns, others)
+            if not any(keys.stated.key(each, lists) for each in LEADS):
+                self._refuse_second_list(keys, [each for each in lists if each not in (key, self.known.key, "error")])
         return True
-
-    def _list_of_ids(self, columns: Columns, lists: Sequence[str]) -> str:
-        others = [key for key in lists if key != self.known.key and not names.has_name(key, names.LABELS)]
-        holding = self._holding(columns, others, self.known.ids)
-        if len(holding) != 1:
-            offers = self.offers("doc_ids", holding or lists) + self.offers("texts", lists)
-            raise self.doubt("no key is sure to hold the results", columns, offers)
-        return holding[0]
 
     def find_id(self, lists: Sequence[Columns], table: names.Names) -> None:
         """Results that have no key with a listed name are known by the one key that holds labelled ids."""
-        keys = dict.fromkeys(key for each in lists for key in each)
-        columns = {key: [value for each in lists for value in each.get(key, ())] for key in keys}
-        roles = roles_of(columns, table, self.reading.stated, table)
-        if not columns or "0" in columns or roles.keys() & {"doc_id", "source"}:
+        every = dict.fromkeys(chain.from_iterable(lists))
+        keys = self.keys_of({key: [value for each in lists for value in each.get(key, ())] for key in every})
+        claims = keys.named(table, every, table)
+        if not every or "0" in every or claims.keys() & {"doc_id", "source"}:
             return
-        unread = unread_of(columns, (key for found in roles.values() for key in found))
-        free = [key for key in unread if not any(map(is_container, columns[key]))]
-        holding = self._holding(
-            columns, free + [key for key in roles.get("text", ()) if key == "document"], self.known.ids
-        )
+        keys.roles = {role: found[0] for role, found in claims.items()}
+        left = [key for key in keys.left() if not has_containers(keys[key])]
+        holding = self._holding(keys, left + ["document"] * (keys.roles.get("text") == "document"), self.known.ids)
         if len(holding) == 1:
             self._pin("doc_id", holding[0])
-        elif holding or not roles.keys() & {"text", "pages"}:
-            offers = self.offers("doc_id", holding or free) + self.offers("text", free)
-            raise self.doubt("no key is sure to hold the results' ids", columns, offers)
+        elif holding or not claims.keys() & {"text", "pages"}:
+            offers = keys.offers(holding or left, "doc_id") + keys.offers(left, "text")
+            raise keys.doubt("no key is sure to hold the results' ids", offers, "run")
 
     def _refuse_positions(self, lists: Sequence[list[Any]]) -> None:
         """A position is mostly a chunk's place in its document. One that numbers every list may be the rank."""
-        are_ranks = (
-            all(map(is_number, each)) and min(each) in (0, 1) and max(each) - min(each) == len(each) - 1
-            for each in lists
-        )
-        if (
-            all(are_ranks)
-            and any(each != sorted(each) for each in lists)
-            and not self.given.naming(["position"], ["rank"])
-        ):
+        could_reorder = all(map(_numbers_a_list, lists)) and any(each != sorted(each) for each in lists)
+        if could_reorder and not self.given.naming(["position"], ["rank"]):
             cause = f'{self.source.path}: "position" numbers the results in another order than they stand in'
             raise Doubt(cause, [self.given.offer(role, "position") for role in ("rank", "ignore")])
 
-    def _refuse_second_list(self, columns: Columns, others: Sequence[str]) -> None:
+    def _refuse_second_list(self, keys: Keys, others: Sequence[str]) -> None:
         """Another list of this query's results, or of labelled documents, may be the final order."""
+        first = self.file.key
         for key in self.given.without_ignored(others):
-            if names.has_name(key, {**names.RESULT, **names.LABELS}) or key.startswith(self.key + "."):
+            if has_name(key, {**RESULT, **LABELS}) or key.startswith(first + "."):
                 continue
-            for own, other in zip(column(columns, self.key), columns[key]):
+            for own, other in zip(keys[first], keys[key]):
                 ids, theirs = list(leaves(own)), list(leaves(other))
                 is_labelled = any(doc in self.known.ids and not doc.isdecimal() for doc in theirs)
                 if theirs != ids and (is_labelled or 2 * len(set(ids).intersection(theirs)) > len(theirs)):
-                    cause = f"{self.source.path}: two keys hold results: {with_samples(columns, [self.key, key])}"
-                    raise Doubt(cause, self.offers("doc_ids", [key, self.key]))
+                    cause = f"{self.source.path}: two keys hold results: {with_samples(keys.columns, [first, key])}"
+                    raise Doubt(cause, keys.offers([key, first], "doc_ids"))
+
+    # -- Each record --
+
+    def _with_latency(self, line: int, record: Json) -> Json:
+        """A table has it as text."""
+        if type(record.get("latency_ms")) is str:
+            cell = parsed(record["latency_ms"])
+            record["latency_ms"] = (
+                cell and numbers(self.source, line, "latency_ms", [cell], self.file.order.thousands)[0]
+            )
+        return record
+
+    def _mapping(self, flat: Json, columns: Columns) -> Mapping:
+        shape = tuple(flat)
+        if shape not in self._mappings:
+            keys = self.keys_of(columns)
+            keys.take(**record_roles(flat, keys.stated))
+            parallel = [key for key in flat if type(flat[key]) is list and has_name(key, RESULT)]
+            self._mappings[shape] = keys.mapping(*parallel, *NATIVE_RUN)
+            self.reading.add(self._mappings[shape], flat, RUN)
+        return self._mappings[shape]
+
+    def native(self, line: int, record: Json) -> Json:
+        """A record that holds a query's whole list, under native keys."""
+        flat = flattened(record)
+        columns = {key: [value] for key, value in flat.items()}
+        mapping = self._mapping(flat, columns)
+        native = {role: each[0] for role, each in mapping.values(columns).items()}
+        native.update((key, record[key]) for key in ("asked", "repeats_removed") if key in record)
+        query = str(self._with_latency(line, native).setdefault("query_id", native.get("query")))
+        role = lead_of(native)
+        if not role:
+            return {**native, "doc_ids": []} if record.get(self.file.key, "") is None else native
+        lead, items = mapping.keys[role], parsed(native.pop(role))
+        if type(items) is dict and items:
+            docs = list(items)
+            return {
+                **native,
+                "scores": self.file.order.by_score(line, query, list(items.values()), docs),
+                "doc_ids": docs,
+            }
+        if type(items) is str:
+            items = pieces(items, separators_in([items], self.known.ids))
+        if type(items) is not list or not items:
+            return {**native, "doc_ids": items or []}
+        results = self.lists.columns({**flat, lead: items}, lead, role)
+        lists = self.lists.read(results, self.file.order, line, query) or {"doc_ids": items}
+        # A native list of another length than the results is passed on, for the judge to refuse if it is needed.
+        uneven = {key: record[key] for key in LISTS.values() if type(record.get(key)) is list and key != lead}
+        return {**native, **uneven, **lists, "columns": results}

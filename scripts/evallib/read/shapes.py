@@ -7,17 +7,11 @@ from itertools import islice
 from typing import Any, NoReturn
 
 from ..core import Json, Source, pasted, show
-from .names import LABELS, QUERY, RESULT, RUN, has_name
+from .names import LABELS, NATIVE, QUERY, RESULT, RUN, has_name
 from .values import is_container
 
 Path = tuple[str, ...]
 
-NATIVE = {
-    "labels": '{"query_id": "q1", "query": "why?", "relevance": {"a.md": 1}}',
-    "run": '{"query_id": "q1", "doc_ids": ["a.md", "b.md"]}',
-    "queries": '{"query_id": "q1", "query": "why?"}',
-    "docs": '{"doc_id": "a.md", "text": "Because."}',
-}
 # By kind of input: the keys that an object's key and value stand for, if it is keyed.
 _KEYED = {
     "labels": ("query_id", "relevance"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +15,7 @@ from .columns import COMMENT_NOTE, TITLE_NOTE, Lines, is_comment, layout_of
 from .names import QUERY, count_listed, fold, has_name
 from .values import is_numeral
 
-_NULLS = ("", "NULL", "null", "\\N")  # as SQL clients write an absent value
+_NULLS = {"", "NULL", "null", "\\N"}  # as SQL clients write an absent value
 _RULE = re.compile(r"\|?(?: *:?-+:? *\|)+(?: *:?-+:?)?")
 _CODE = re.compile(r"`([^`]+)`")
 _LINK = re.compile(r"\[([^\[\]]+)\]\(([^()\s]+)\)")
@@ -27,6 +28,9 @@ class Header(NamedTuple):
 
 
 def _record(source: Source, line: int, header: Sequence[str], cells: Sequence[str], fix: str) -> Json:
+    record: Json = dict(zip(header, cells))
+    if len(record) == len(cells) and _NULLS.isdisjoint(cells):
+        return record
     if any(cells[len(header) :]):
         source.problem(line, f"the row has {len(cells)} cells and the header {len(header)}", fix)
     record = {name: None if cell in _NULLS else cell for name, cell in zip(header, cells)}
@@ -74,10 +78,15 @@ def _skip_title(source: Source, head: Lines, header: Header, width: int) -> None
             source.tally(TITLE_NOTE, line)
 
 
+def _is_again(cells: list[str], header: list[str]) -> bool:
+    """Where files were joined, each may start with a byte-order mark."""
+    return [cells[0].lstrip("\ufeff").strip('"'), *cells[1:]] == header
+
+
 def rows(source: Source, head: Lines, found: Header) -> Iterator[tuple[int, Json]]:
     csv.field_size_limit(MAX_LINE)
     number, separator = found
-    lines = (line + "\n" for _, block in source.blocks() for line in block[:-1].split("\n"))
+    lines: Iterable[str] = chain.from_iterable(io.StringIO(block) for _, block in source.blocks())
     if separator == " ":
         lines = (line.replace("\t", " ") for line in lines)
     reader = csv.reader(islice(lines, number - 1, None), delimiter=separator, skipinitialspace=True, strict=True)
@@ -89,8 +98,8 @@ def rows(source: Source, head: Lines, found: Header) -> Iterator[tuple[int, Json
             if not header:
                 header = cells
                 _skip_title(source, head, found, len(header))
-            elif cells == header or not "".join(cells).strip("-+:" if separator == "|" else ""):
-                pass  # the header of a second file, an empty row, or a rule that an SQL client drew
+            elif not "".join(cells).strip("-+:") or (cells[-1] == header[-1] and _is_again(cells, header)):
+                pass  # an empty row, a rule that an SQL client drew, or the header of a second file
             elif len(cells) == 1 and re.fullmatch(r"#.*|```|\(\d+ rows?\)", cells[0]):
                 source.tally(COMMENT_NOTE)
             elif len(cells) == 1 and not has_name(header[0], {"query": QUERY["query"]}):

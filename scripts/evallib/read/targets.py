@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 from ..core import Json, Options, Source, is_number, show
 from . import names
 from .grades import Grades
 from .mapping import Doubt, Field
-from .places import Place, Target, spans_of, written_span
+from .places import Place, Target, any_of, spans_of, written_span
 from .text import squeeze
 from .values import SURE_SEPARATORS, listed, parsed, pieces
 
@@ -20,15 +20,6 @@ _IDENTIFYING = {role: names.LABEL[role] for role in ("any_of", "doc_id", "source
 
 class Id(str):
     """A cell that is one id, however it looks."""
-
-
-def any_of(targets: Iterable[Target], options: Options) -> list[Target]:
-    """The relevant ones as one target, which any of them meets, with their best grade. The others stay apart."""
-    targets = list(targets)
-    relevant = [target for target in targets if options.scale.relevant(target.grade)]
-    places = tuple(dict.fromkeys(place for target in relevant for place in target.places))
-    others = [target for target in targets if target not in relevant]
-    return [Target(places, max(target.grade for target in relevant)), *others] if relevant else targets
 
 
 def is_map(value: Any) -> bool:
@@ -58,15 +49,15 @@ def objects_in(value: Any) -> Iterator[Json]:
         yield from objects_in([inner for key, inner in value.items() if names.has_name(key, _NESTING)])
 
 
-def beside(value: Any, items: Sequence[Any]) -> list[Any] | None:
+def beside(value: Any, items: Sequence[Any]) -> list[Any]:
     """A key's value for each of a record's labels, if it has one: in their row, a parallel list, or a map by id."""
     value = parsed(value)
     if type(value) is dict:
         docs = [item[0] if type(item) is tuple else item for item in items]
         found = [value.get(str(doc)) for doc in docs]
-        return found if any(each is not None for each in found) else None
+        return found if any(each is not None for each in found) else []
     values = pieces(value, SURE_SEPARATORS) if type(value) is str and len(items) > 1 else listed(value)
-    return values if len(values) == len(items) else None
+    return values if len(values) == len(items) else []
 
 
 class TargetReader:
@@ -101,8 +92,8 @@ class TargetReader:
     def _spread(self, role: str, value: Any, items: Sequence[Any]) -> list[Any]:
         """The pages of a single file may be a list of their own. A single value holds for every label."""
         value = parsed(value)
-        values = beside(value, items) if len(items) > 1 or role == "grade" or type(value) is dict else None
-        if values is None and len(items) > 1 and type(value) in (list, dict) and value:
+        values = beside(value, items) if len(items) > 1 or role == "grade" or type(value) is dict else []
+        if not values and len(items) > 1 and type(value) in (list, dict) and value:
             raise self._doubt(role, f"has {len(value)} values for {len(items)} labels", "give one for each label")
         return values or [value] * len(items)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import math
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
@@ -16,10 +17,11 @@ from ..core import JSON_ERRORS, Source, as_text, is_number, parse_json, show
 _NOTHING = {"", "-", "none", "null", "nan", "n/a", "<na>", "\\n", "无"}
 _QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s*(?=['"]))?""", re.DOTALL)
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is a fraction in one country and a thousand in another
+_BRACKET = re.compile(r"\s*[\[{(]")
 
-SURE_SEPARATORS = r"[;；\n]"
-COMMAS = r"[;；\n,，、|]"
-SPACES = r"(?:[;；,，、|\s]|(?<=\s)/(?=\s))"
+SURE_SEPARATORS = re.compile(r"[;；\n]")
+COMMAS = re.compile(r"[;；\n,，、|]")
+SPACES = re.compile(r"[;；,，、|\s]|(?<=\s)/(?=\s)")
 
 
 def parsed(value: Any) -> Any:
@@ -70,10 +72,13 @@ def is_container(value: object) -> bool:
     return type(value) in (list, dict)
 
 
+def has_containers(values: Iterable[Any]) -> bool:
+    return not {list, dict}.isdisjoint(map(type, values))
+
+
 def holds_containers(values: Iterable[Any]) -> bool:
-    """Whether any value of a column is a list or an object, also within a cell."""
-    marked = (each for each in values if type(each) is not str or "[" in each or "{" in each or "(" in each)
-    return any(map(is_container, map(parsed, marked)))
+    """The same, where a cell may also spell a list or an object."""
+    return has_containers(map(parsed, [each for each in values if type(each) is not str or _BRACKET.match(each)]))
 
 
 def is_map_of_numbers(value: object) -> bool:
@@ -92,15 +97,15 @@ def leaves(value: Any) -> Iterator[str]:
             yield from leaves(item)
     elif value is not None and type(value) is not bool:
         yield as_text(value)
-        if type(value) is str and re.search(SURE_SEPARATORS, value):
+        if type(value) is str and SURE_SEPARATORS.search(value):
             yield from pieces(value, SURE_SEPARATORS)
 
 
-def pieces(text: str, separators: str) -> list[str]:
-    return [piece.strip() for piece in re.split(separators, text) if piece.strip()]
+def pieces(text: str, separators: re.Pattern[str]) -> list[str]:
+    return list(filter(None, map(str.strip, separators.split(text))))
 
 
-def separators_in(cells: Sequence[str], known: Container[str]) -> str:
+def separators_in(cells: Sequence[str], known: Container[str]) -> re.Pattern[str]:
     """What separates the ids in these cells. A comma or a space does if the parts are known, and the whole is not."""
     unknown = [cell for cell in cells if cell not in known]
     for separators, enough in ((COMMAS, any), (SPACES, all)):
@@ -130,15 +135,23 @@ def word_of(value: Any) -> str:
 
 
 def numbers(source: Source, line: int, what: str, values: Sequence[Any], marks: str = ",") -> list[float]:
-    """Values of one column as finite numbers. `marks` are those that could separate thousands in it."""
-    with contextlib.suppress(TypeError, ValueError, OverflowError):
+    """A column, from that line on, as finite numbers. `marks` are those that could separate thousands in it."""
+    try:
         found = list(map(float, values))
         may_be_grouped = "." in marks and "." in "".join(map(str, values))
-        if math.isfinite(sum(found)) and bool not in map(type, values) and not may_be_grouped:
+        if (
+            math.isfinite(sum(found))
+            and (type(values[0]) is str or bool not in map(type, values))
+            and not may_be_grouped
+        ):
             return found
+    except (TypeError, ValueError, OverflowError):
+        pass
     cells = [as_text(value).strip() for value in values]
     if odd := [cell for cell in cells if not (is_numeral(cell) and math.isfinite(float(cell.replace(",", "."))))]:
         cause = f"the {what} is {'empty' if odd[0] == 'null' else show(odd[0]) + ', not a finite number'}"
+        if source.line_of is int and os.path.isfile(source.path):
+            line = next((number for number, text in source.lines() if number >= line and odd[0] in text), line)
         source.refuse(line, cause, "write a number such as 2 or 0.5, without a thousands separator")
     marked = [cell for cell, value in zip(cells, values) if type(value) is str and re.search("[.,]", cell)]
     if marked and all(_GROUPED.fullmatch(cell) and cell[-4] in marks for cell in marked):
