@@ -49,6 +49,16 @@ class RivalTest(ReadingCase):
     def test_ids_that_contain_the_labels(self):
         self.assertOffers(RELEVANT, renamed("chunk of {} no. 1"), {"--match contains": BINARY})
 
+    def test_a_remark_in_place_of_a_label(self):
+        for remark in ("TBD", "no answer", "待定"):
+            labels = as_lists("expected", {**RELEVANT, "q3": [remark]})
+            error = self.assertOffers(labels, RESULTS, {"--match ids": BINARY - 1 / 3})
+            self.assertIn(f'"{remark}"', error)
+
+    def test_a_bare_name_is_a_label_where_results_have_such_names(self):
+        labels = as_lists("expected", {**RELEVANT, "q3": ["Makefile"]})
+        self.assertScores(labels, {**RESULTS, "q3": ["LICENSE"]}, BINARY - 1 / 3)
+
     def test_otherwise_0_is_the_true_score(self):
         self.assertScores(RELEVANT, dict.fromkeys(RESULTS, ["z.md"]), 0)
         self.assertScores(RELEVANT, {"q1": ["part of a.md"], "q2": ["z.md"], "q3": ["z.md"]}, 0)

@@ -13,11 +13,10 @@ from .. import core
 from ..core import NO_LABELS, InputError, Labels, Options, Run, show
 from ..read import documents, queries
 from ..read.labels import LabelFile, no_labels, read_labels
-from ..read.mapping import Doubt, Field, Offer
+from ..read.mapping import Doubt, Field, Known, Offer
 from ..read.names import fold
 from ..read.places import Place, any_of, place_in, relative
 from ..read.records import Kept, file_of, path_of, rereadable
-from ..read.runs import Known
 from ..read.target_names import names_in, rewritten, targets_of, with_places, with_targets
 from ..read.values import Lazy
 from . import rivals
@@ -227,6 +226,8 @@ def _read(request: Request, options: Options, limit: int | None = None) -> Input
         _refuse_copy(file, labels, each._replace(answers=run.answers))
         for doubt in rivals.doubts(labels, run, options):
             raise doubt
+    for doubt in rivals.remarks(file, judged, options):
+        raise doubt
     return Inputs(_with_facets(labels, files, options, request.weighs_all), judged, file)
 
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import filterfalse, islice
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from ..core import Labels, Options, Run, show
+from ..read.labels import LabelFile
 from ..read.mapping import Doubt
 from ..read.places import as_path, relative
 from ..read.target_names import names_in, places_of
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from .targets import Shift
 
 _SAMPLE = 500  # queries; a habit shows in a sample
+_MARK_OF_ID = re.compile(r"[\d./\\]")
 _AS_THEY_STAND = "--match", "ids"
 
 
@@ -104,6 +107,21 @@ def _worst_first(run: Run, options: Options) -> Iterator[Doubt]:
             "half. Either the search is that bad, or the lists are stored worst first or scored by distance"
         )
         yield Doubt(cause, [("--order", options.order)], "if they are the wrong way round, reverse them")
+
+
+def remarks(file: LabelFile, runs: Sequence[Run], options: Options) -> Iterator[Doubt]:
+    """Where every result has a digit, a dot or a slash in its name, a golden set's "TBD" or "no answer" is no id."""
+    if not file.keys or file.labels.targets or options.match:
+        return
+    lone = [name for query in file.labels.queries.values() if query.ideal == (1,) for name in query.grades]
+    words = list(dict.fromkeys(filterfalse(_MARK_OF_ID.search, lone)))
+    results = (name for run in runs for answer in run.answers.values() for name in answer.top)
+    if words and any(map(meets, runs)) and all(map(_MARK_OF_ID.search, results)):
+        held = file.keys.evidence.held(words)
+        if words := [show(word) for word in words if word not in held]:
+            cause = f"{', '.join(words[:8])} may be no id, since every result has a digit, a dot or a slash"
+            fix = "leave the cell empty where a question has no label"
+            yield Doubt(f"{file.keys.source.path}: {cause}", [_AS_THEY_STAND], fix)
 
 
 def doubts(labels: Labels, run: Run, options: Options) -> Iterator[Doubt]:

@@ -9,13 +9,13 @@ from .. import core
 from ..core import Answer, Json, Labels, Options, Origin, Query, as_text, show
 from ..read import documents
 from ..read.documents import Document
-from ..read.mapping import Doubt, Field
+from ..read.mapping import Doubt, Field, Known
 from ..read.order import Scattered
 from ..read.places import relative
 from ..read.progress import Progress
 from ..read.queries import is_other_question
 from ..read.records import origin_of
-from ..read.runs import Known, RunFile
+from ..read.runs import RunFile
 from ..read.target_names import needs
 from .judge import Judge, RetryByFiles
 

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 from ..core import Json, Options, as_text, same_file
 from . import documents
+from .mapping import Known
 from .order import Scattered
 from .places import relative, spans_of
 from .records import file_of
-from .runs import Known, RunFile
+from .runs import RunFile
 from .text import normalise
 
 _QUERIES = 1000  # of each run that are looked at

@@ -10,19 +10,24 @@ from .evidence import Evidence
 from .grades import Grades
 from .label_keys import LabelKeys, NoLabels
 from .label_rows import LabelRows
-from .labels import LabelFile
-from .mapping import Reading, best_named, columns_of, empty_columns
+from .mapping import Doubt, Known, Reading, best_named, columns_of, empty_columns
 from .names import BESIDE, LABEL, LABELS, QUERY
-from .runs import Known
 from .values import Lazy, leaves
 
 
 def read_golden(
-    numbered: Sequence[tuple[int, Json]], grades: Grades, reading: Reading, runs: dict[str, Any], is_optional: bool
-) -> LabelFile:
-    """If labels are optional, a file in which no key is known to hold any is taken for mere questions."""
+    lines: Sequence[int],
+    records: Sequence[Json],
+    grades: Grades,
+    reading: Reading,
+    runs: dict[str, Any],
+    is_optional: bool,
+) -> tuple[Labels, list[str], LabelKeys, Doubt | None]:
+    """The labels, each record's query id, and the keys.
+
+    If labels are optional, a file in which no key is known to hold any is taken for mere questions, with that doubt.
+    """
     source, options, are_labels = grades.source, grades.options, reading.stated.scope == "labels"
-    lines, records = zip(*numbered)
     # No key has a role yet, so any value here may be the id that shows which key of a run holds its results.
     known = Lazy(lambda: {leaf.strip() for record in records for leaf in leaves(list(record.values()))})
     evidence = Evidence(runs, options if are_labels else options._replace(docs={}), Known(known, known))
@@ -48,4 +53,4 @@ def read_golden(
     reading.add(keys.mapping(), keys.columns, {**QUERY, **LABELS, **LABEL})
     reading.elsewhere = keys.facets
     source.finish()
-    return LabelFile(labels, reading, rows.query_ids, records, lines, keys, doubt)
+    return labels, rows.query_ids, keys, doubt

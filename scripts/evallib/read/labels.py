@@ -93,7 +93,9 @@ def read_labels(
         from .golden import read_golden
 
         source.finish()
-        file = read_golden(numbered, grades, reading, runs, labels_are_optional)
+        lines, records = zip(*numbered)
+        labels, query_ids, keys, doubt = read_golden(lines, records, grades, reading, runs, labels_are_optional)
+        file = LabelFile(labels, reading, query_ids, records, lines, keys, doubt)
     has_native_keys = not file.keys or all(file.keys.roles.get(role) == role for role in ("query_id", "relevance"))
     syntax = "native JSONL" if found.format == "JSONL" and has_native_keys else found.format
     return file._replace(labels=file.labels._replace(origin=origin_of(source, given, syntax, reading)))

@@ -109,6 +109,15 @@ class Stated(NamedTuple):
         return Field(role, key, "" if is_own else self.scope).offer
 
 
+class Known(NamedTuple):
+    """What the labels tell of a run."""
+
+    ids: Container[str] = ()  # of documents, and their files
+    queries: Container[str] = ()  # their ids and their questions
+    key: str | None = None  # that holds the labels; while that is open, only what stops the reading is doubted
+    question: str = ""  # the key that holds their questions
+
+
 class Mapping(NamedTuple):
     """How some records are read."""
 

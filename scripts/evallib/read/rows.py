@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, islice
 from operator import gt, lt
-from typing import TYPE_CHECKING
 
 from ..core import Json, Records, as_text, is_error, is_number, pasted, show
 from .mapping import Columns, Doubt, Field, Mapping, columns_of, empty_columns, with_samples
@@ -14,10 +13,8 @@ from .names import DETAILS, ROW
 from .order import Stretch, grouped
 from .records import split_part
 from .results import flattened
+from .run_keys import RunKeys
 from .values import as_number, numbers, parsed
-
-if TYPE_CHECKING:
-    from .run_keys import RunKeys
 
 _OF_QUERY = {**DETAILS, "query": DETAILS["query"].removesuffix(" text")}  # in a row, `text` is the document's
 _ASKING = {"query_id", "query"}
@@ -29,7 +26,7 @@ class Rows:
 
     def __init__(self, run: RunKeys, first: Sequence[Json]) -> None:
         self.run = run
-        self.source, self.order = run.source, run.file.order
+        self.source, self.order = run.source, run.order
         sample = columns_of(first)
         empty = empty_columns(first, sample)  # later rows may fill these
         self.details = self._details(sample, empty)
@@ -43,7 +40,7 @@ class Rows:
         )
         self.columns = own
         self.mapping: Mapping = run.lists.mapping(own, ROW)
-        run.file.key = self.mapping.keys.get("doc_id", "")
+        run.key = self.mapping.keys.get("doc_id", "")
 
         present = [role for role in _ORDERING if role in self.mapping.keys]
         stated = [role for role in present if keys.is_stated(role)]
@@ -73,7 +70,7 @@ class Rows:
         """With FILE#PART, only the rows that have that name in a column."""
         stretches = self._stretches(self._of_part(rows, part) if part else rows)
         outermost = {key.partition(".")[0] for key in self.mapping.keys.values()}
-        id_key = self.run.file.key
+        id_key = self.run.key
         for query, line, group, _, _ in grouped(self.source, stretches, self.order.is_scattered):
             columns = columns_of(group)
             record = {**self._shared(line, query, columns), "query_id": query}

@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Container, Sequence
+from itertools import chain
 from typing import Any
 
-from ..core import Json, Records, as_text, is_number, show
+from ..core import Json, as_text, is_number, show
 from . import names
-from .mapping import Columns, Doubt, Field, Keys, Mapping, Stated, columns_of, find_key, roles_of, with_samples
-from .names import DETAILS, LABELS, NATIVE_RUN, QUERY, RESULT, ROW, RUN, has_name, rank_of
-from .results import LEADS, LISTS, Lists, flattened
-from .rows import Rows
-from .runs import RunFile
+from .mapping import Columns, Doubt, Field, Keys, Known, Reading, Stated, find_key, roles_of, with_samples
+from .names import DETAILS, LABELS, QUERY, RESULT, ROW, RUN, has_name, rank_of
+from .order import Order
+from .results import LEADS, Lists
 from .values import (
     COMMAS,
     has_containers,
     is_container,
     is_map_of_numbers,
     leaves,
-    numbers,
     parsed,
     pieces,
-    separators_in,
 )
-
-_SAMPLE = 200  # records in which keys are looked for
 
 
 def lead_of(roles: Container[str]) -> str:
@@ -64,29 +59,14 @@ def _numbers_a_list(positions: Sequence[Any]) -> bool:
 class RunKeys:
     """Looks at the first records of a run. What they prove is added to the reading, as if the user had stated it."""
 
-    def __init__(self, file: RunFile) -> None:
-        self.file = file
-        self.source, self.reading, self.known = file.source, file.reading, file.known
-        self.given = file.reading.stated  # by the user alone
-        self.lists = Lists(self.source, self.reading, self.known.ids)
-        self._mappings: dict[object, Mapping] = {}
+    def __init__(self, order: Order, reading: Reading, known: Known) -> None:
+        self.source, self.order, self.reading, self.known = order.source, order, reading, known
+        self.given = reading.stated  # by the user alone
+        self.lists = Lists(self.source, reading, known.ids)
+        self.key = "doc_ids"  # that holds the results
 
     def keys_of(self, columns: Columns) -> Keys:
         return Keys(self.source, self.reading.stated, columns)
-
-    def records(self, items: Iterator[tuple[int, Json]], part: str) -> Records:
-        """Native records, from those that each hold a list, or else from rows. FILE#PART may name either."""
-        sample = list(islice(items, _SAMPLE + 1))
-        flats = [flattened(record) for _, record in sample]
-        columns = columns_of(flats, 0)
-        self.file.keys = set(columns)
-        self._find_query_id(self.keys_of(columns))
-        if self._find_list(columns, flats, part):
-            return ((line, self.native(line, record)) for line, record in chain(sample, items))
-        rows = Rows(self, [record for _, record in sample])
-        return ((line, self._with_latency(line, record)) for line, record in rows.records(chain(sample, items), part))
-
-    # -- What the first records prove --
 
     def _pin(self, role: str, key: str) -> None:
         stated = self.reading.stated
@@ -95,8 +75,9 @@ class RunKeys:
     def _holding(self, keys: Keys, among: Sequence[str], known: Container[str]) -> list[str]:
         return [key for key in self.given.without_ignored(among) if any(leaf in known for leaf in leaves(keys[key]))]
 
-    def _find_query_id(self, keys: Keys) -> None:
+    def find_query_id(self, columns: Columns) -> None:
         """A mere `id` is the query's only if the labels have it. Otherwise it is the one key whose values they have."""
+        keys = self.keys_of(columns)
         scalars, queries = keys.scalars(), self.known.queries
         claims = keys.named(QUERY, scalars, ["query"])
         named = claims.get("query_id", []) + claims.get("query", [])
@@ -119,8 +100,8 @@ class RunKeys:
         cells = (pieces(value, COMMAS) for value in values if type(value) is str and value not in self.known.ids)
         return any(part in self.known.ids and not part.isdecimal() for parts in cells if parts[1:] for part in parts)
 
-    def _find_list(self, columns: Columns, flats: Sequence[Json], part: str) -> bool:
-        """Settle which key holds each record's list. If none does, the records are rows."""
+    def find_list(self, columns: Columns, flats: Sequence[Json], part: str) -> bool:
+        """Settle which key holds each record's list, which FILE#PART may name. If none does, the records are rows."""
         lists = [key for key, values in columns.items() if self._holds_lists(key, values)]
         if chosen := part and find_key(part, lists):
             self._pin("doc_ids", chosen)
@@ -139,7 +120,7 @@ class RunKeys:
                 offers = keys.offers(claims[role] or lists, role) + keys.offers(lists, "texts")
                 raise keys.doubt("no key is sure to hold the results", offers, "run")
         keys.take(**{role: claims[role]})
-        key = self.file.key = keys.roles[role]
+        key = self.key = keys.roles[role]
         self._pin(role, key)
 
         found = ({**flat, key: parsed(flat.get(key))} for flat in flats)
@@ -176,7 +157,7 @@ class RunKeys:
 
     def _refuse_second_list(self, keys: Keys, others: Sequence[str]) -> None:
         """Another list of this query's results, or of labelled documents, may be the final order."""
-        first = self.file.key
+        first = self.key
         for key in self.given.without_ignored(others):
             if has_name(key, {**RESULT, **LABELS}) or key.startswith(first + "."):
                 continue
@@ -186,53 +167,3 @@ class RunKeys:
                 if theirs != ids and (is_labelled or 2 * len(set(ids).intersection(theirs)) > len(theirs)):
                     cause = f"{self.source.path}: two keys hold results: {with_samples(keys.columns, [first, key])}"
                     raise Doubt(cause, keys.offers([key, first], "doc_ids"))
-
-    # -- Each record --
-
-    def _with_latency(self, line: int, record: Json) -> Json:
-        """A table has it as text."""
-        if type(record.get("latency_ms")) is str:
-            cell = parsed(record["latency_ms"])
-            record["latency_ms"] = (
-                cell and numbers(self.source, line, "latency_ms", [cell], self.file.order.thousands)[0]
-            )
-        return record
-
-    def _mapping(self, flat: Json, columns: Columns) -> Mapping:
-        shape = tuple(flat)
-        if shape not in self._mappings:
-            keys = self.keys_of(columns)
-            keys.take(**record_roles(flat, keys.stated))
-            parallel = [key for key in flat if type(flat[key]) is list and has_name(key, RESULT)]
-            self._mappings[shape] = keys.mapping(*parallel, *NATIVE_RUN)
-            self.reading.add(self._mappings[shape], flat, RUN)
-        return self._mappings[shape]
-
-    def native(self, line: int, record: Json) -> Json:
-        """A record that holds a query's whole list, under native keys."""
-        flat = flattened(record)
-        columns = {key: [value] for key, value in flat.items()}
-        mapping = self._mapping(flat, columns)
-        native = {role: each[0] for role, each in mapping.values(columns).items()}
-        native.update((key, record[key]) for key in ("asked", "repeats_removed") if key in record)
-        query = str(self._with_latency(line, native).setdefault("query_id", native.get("query")))
-        role = lead_of(native)
-        if not role:
-            return {**native, "doc_ids": []} if record.get(self.file.key, "") is None else native
-        lead, items = mapping.keys[role], parsed(native.pop(role))
-        if type(items) is dict and items:
-            docs = list(items)
-            return {
-                **native,
-                "scores": self.file.order.by_score(line, query, list(items.values()), docs),
-                "doc_ids": docs,
-            }
-        if type(items) is str:
-            items = pieces(items, separators_in([items], self.known.ids))
-        if type(items) is not list or not items:
-            return {**native, "doc_ids": items or []}
-        results = self.lists.columns({**flat, lead: items}, lead, role)
-        lists = self.lists.read(results, self.file.order, line, query) or {"doc_ids": items}
-        # A native list of another length than the results is passed on, for the judge to refuse if it is needed.
-        uneven = {key: record[key] for key in LISTS.values() if type(record.get(key)) is list and key != lead}
-        return {**native, **uneven, **lists, "columns": results}

@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ..core import Json, Options, Records
-from .mapping import Reading, Stated
+from .mapping import Known, Reading, Stated
 from .names import NATIVE_RUN
 from .order import Order
 from .records import file_of, records_of, source_of
 
 if TYPE_CHECKING:
-    from .run_keys import RunKeys
-
-
-class Known(NamedTuple):
-    """What the labels tell of a run."""
-
-    ids: Container[str] = ()  # of documents, and their files
-    queries: Container[str] = ()  # their ids and their questions
-    key: str | None = None  # that holds the labels; while that is open, only what stops the reading is doubted
-    question: str = ""  # the key that holds their questions
+    from .run_records import RunRecords
 
 
 def _is_native(record: Json) -> bool:
@@ -45,10 +35,10 @@ class RunFile:
         self.key = "doc_ids"  # that holds the results
 
     @cached_property
-    def _run_keys(self) -> RunKeys:
-        from .run_keys import RunKeys  # TREC and native runs need none of that
+    def _other(self) -> RunRecords:
+        from .run_records import RunRecords  # TREC and native runs need none of that
 
-        return RunKeys(self)
+        return RunRecords(self.order, self.reading, self.known)
 
     def records(self) -> Records:
         items, part = iter(self._found.items), self._found.part
@@ -59,5 +49,7 @@ class RunFile:
         if self.format == "JSONL" and self.keys >= {"query_id", "doc_ids"}:
             self.format = "native JSONL"
         if _is_native(first[1]) and not (part or self.reading.stated.fields) and self._found.format == "JSONL":
-            return ((at, each if _is_native(each) else self._run_keys.native(at, each)) for at, each in items)
-        return self._run_keys.records(items, part)
+            return ((at, each if _is_native(each) else self._other.native(at, each)) for at, each in items)
+        records = self._other.all(items, part)
+        self.key, self.keys = self._other.run.key, self._other.keys
+        return records
