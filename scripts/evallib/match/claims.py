@@ -228,27 +228,21 @@ def _differs(claim: Claim, witness: Claim) -> bool:
 
 def _shared(first: Claim, second: Claim) -> int | None:
     """If the second chunk takes up the passage where the first breaks off, the characters that both have."""
-    if first.whole or second.whole:
-        return None
-    if first.part.in_passage >= second.part.in_passage or first.part.end >= second.part.end:
+    if first.whole or second.whole or first.part.in_passage >= second.part.in_passage:
         return None
     shared = first.part.end - second.part.in_passage
-    return max(shared, 0) if shared >= -_SEAM else None
-
-
-def _seams(claim: Claim, witnesses: Sequence[Claim]) -> list[int]:
-    """For each chunk that leads into this one or on from it, the characters that both have."""
-    seams = []
-    for witness in witnesses:
-        if claim.telling or witness.telling:
-            seams += [_shared(witness, claim), _shared(claim, witness)]
-    return [shared for shared in seams if shared is not None]
+    return max(shared, 0) if -_SEAM <= shared < second.part.length else None
 
 
 def _follows(claim: Claim, witnesses: Sequence[Claim]) -> list[int]:
-    """The same for the chunks that lead into it, if they are beyond chance."""
-    seams = [_shared(witness, claim) for witness in witnesses if witness.telling]
-    return [shared for shared in seams if shared is not None]
+    """For each chunk that leads into this one and is beyond chance, the characters that both have."""
+    return [shared for each in witnesses if each.telling and (shared := _shared(each, claim)) is not None]
+
+
+def _seams(claim: Claim, witnesses: Sequence[Claim]) -> list[int]:
+    """The same for the chunks that lead into it or on from it, if either of the two is beyond chance."""
+    telling = [each for each in witnesses if claim.telling or each.telling]
+    return [shared for each in telling for shared in (_shared(each, claim), _shared(claim, each)) if shared is not None]
 
 
 def _has_instead(witness: Claim, claim: Claim) -> bool:
@@ -312,12 +306,12 @@ def splitter_of(passages: Iterable[Sequence[Claim]], openings: Sequence[headings
             if claim.whole or claim.suspect or not claim.telling:
                 continue
             seams = _follows(claim, claims)
-            if seams:
-                behind.update(claim.heading)
-                bare += not claim.heading
-            held = any(witness.whole and _agrees(claim, witness) for witness in claims)
-            overlapping += not claim.heading and (held or any(seams))
             abutting += 0 in seams
+            if not claim.heading:
+                bare += bool(seams)
+                overlapping += any(seams) or any(_agrees(claim, witness) for witness in claims if witness.whole)
+            elif seams:
+                behind.update(claim.heading)
     shown = {form for form, count in behind.items() if count > max(1, bare)}
     shown |= {form for form in claimed - shown if any(each.show(form) for each in openings)}
     # A document may repeat a sentence, so a few overlaps among many clean cuts show nothing.

@@ -10,7 +10,7 @@ from __future__ import annotations
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate, count, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -65,6 +65,7 @@ class Cover(NamedTuple):
     passages overlap: one character of a result then serves several, and precision would pass 1.
     """
 
+    total: int  # characters of the passages
     # By passage.
     found: tuple[int, ...]  # the first rank at which the results so far cover half of it, or 0
     counts: tuple[int, ...]  # its characters that the whole list covers
@@ -83,10 +84,6 @@ class Cover(NamedTuple):
     def __hash__(self) -> int:
         """Scores are cached by their Cover, and its arrays have no hash."""
         return hash(self.pieces)
-
-    @property
-    def total(self) -> int:
-        return sum(self.lengths)
 
     def top(self, k: int) -> tuple[int, int, int]:
         """The covered, useful and returned characters of the first k results."""
@@ -168,8 +165,9 @@ def judged(found: Survey, splitter: Splitter, witnesses: Sequence[Witnesses] = (
 
 def cover(found: Survey, believed: Iterable[Ruling], chosen: Sequence[int]) -> Cover:
     """Add up what these rulings, in the order of their ranks, cover of the passages with the chosen indices."""
-    columns = {index: column for column, index in enumerate(chosen)}
-    seen = [bytearray(found.lengths[index]) for index in chosen]
+    columns = dict(zip(chosen, count()))
+    lengths = [found.lengths[index] for index in chosen]
+    seen = list(map(bytearray, lengths))
     found_at = [0] * len(chosen)
     counts = [0] * len(chosen)
     pieces = []
@@ -189,14 +187,15 @@ def cover(found: Survey, believed: Iterable[Ruling], chosen: Sequence[int]) -> C
                 counts[column] += end - start
                 covered[rank - 1] += end - start
             _mark(seen[column], claim.part)
-            if not found_at[column] and 2 * counts[column] >= len(seen[column]):
+            if not found_at[column] and 2 * counts[column] >= lengths[column]:
                 found_at[column] = rank
         useful[rank - 1] = _length(_union(fresh), found.returned[rank - 1])
     ranges = [piece[1:] for piece in pieces]
     return Cover(
+        total=sum(lengths),
         found=tuple(found_at),
         counts=tuple(counts),
-        lengths=tuple(map(len, seen)),
+        lengths=tuple(lengths),
         covered=_running(covered),
         useful=_running(useful),
         returned=found.returned,

@@ -70,25 +70,25 @@ def _all_found(ranking: Ranking, k: int) -> float:
 # ---- Targets. The examples have the passages "abcdefghij" and "xyz", and the one result "abcdefghij klmno". ----
 
 
-def _in_free_places(measure: Callable[[Ranking, int], float], ranking: Ranking, k: int) -> float:
-    """Targets met at one rank take the next free places, so that no list beats the ideal one."""
-    placed: list[tuple[int, float]] = []
-    for rank, grade in ranking.judged:
-        placed.append((max(rank, placed[-1][0] + 1 if placed else 1), grade))
-    return measure(ranking._replace(judged=placed), k)
+def _of_targets(measure: Callable[[Ranking, int], float], takes_places: bool, ranking: Ranking, k: int) -> float:
+    """A metric of documents, for targets. Those that a run without pages cannot tell apart count as one.
+
+    With `takes_places`, targets met at one rank take the next free places, so that no list beats the ideal one.
+    """
+    if ranking.cover and (merged := ranking.cover.merged):
+        judged = sorted([each for each in merged if each[0]], key=lambda each: (each[0], -each[1]))
+        ranking = ranking._replace(judged=judged, ideal=sorted([grade for _, grade in merged], reverse=True))
+    if takes_places and len(dict(ranking.judged)) < len(ranking.judged):
+        placed: list[tuple[int, float]] = []
+        for rank, grade in ranking.judged:
+            placed.append((max(rank, placed[-1][0] + 1 if placed else 1), grade))
+        ranking = ranking._replace(judged=placed)
+    return measure(ranking, k)
 
 
 def _covering_share(ranking: Ranking, k: int) -> float:
     """The share of the k slots that meet a relevant target, or cover any of one."""
     return len(ranking.cover.serving(k)) / k if ranking.cover else 0.0
-
-
-def _once_merged(measure: Callable[[Ranking, int], float], ranking: Ranking, k: int) -> float:
-    """Targets that a run without pages cannot tell apart count as one."""
-    if ranking.cover and (merged := ranking.cover.merged):
-        judged = sorted([each for each in merged if each[0]], key=lambda each: (each[0], -each[1]))
-        ranking = ranking._replace(judged=judged, ideal=sorted([grade for _, grade in merged], reverse=True))
-    return measure(ranking, k)
 
 
 def _text_recall(found: Cover, k: int) -> float:
@@ -146,9 +146,8 @@ def _for_targets(metric: Metric) -> Metric:
         return metric._replace(measure=_covering_share)
     if metric.labels == "text":
         return metric
-    by_rank = metric.name in ("recall", "mrr", "hit", "all_found")
-    measure = metric.measure if by_rank else partial(_in_free_places, metric.measure)
-    return metric._replace(measure=partial(_once_merged, measure))
+    takes_places = metric.name not in ("recall", "mrr", "hit", "all_found")
+    return metric._replace(measure=partial(_of_targets, metric.measure, takes_places))
 
 
 def chosen(options: Options, labels: Labels) -> list[Metric]:

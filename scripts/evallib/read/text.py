@@ -41,8 +41,8 @@ def squeeze(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def _folded(text: str, dropped: bytes) -> str:
-    """Squeeze a text, make its quotes and hyphens plain, and drop those ASCII characters and the invisible ones.
+def normalise(text: str, dropped: bytes = _SPACES_AND_MARKS) -> str:
+    """The form in which a quote is looked for: squeezed, with plain quotes and hyphens, and without Markdown's marks.
 
     Bytes drop the spaces in one pass, which is quicker than splitting a text into words.
     """
@@ -62,9 +62,4 @@ def _replaced(text: str, table: dict[str, str]) -> str:
 
 def with_marks(text: str) -> str:
     """The form in which a keyword such as A* is looked for."""
-    return _folded(text, _SPACES)
-
-
-def normalise(text: str) -> str:
-    """The form in which a quote is looked for: that of `with_marks`, less Markdown's emphasis."""
-    return _folded(text, _SPACES_AND_MARKS)
+    return normalise(text, _SPACES)
