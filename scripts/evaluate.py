@@ -436,15 +436,11 @@ JSON_ERRORS: tuple[type[Exception], ...] = (ValueError, KeyError, RecursionError
 def scan_json(text: str, start: int = 0) -> tuple[Any, int]:
     """Return the JSON value at `start` and where it ends, or raise one of JSON_ERRORS."""
     value, end = _DECODER.raw_decode(text, start)
-    if end - start > 2 * MAX_NESTING and text.count("[", start, end) + text.count("{", start, end) > MAX_NESTING:
-        level = [value]
-        for _ in range(MAX_NESTING + 1):
-            level = [item for item in level if isinstance(item, (dict, list))]
-            if not level:
-                return value, end
-            level = [inner for item in level for inner in (item.values() if isinstance(item, dict) else item)]
-        raise RecursionError
-    return value, end
+    level = [value] if end - start > 2 * MAX_NESTING else []
+    for _ in range(MAX_NESTING + 1):
+        if not (level := gc.get_referents(*level)):  # what these lists and objects hold, gathered without a loop
+            return value, end
+    raise RecursionError
 
 
 def parse_json(text: str) -> Any:
@@ -695,7 +691,7 @@ def with_details(source: Source, line: int, record: Json, answer: Answer) -> Ans
     if latency is not None and not (is_number(latency) and latency >= 0):
         source.problem(line, f"latency_ms is {show(latency)}", "use a finite number from 0 up, or null if not measured")
     asked = asked if type(asked) is dict else None
-    if is_error(record.get("error")):
+    if "error" in record and is_error(record["error"]):
         return NO_ANSWER._replace(latency=latency, error=masked(as_text(record["error"])), asked=asked)
     repeats = answer.repeats + (removed if type(removed) is int and 0 < removed <= MAX_RESULTS else 0)
     return answer._replace(

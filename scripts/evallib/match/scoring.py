@@ -89,7 +89,7 @@ class _Queries:
         with Progress() as progress:
             for count, (line, record) in enumerate(self.file.records()):
                 query_id = record.get("query_id")
-                if len(record) > 2 or type(query_id) is not str or query_id not in queries:
+                if type(query_id) is not str or query_id not in queries or not _DETAILS.isdisjoint(record):
                     query_id = self.file.source.identifier(line, "query_id", query_id)
                     text = as_text(record.get("query") or "").strip()
                     if query_id not in queries and query_id not in left_out:
