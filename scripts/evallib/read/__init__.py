@@ -1,10 +1,16 @@
 """Files, Python data and replies become labels and native records.
 
-    records    any syntax gives the same records: tables, columns, shapes, yaml and python_data do the work
-    mapping    which key has which role: by --field, or else by the table in names
-    labels     label_keys chooses the keys, by the evidence of the runs where names do not tell; left_keys looks at the
-               others; then label_rows and targets make each query's Targets
-    runs       records become ranked lists, through run_keys, rows, results and order
+A CSV file of labels takes this way:
+
+    labels      opens it, and is done at once if it is native
+    records     tells its syntax. tables makes a record of each row, as columns, shapes and yaml do for the others
+    golden      lays the records out by column, and takes the next three steps
+    label_keys  gives the keys their roles: by --field, by the table in names, or by the evidence of the runs
+    left_keys   refuses any other key that could change the labels
+    label_rows  turns each row's values into Targets (see targets and places), and target_names puts them in Labels
+
+A run goes from runs through records and, unless it is native, run_records. That has run_keys find the keys, rows gather
+a table's rows, and results and order make each ranked list. mapping has what labels, runs and replies share.
 
 Whatever cannot be settled raises a Doubt, which holds the flags that might settle it.
 """

@@ -25,7 +25,7 @@ ROLES = (
     "scores",
     "ignore",  # the key means nothing
 )
-_FIELD = re.compile(rf"(?:(?P<scope>.+?):)??(?P<role>{'|'.join(ROLES)})=(?P<key>.+)", re.DOTALL)
+_FIELD = rf"(?s)(?:(?P<scope>.+?):)??(?P<role>{'|'.join(ROLES)})=(?P<key>.+)"
 _PART = r"\{(.+?)\}"  # of a template
 _SHARING = ({"query_id", "query"}, {"doc_id", "source"}, {"doc_id", "title"})  # one key may have both roles
 _DEEPEST = 3  # objects within a record
@@ -53,7 +53,7 @@ def parse_fields(value: Any) -> list[Field]:
     texts = [f"{role}={key}" for role in value for key in texts_of(value[role])] if type(value) is dict else value
     fields: dict[object, Field] = {}
     for text in texts_of(texts):
-        if not (match := _FIELD.fullmatch(text)):
+        if not (match := re.fullmatch(_FIELD, text)):
             raise ValueError(f"{text!r} is not [INPUT:]ROLE=KEY with ROLE one of {', '.join(ROLES)}")
         field = Field(match["role"], match["key"], match["scope"] or "")
         if fields.setdefault(field if field.role == "ignore" else (field.role, field.scope), field) != field:

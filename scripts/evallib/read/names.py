@@ -129,7 +129,7 @@ LIBRARIES = {
         },
     ),
 }
-RAGAS_MARK = re.compile(r"^<\d+-hop>\s*")  # ragas puts one before each passage of a question in several steps
+RAGAS_MARK = r"^<\d+-hop>\s*"  # ragas puts one before each passage of a question in several steps
 
 _AGAINST = re.compile(r"(^|_)(not|non|negative|avoid|distractor|predicted|retrieved)s?(_|$)|[非不]")
 

@@ -13,10 +13,10 @@ from .values import parsed
 Span = tuple[int, int]  # the first and the last page or line
 
 _ONE = r"(?:(?:pages?|pp?|lines?|l|slides?)\.?|第)? *(\d{1,9})(?:\.0)? *[页行]?"  # pandas writes 4.0 beside a gap
-_SPAN = re.compile(rf" *{_ONE}(?: *(?:[-–—~至到]|to|\.\.) *{_ONE})? *")
-_SEPARATOR = re.compile(r"[,;|、&]|and|(?<=\d)\s+(?=\d)")
-_ID_WITH_LINES = re.compile(r"(.+\.[A-Za-z]\w*)(?::L?|#L)(\d{1,9}(?:-L?\d{1,9})?)")
-_ID_WITH_PAGES = re.compile(r"(?:(.*[^\s,]),? ?)?(?:#page=|(?:^| )(?:pp?\. ?|page )|第(?=[\d-]+页))([\d,-]{1,60})页?")
+_SPAN = rf" *{_ONE}(?: *(?:[-–—~至到]|to|\.\.) *{_ONE})? *"
+_SEPARATOR = r"[,;|、&]|and|(?<=\d)\s+(?=\d)"
+_ID_WITH_LINES = r"(.+\.[A-Za-z]\w*)(?::L?|#L)(\d{1,9}(?:-L?\d{1,9})?)"
+_ID_WITH_PAGES = r"(?:(.*[^\s,]),? ?)?(?:#page=|(?:^| )(?:pp?\. ?|page )|第(?=[\d-]+页))([\d,-]{1,60})页?"
 
 
 class Result(NamedTuple):
@@ -134,12 +134,14 @@ def spans_of(value: Any, pair_is_range: bool = True) -> tuple[Span, ...]:
     elif type(value) is list and len(value) == 2 and pair_is_range:
         value = "{}-{}".format(*value)
     items = value if type(value) is list else [] if value is None else [value]
-    written = (piece for item in items for piece in _SEPARATOR.split(unicodedata.normalize("NFKC", str(item)).lower()))
+    written = (
+        piece for item in items for piece in re.split(_SEPARATOR, unicodedata.normalize("NFKC", str(item)).lower())
+    )
     return _joined(map(_span, written))
 
 
 def _span(text: str) -> Span:
-    match = _SPAN.fullmatch(text)
+    match = re.fullmatch(_SPAN, text)
     if not match or int(match[1]) > int(match[2] or match[1]):
         raise ValueError(text)
     return int(match[1]), int(match[2] or match[1])
@@ -166,9 +168,9 @@ def written_span(values: Json, unit: str) -> Any:
 def place_in(doc: str) -> Place:
     """An id such as a.py:40-55, a.pdf#page=4 or "a.pdf p.4-5" as a file and its lines or pages. Another stays whole."""
     try:
-        paged = _ID_WITH_PAGES.fullmatch(doc)
+        paged = re.fullmatch(_ID_WITH_PAGES, doc)
         file, pages = (paged[1] or "", spans_of(paged[2])) if paged else (doc, ())
-        lined = _ID_WITH_LINES.fullmatch(file)
+        lined = re.fullmatch(_ID_WITH_LINES, file)
         return Place(lined[1], pages, spans_of(lined[2])[0]) if lined else Place(file, pages)
     except ValueError:
         return Place(doc)

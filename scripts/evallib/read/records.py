@@ -32,7 +32,7 @@ from .order import Order
 
 _HEAD = 30  # lines
 _COMMENT = re.compile(r"^[ \t]*(?:#|//|```).*", re.MULTILINE)  # no JSON string holds a line break, so this is no data
-_YAML_ENTRY = re.compile(r"""---(?: |$)|%YAML |[-?](?: |$)|(?:"[^"]*"|'[^']*'|[^\s"'{\[][^\t]*?) *:(?: |$)""")
+_YAML_ENTRY = r"""---(?: |$)|%YAML |[-?](?: |$)|(?:"[^"]*"|'[^']*'|[^\s"'{\[][^\t]*?) *:(?: |$)"""
 _BETWEEN = re.compile(r"\s*[,:]?\s*")
 
 
@@ -254,7 +254,9 @@ def _is_yaml(head: Lines) -> bool:
     margin = len(head[0][1]) - len(head[0][1].lstrip())
     lines = [line[margin:1000] for _, line in head]
     outer = [line for line in lines if not re.match(r"[\s\]}]", line)]
-    if not _YAML_ENTRY.match(lines[0]) or 3 * sum(bool(_YAML_ENTRY.match(line)) for line in outer) < 2 * len(outer):
+    if not re.match(_YAML_ENTRY, lines[0]) or 3 * sum(bool(re.match(_YAML_ENTRY, line)) for line in outer) < 2 * len(
+        outer
+    ):
         return False
     is_nested = any(re.search(r"^ +\S|^- \{|: +[\[{]", line) for line in lines)
     is_mixed = len({line.startswith("-") for line in outer}) > 1

@@ -16,9 +16,9 @@ from .names import QUERY, count_listed, fold, has_name
 from .values import is_numeral
 
 _NULLS = {"", "NULL", "null", "\\N"}  # as SQL clients write an absent value
-_RULE = re.compile(r"\|?(?: *:?-+:? *\|)+(?: *:?-+:?)?")
-_CODE = re.compile(r"`([^`]+)`")
-_LINK = re.compile(r"\[([^\[\]]+)\]\(([^()\s]+)\)")
+_RULE = r"\|?(?: *:?-+:? *\|)+(?: *:?-+:?)?"
+_CODE = r"`([^`]+)`"
+_LINK = r"\[([^\[\]]+)\]\(([^()\s]+)\)"
 _SEARCHED = 2000  # lines in which the first Markdown table must start
 
 
@@ -131,7 +131,7 @@ def _markdown_lines(source: Source) -> Iterator[_Line]:
         if is_hidden:
             is_hidden = "-->" not in text
             continue
-        is_rule = bool(_RULE.fullmatch(text[:2000]))
+        is_rule = bool(re.fullmatch(_RULE, text[:2000]))
         if above:
             yield _Line(*above, is_rule and "|" in above[1])
         above = None if is_rule else (number, text)
@@ -150,8 +150,8 @@ def _linked(link: re.Match[str]) -> str:
 def _unmarked(name: str, cell: str) -> str:
     """A cell without Markdown's marks. A question keeps those inside it, as a run would have it."""
     if has_name(name, QUERY):
-        return cell[1:-1] if _CODE.fullmatch(cell) else cell
-    pieces = _CODE.split(_LINK.sub(_linked, re.sub(r"(?i)<br ?/?>", "\n", cell)))
+        return cell[1:-1] if re.fullmatch(_CODE, cell) else cell
+    pieces = re.split(_CODE, re.sub(_LINK, _linked, re.sub(r"(?i)<br ?/?>", "\n", cell)))
     between, spans = pieces[::2], pieces[1::2]
     if len(spans) > 1 and not "".join(between).strip(" \n,;，；、"):
         return json.dumps(spans, ensure_ascii=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -137,7 +138,7 @@ class TargetReader:
         by_text = self.options.match == "passages" or role != "relevance" or not name or pages or lines
         if text is not None and by_text and not (type(text) in (str, int) and squeeze(str(text))):
             self._refuse(f"a passage is {show(text)}", "give one text; for several, use any_of")
-        text = names.RAGAS_MARK.sub("", str(text)) if text is not None and by_text else ""
+        text = re.sub(names.RAGAS_MARK, "", str(text)) if text is not None and by_text else ""
         if text and self.options.match == "passages":
             pages = lines = ()
         if not (text or (role != "passages" and (name or pages))):

@@ -15,8 +15,8 @@ from typing import Any
 from ..core import JSON_ERRORS, Source, as_text, is_number, parse_json, show
 
 _NOTHING = {"", "-", "none", "null", "nan", "n/a", "<na>", "\\n", "无"}
-_QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s*(?=['"]))?""", re.DOTALL)
-_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is a fraction in one country and a thousand in another
+_QUOTED = r"""(?s)('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s*(?=['"]))?"""
+_GROUPED = r"-?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 is a fraction in one country and a thousand in another
 _BRACKET = re.compile(r"\s*[\[{(]")
 
 SURE_SEPARATORS = re.compile(r"[;；\n]")
@@ -46,7 +46,7 @@ def parsed(value: Any) -> Any:
     ):
         warnings.simplefilter("ignore")
         # NumPy leaves the commas out, and Python would join the neighbours.
-        found = ast.literal_eval(_QUOTED.sub(lambda match: match[1] + ("" if match[2] is None else ","), text))
+        found = ast.literal_eval(re.sub(_QUOTED, lambda match: match[1] + ("" if match[2] is None else ","), text))
         if isinstance(found, (list, tuple, set, dict)):
             return json.loads(json.dumps(sorted(found, key=str) if isinstance(found, set) else found))
     is_unquoted_list = text[0] == "[" and not re.search(r"""[\[\]{}'"]""", text[1:-1])
@@ -154,7 +154,7 @@ def numbers(source: Source, line: int, what: str, values: Sequence[Any], marks: 
             line = next((number for number, text in source.lines() if number >= line and odd[0] in text), line)
         source.refuse(line, cause, "write a number such as 2 or 0.5, without a thousands separator")
     marked = [cell for cell, value in zip(cells, values) if type(value) is str and re.search("[.,]", cell)]
-    if marked and all(_GROUPED.fullmatch(cell) and cell[-4] in marks for cell in marked):
+    if marked and all(re.fullmatch(_GROUPED, cell) and cell[-4] in marks for cell in marked):
         cause = f"the {what} {show(marked[0])} could have a decimal mark or a thousands separator"
         source.refuse(line, cause, "save numbers without thousands separators, and fractions with four decimals")
     if len({mark for cell in marked for mark in ".," if mark in cell}) > 1:
