@@ -179,6 +179,14 @@ class ReportTest(Case):
             "search has relevant results in its top 2 that reranked misses: 0.5000", str(evaluate(labels, runs, k=2))
         )
 
+    def test_fusion_is_suggested_only_if_it_was_not_tried(self):
+        data = {"q": ["a", "b"]}, {"q": ["a"]}, {"q": ["b"]}
+        for lang, advice in (("en", "go by the advice on fusion"), ("zh", "以融合的建议为准")):
+            self.assertIn("--fuse", self.evaluate(*data, flags=f"--lang {lang}").out)
+            fused = self.evaluate(*data, flags=f"--lang {lang} --fuse a,b").out
+            self.assertNotIn("--fuse", fused)
+            self.assertIn(advice, fused)
+
     def test_a_perfect_run_has_nothing_to_fix(self):
         report = evaluate({"q": ["a"]}, {"a": {"q": ["a"]}})
         self.assertEqual(report.to_dict()["runs"]["a"]["diagnosis"], [])

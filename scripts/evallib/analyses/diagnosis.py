@@ -8,11 +8,10 @@ sources of all results if the run has them.
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import accumulate, chain, islice
 from operator import attrgetter
 from typing import Optional
 
@@ -23,6 +22,7 @@ from ..core import (
     Finding,
     Heading,
     Json,
+    Labels,
     Run,
     Table,
     Voice,
@@ -34,10 +34,10 @@ from ..read.places import as_path, place_in
 from ..read.target_names import places_of
 
 _CHANCE = 0.025  # for each of the two causes that name a place
+_GLANCE = 20_000  # files, which mostly show that no place is odd, and so spare a look at all of them
 _EXAMPLES = 2  # queries for each cause
 _RESULTS = 3  # shown for each example
 _ROWS, _ROWS_COMPARED = 6, 3
-_MAY_NAME_A_PART = re.compile("[:# 页]")
 
 Label = tuple[str, str]  # a query's id, and a key of its grades
 Misses = Mapping[Label, float]  # the recall that each costs
@@ -46,7 +46,23 @@ Blame = Mapping[Label, Optional[str]]  # the misses that a cause explains, each 
 
 def _file(name: str) -> str:
     """The file of an id such as a.py:40-55 or a.md#usage."""
-    return as_path(place_in(name).source.partition("#")[0] if _MAY_NAME_A_PART.search(name) else name)
+    return name if _is_plain(name) else as_path(place_in(name).source.partition("#")[0])
+
+
+def _is_plain(text: str) -> bool:
+    """Whether it has nothing that could name a part of a file, or spell a path in another way."""
+    return not any(map(text.__contains__, (":", "#", " ", "页", "\\", "./")))
+
+
+def _files(names: Collection[str]) -> set[str]:
+    files = set(names if _is_plain("".join(names)) else map(_file, set(names)))
+    files.discard("")
+    return files
+
+
+def _files_of_labels(labels: Labels, names: Collection[str]) -> set[str]:
+    """A group points to several, and a bare quote to none."""
+    return _files([place.source for name in names for place in places_of(labels, name)] if labels.targets else names)
 
 
 def _folders(file: str) -> list[str]:
@@ -54,10 +70,15 @@ def _folders(file: str) -> list[str]:
     return list(accumulate(part + "/" for part in file.split("/")[:-1]))
 
 
-def _folders_and_type(file: str) -> list[str]:
-    _, dot, extension = file.rpartition(".")
-    is_type = dot and extension.isalnum() and extension[0].isalpha()
-    return [*_folders(file), f"*.{extension}"] if is_type else _folders(file)
+def _places(files: Collection[str]) -> Counter[str]:
+    """How many of the files each folder and each file type holds."""
+    sizes: Counter[str] = Counter()
+    for folder, n in Counter([file[: file.rfind("/") + 1] for file in files]).items():
+        sizes.update(dict.fromkeys(_folders(folder), n))
+    for ending, n in Counter([file.rpartition(".")[2] for file in files if "." in file]).items():
+        if ending.isalnum() and ending[0].isalpha():
+            sizes[f"*.{ending}"] = n
+    return sizes
 
 
 def _beyond_chance(odd: Collection[str], others: Collection[str]) -> set[str]:
@@ -66,12 +87,12 @@ def _beyond_chance(odd: Collection[str], others: Collection[str]) -> set[str]:
     If a tenth of all files are odd, one of 20 places has three of them and nothing else with a chance of at most
     20 * 0.1^3 = 0.02.
     """
-    one_of_each = {(file.rpartition("/")[0], file.rpartition(".")[2]): file for file in others}  # folder and type
-    sizes = Counter(chain.from_iterable(map(_folders_and_type, odd)))
-    ordinary = set(chain.from_iterable(map(_folders_and_type, one_of_each.values())))
-    places = len(ordinary.union(sizes))
-    total = len(odd) + len(others)
-    return {place for place in sizes.keys() - ordinary if (len(odd) / total) ** sizes[place] * places < _CHANCE}
+    sizes = _places(odd)
+    if sizes.keys() <= _places(list(islice(others, _GLANCE))).keys():
+        return set()
+    ordinary = _places(others).keys()
+    places, share = len(ordinary | sizes), len(odd) / (len(odd) + len(others))
+    return {place for place in sizes.keys() - ordinary if share ** sizes[place] * places < _CHANCE}
 
 
 def _costliest(misses: Misses, suspects: Mapping[Label, Collection[str]]) -> Blame:
@@ -89,29 +110,23 @@ class _Evidence:
 
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
-        self.k = evaluation.options.k[0]
         self.stale: Mapping[str, Sequence[str]] = evaluation.data["qrels"].get("stale_labels", {})
         names = "".join(chain.from_iterable(map(attrgetter("grades"), evaluation.labels.queries.values())))
         self.has_paths = has_folder(names) or "." in names
 
-    def files(self, name: str) -> set[str]:
-        """Those that a label points to: several for a group, and none for a bare quote."""
-        return {_file(place.source) for place in places_of(self.evaluation.labels, name)} - {""}
-
     @cached_property
     def labelled(self) -> set[str]:
         """The files of all labels above grade 0."""
-        queries = self.evaluation.labels.queries.values()
-        names = {name for query in queries for name, grade in query.grades.items() if grade}
-        return set(chain.from_iterable(map(self.files, names)))
+        labels = self.evaluation.labels
+        names = [name for query in labels.queries.values() for name, grade in query.grades.items() if grade]
+        return _files_of_labels(labels, names)
 
     @cached_property
     def in_top(self) -> dict[str, set[Label]]:
         """The labels in each run's top k."""
+        k = self.evaluation.k
         return {
-            name: {
-                (q, label) for q, answer in run.answers.items() for rank, _, label in answer.judged if rank <= self.k
-            }
+            name: {(q, label) for q, answer in run.answers.items() for rank, _, label in answer.judged if rank <= k}
             for name, run in self.evaluation.runs.items()
         }
 
@@ -121,13 +136,15 @@ class _Diagnosis:
 
     def __init__(self, evidence: _Evidence, run: Run) -> None:
         self.evidence = evidence
-        self.evaluation = evidence.evaluation
-        self.k = evidence.k
+        self.evaluation = evaluation = evidence.evaluation
+        self.labels = evaluation.labels
+        self.k = k = evaluation.k
         self.run = run
-        self.is_relevant = self.evaluation.options.scale.relevant
-        coverage = self.evaluation.coverage(run.name)
+        coverage = evaluation.coverage(run.name)
         self.no_answer = {*unanswered(coverage), *coverage["empty_queries"]}
-        self.is_deep = max(map(attrgetter("length"), run.answers.values()), default=0) > self.k
+        self.is_deep = max(map(attrgetter("length"), run.answers.values()), default=0) > k
+        deep = run.answers.items() if self.is_deep else ()
+        self.low_ranks = {(q, label): rank for q, answer in deep for rank, _, label in answer.judged if rank > k}
 
     @cached_property
     def tops(self) -> list[Sequence[str]]:
@@ -135,13 +152,7 @@ class _Diagnosis:
 
     @cached_property
     def returned(self) -> set[str]:
-        return set(map(_file, set(chain.from_iterable(self.tops)))) - {""}
-
-    @cached_property
-    def low(self) -> dict[Label, int]:
-        """The rank of each label below the top k."""
-        scored = self.evaluation.scored if self.is_deep else ()
-        return {(q, label): rank for q in scored for rank, _, label in self.run.answer(q).judged if rank > self.k}
+        return _files(list(chain.from_iterable(self.tops)))
 
     def unanswered(self, misses: Misses) -> Blame:
         return {label: None for label in misses if label[0] in self.no_answer} if self.no_answer else {}
@@ -151,17 +162,21 @@ class _Diagnosis:
         return {label: None for label in misses if label[1] in stale.get(label[0], ())} if stale else {}
 
     def never_returned(self, misses: Misses) -> Blame:
-        evidence = self.evidence
-        if not evidence.has_paths:
+        if not self.evidence.has_paths:
             return {}
-        returned = self.returned.union(map(_file, self.run.matching.sources if self.run.matching else ()))
-        if returned.isdisjoint(evidence.labelled):  # the run does not say which files its results are from
+        labels, matching = self.labels, self.run.matching
+        returned = self.returned | _files(matching.sources) if matching else self.returned
+        if returned.isdisjoint(self.evidence.labelled):  # the run does not say which files its results are from
             return {}
-        met = {name for answer in self.run.answers.values() for _, _, name in answer.judged}
-        returned.update(*(files for files in map(evidence.files, met) if len(files) == 1))
-        sought = {label: files for label in misses if (files := evidence.files(label[1]))}
-        absent = _beyond_chance(set(chain.from_iterable(sought.values())) - returned, returned)
-        suspects = {label: absent.intersection(*map(_folders_and_type, files)) for label, files in sought.items()}
+        met = [name for answer in self.run.answers.values() for _, _, name in answer.judged]
+        if labels.targets:  # of a group, it is not known which file came back
+            met = [name for name in set(met) if len(_files_of_labels(labels, [name])) == 1]
+        returned = returned | _files_of_labels(labels, met)
+        absent = _beyond_chance(_files_of_labels(labels, [name for _, name in misses]) - returned, returned)
+        suspects = {}
+        for label in misses if absent else ():
+            files = _files_of_labels(labels, [label[1]])
+            suspects[label] = [place for place, n in _places(files).items() if n == len(files) and place in absent]
         return _costliest(misses, suspects)
 
     def _in_most_lists(self) -> set[str]:
@@ -176,75 +191,70 @@ class _Diagnosis:
         frequent = self._in_most_lists()
         if not (frequent or has_folder("".join(chain.from_iterable(self.tops)))):
             return set()
-        labelled = self.evidence.labelled.union(  # a bare quote's file is known only from the result that met it
-            _file(answer.files[rank - 1])
+        met = [  # a bare quote's file is known only from the result that met it
+            answer.files[rank - 1]
             for answer in self.run.answers.values()
             for rank, grade, _ in answer.judged
             if grade and rank <= len(answer.files)
-        )
+        ]
+        labelled = self.evidence.labelled | _files(met)
         folders = _beyond_chance(self.returned - labelled, labelled) if labelled else set()
         return {name for name in frequent if _file(name) not in labelled} | {f for f in folders if f.endswith("/")}
 
     def crowded_out(self, misses: Misses) -> Blame:
-        ranks = {label: rank for label, rank in self.low.items() if label in misses}
-        crowders = self._crowders() if ranks else set()
+        low = self.ranked_low(misses)
+        crowders = self._crowders() if low else set()
         suspects = {}
-        for label, rank in ranks.items() if crowders else ():
-            answer = self.run.answers[label[0]]
+        for label in low if crowders else ():
+            answer, rank = self.run.answers[label[0]], self.low_ranks[label]
             above = (answer.files or answer.top)[: rank - 1]
             slots = Counter(place for name in above for place in crowders.intersection([name, *_folders(_file(name))]))
             suspects[label] = [place for place, n in slots.items() if rank - n <= self.k]
         return _costliest(misses, suspects)
 
     def found_by_other(self, misses: Misses) -> Blame:
-        if len(self.evaluation.runs) == 1:
+        if not self.evaluation.comparisons:
             return {}
         in_top, left = self.evidence.in_top, set(misses)
         best = max(in_top, key=lambda name: len(left & in_top[name]))  # a run's own top k has none of its misses
-        return {label: best for label in misses if label in in_top[best]}
+        return dict.fromkeys(filter(in_top[best].__contains__, misses), best)
 
     def ranked_low(self, misses: Misses) -> Blame:
-        return {label: None for label in self.low if label in misses}
+        return dict.fromkeys(filter(self.low_ranks.__contains__, misses)) if self.is_deep else {}
 
     def not_found(self, misses: Misses) -> Blame:
         return dict.fromkeys(misses)
 
     def _missed(self, query_id: str) -> list[str]:
-        grades = self.evaluation.labels.queries[query_id].grades.copy()
+        grades = self.labels.queries[query_id].grades.copy()
         for rank, _, label in self.run.answer(query_id).judged:
             if rank <= self.k:
                 grades.pop(label, None)
-        return [label for label, grade in grades.items() if self.is_relevant(grade)]
+        return [label for label, grade in grades.items() if self.evaluation.options.scale.relevant(grade)]
 
     def _losses(self) -> dict[str, float]:
         """What each query takes from the mean recall."""
         scored, weights = self.evaluation.scored, self.evaluation.weights
+        total = math.fsum(map(weights.__getitem__, scored)) if weights else len(scored)
         recalls = zip(scored, self.evaluation.values(self.run.name, f"recall@{self.k}"))
-        if not weights:
-            n = len(scored)
-            return {query_id: (1 - recall) / n for query_id, recall in recalls if recall < 1}
-        total = math.fsum(map(weights.__getitem__, scored))
-        return {query_id: (1 - recall) * weights[query_id] / total for query_id, recall in recalls if recall < 1}
+        return {q: (1 - recall) * (weights[q] if weights else 1) / total for q, recall in recalls if recall < 1}
 
     def _row(self, cause: str, where: str | None, losses: Mapping[str, float], blame: Blame) -> Json:
         queries = sorted(losses, key=losses.__getitem__, reverse=True)
         examples = []
         for query_id in queries[:_EXAMPLES]:
-            grades = self.evaluation.labels.queries[query_id].grades
             own = [name for name in self._missed(query_id) if not blame or blame.get((query_id, name), "") == where]
-            label = max(sorted(own), key=grades.__getitem__)
-            examples.append({"query_id": query_id, "label": label, "rank": self.low.get((query_id, label))})
+            label = max(sorted(own), key=self.labels.queries[query_id].grades.__getitem__)
+            examples.append({"query_id": query_id, "label": label, "rank": self.low_ranks.get((query_id, label))})
         lost = math.fsum(losses.values())
         return {"cause": cause, "where": where, "lost_recall": lost, "queries": queries, "examples": examples}
 
-    def _rows(self) -> Iterator[Json]:
+    def rows(self) -> list[Json]:
         losses, evidence = self._losses(), self.evidence
-        is_alone = len(self.evaluation.runs) == 1
-        if is_alone and not (self.is_deep or self.no_answer or evidence.stale or evidence.has_paths):
-            if losses:  # only one cause can apply, which spares a large run the work for each label
-                yield self._row("not_found", None, losses, {})
-            return
-        misses = {}
+        if not (self.evaluation.comparisons or self.is_deep or self.no_answer or evidence.stale or evidence.has_paths):
+            # Only one cause can apply, which spares a large run the work for each label.
+            return [self._row("not_found", None, losses, {})] if losses else []
+        misses, rows = {}, []
         for query_id, loss in losses.items():  # shared out, since targets that a run cannot tell apart count as one
             missed = self._missed(query_id)
             for name in missed:
@@ -259,22 +269,20 @@ class _Diagnosis:
             self.not_found,
         ):
             blame = cause(misses)
-            places: dict[str | None, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+            places: dict[str | None, dict[str, float]] = defaultdict(dict)
             for label, where in blame.items():
-                places[where][label[0]] += misses.pop(label)
-            for where, by_query in places.items():
-                yield self._row(cause.__name__, where, by_query, blame)
-
-    def rows(self) -> list[Json]:
-        return sorted(self._rows(), key=lambda row: (-round(row["lost_recall"], 12), row["where"] or ""))
+                by_query = places[where]
+                by_query[label[0]] = by_query.get(label[0], 0) + misses.pop(label)
+            rows += [self._row(cause.__name__, where, by_query, blame) for where, by_query in places.items()]
+        return sorted(rows, key=lambda row: (-round(row["lost_recall"], 12), row["where"] or ""))
 
 
 # ---- Saying it ----
 
 
-def _words(say: Voice, row: Json, name: str, k: int) -> tuple[str, str]:
+def _words(say: Voice, evaluation: Evaluation, name: str, row: Json) -> tuple[str, str]:
     """A cause, and the next step."""
-    where = row["where"]
+    where, k = row["where"], evaluation.k
     return {
         "unanswered": (
             say("Queries are missing, failed or empty"),
@@ -291,7 +299,9 @@ def _words(say: Voice, row: Json, name: str, k: int) -> tuple[str, str]:
         ),
         "found_by_other": (
             say("{where:60} has relevant results in its top {k} that {name:60} misses", where=where, name=name, k=k),
-            say("If it is an earlier stage, the later one lost them; if not, try --fuse."),
+            say("If it is an earlier stage, the later one lost them; if not, go by the advice on fusion.")
+            if evaluation.options.fuse
+            else say("If it is an earlier stage, the later one lost them; if not, try --fuse."),
         ),
         "ranked_low": (say("Relevant results rank below {k}", k=k), say("Try a reranker, or a larger k.")),
         "not_found": (say("Relevant results are not in the list"), say("Read those queries.")),
@@ -302,16 +312,16 @@ def _rows_of(evaluation: Evaluation, name: str) -> list[Json]:
     return [row for row in evaluation.data["runs"][name]["diagnosis"] if round(row["lost_recall"], 4)]
 
 
-def _shown(evaluation: Evaluation, name: str, most: int) -> list[Json]:
+def _shown(evaluation: Evaluation, name: str) -> list[Json]:
     """The largest causes that name a place, and then the largest of the others. Those have up to half of the room."""
-    rows = _rows_of(evaluation, name)
+    rows, most = _rows_of(evaluation, name), _ROWS_COMPARED if evaluation.comparisons else _ROWS
     others = [row for row in rows if row["where"] is None]
     placed = [row for row in rows if row["where"] is not None][: most - min(len(others), most // 2)]
     return [*placed, *others][:most]
 
 
 def _line(say: Voice, evaluation: Evaluation, name: str, row: Json) -> str:
-    cause, step = _words(say, row, name, evaluation.options.k[0])
+    cause, step = _words(say, evaluation, name, row)
     other = evaluation.runs[row["where"]] if row["cause"] == "found_by_other" else None
     queries = say.link(say("{n} {n:query|queries}", n=len(row["queries"])), name, row["queries"], cause, other)
     template = "**{cause}**: {lost:.4f} of recall, in {queries}. {step}"
@@ -320,7 +330,7 @@ def _line(say: Voice, evaluation: Evaluation, name: str, row: Json) -> str:
 
 def _out_of_reach(evaluation: Evaluation) -> float:
     """The recall that a perfect top k lacks. One result can meet several targets, so those have no such limit."""
-    k, queries, scored = evaluation.options.k[0], evaluation.labels.queries, evaluation.scored
+    k, queries, scored = evaluation.k, evaluation.labels.queries, evaluation.scored
     if evaluation.labels.targets or max(map(len, map(attrgetter("ideal"), queries.values()))) <= k:
         return 0.0
     counts = (sum(map(evaluation.options.scale.relevant, queries[query_id].ideal)) for query_id in scored)
@@ -328,8 +338,8 @@ def _out_of_reach(evaluation: Evaluation) -> float:
 
 
 def _opening(say: Voice, evaluation: Evaluation, name: str, out_of_reach: float) -> Iterator[str]:
-    k, run = evaluation.options.k[0], evaluation.data["runs"][name]
-    if len(evaluation.runs) == 1:
+    k, run = evaluation.k, evaluation.data["runs"][name]
+    if not evaluation.comparisons:
         yield say("**What to fix first**.")
     template = "{name} lacks {lost:.4f} of a full Recall@{k}, for the causes below."
     yield say(template, name=name, lost=1 - run["mean"][f"recall@{k}"], k=k)
@@ -346,8 +356,8 @@ def _opening(say: Voice, evaluation: Evaluation, name: str, out_of_reach: float)
 
 def _blocks(say: Voice, evaluation: Evaluation, out_of_reach: float) -> Iterator[Block]:
     """With several runs: the winner, and what the last run lost, since that may be a pipeline's final stage."""
-    winner, last, alone = evaluation.ranked[0], list(evaluation.runs)[-1], len(evaluation.runs) == 1
-    role, rows = "decision" if alone else "means", _shown(evaluation, winner, _ROWS if alone else _ROWS_COMPARED)
+    winner, last, alone = evaluation.ranked[0], list(evaluation.runs)[-1], not evaluation.comparisons
+    role, rows = "decision" if alone else "means", _shown(evaluation, winner)
     dropped = [row for row in _rows_of(evaluation, last) if row["cause"] == "found_by_other" and last != winner]
     if not alone and (rows or dropped):
         yield Block(role, Heading(say("What to fix first")))
@@ -361,8 +371,8 @@ def _blocks(say: Voice, evaluation: Evaluation, out_of_reach: float) -> Iterator
 
 def examples(say: Voice, evaluation: Evaluation, wording: Wording) -> Iterator[Block]:
     """For a single run: queries of each cause, with a label that they miss and what came back instead."""
-    run, k = evaluation.runs[evaluation.baseline], evaluation.options.k[0]
-    rows = _shown(evaluation, run.name, _ROWS)
+    run = evaluation.runs[evaluation.baseline]
+    rows = _shown(evaluation, run.name)
     if rows:
         yield Block("detail", Heading(say("Examples of each cause")))
     for row in rows:
@@ -376,7 +386,7 @@ def examples(say: Voice, evaluation: Evaluation, wording: Wording) -> Iterator[B
             )
             results = say("; ").join(wording.results(say, run, query_id)[:_RESULTS])
             table.append([query, label, say("Error: {error}.", error=answer.error) if answer.error else results])
-        yield Block("detail", Heading(_words(say, row, run.name, k)[0], 3))
+        yield Block("detail", Heading(_words(say, evaluation, run.name, row)[0], 3))
         yield Block("detail", Table(table, (0, 1, 2)))
 
 
