@@ -49,6 +49,16 @@ class FusionTest(TuningCase):
         self.assertIn("**Fuse `a`, `b` by plain RRF**", self.first_screen())
         self.assertIn("changes MRR@10 by +0.5000", result.out)
 
+    def test_the_comparison_opens_the_report_if_a_run_that_is_not_fused_is_the_best(self):
+        labels, *runs = agreeing(8)
+        for lang, advice, heading in (("en", "by plain RRF", "## Fusion"), ("zh", "RRF", "## 融合")):
+            self.report(labels, *runs, dict.fromkeys(labels, ["x"]), flags=f"--fuse a,b --lang {lang}")
+            self.assertIn(advice, self.first_screen().split("\n\n")[1])
+            self.report(labels, *runs, dict.fromkeys(labels, ["answer"]), flags=f"--fuse a,b --lang {lang}")
+            self.assertTrue(self.first_screen().split("\n\n")[1].startswith("**`c`"))
+            self.assertNotIn(advice, self.first_screen())
+            self.assertIn(advice, self.read("report.md").split(heading)[1].split("\n\n")[1])
+
     def test_minmax_fuses_a_similarity_with_a_distance(self):
         # By ranks the miss ties at best, and a tie goes to the greater id. At equal weights, scores give 0.95 to 0.55.
         labels = {f"q{n}": {"hit": 1} for n in range(8)}

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from itertools import combinations
+from itertools import combinations, starmap
 
-from ..core import NO_ANSWER, Answer, Evaluation, InputError, Json, Query, Run, show
+from ..core import NO_ANSWER, Answer, Evaluation, Json, Query, Run, refuse_all, show
 from ..match.targets import MEETING, Mark
 from ..stats import fusion
 from ..stats.fusion import Ranked, Setting
@@ -26,45 +27,34 @@ class Lists:
         answers = (run.answer(query_id) for run in self.runs)
         return [Ranked(answer.kept[: self.window], scores.first(answer, self.window)) for answer in answers]
 
-    def top(self, query_id: str, setting: Setting) -> Sequence[str]:
-        return fusion.fuse(self.of(query_id), setting).docs[: self.evaluation.options.k[0]]
+    def top(self, query_id: str, setting: Setting) -> set[str]:
+        return set(fusion.fuse(self.of(query_id), setting).docs[: self.evaluation.k])
 
-    def values(self, query_id: str, settings: Sequence[Setting]) -> list[float]:
-        """The query's lead metric under each setting."""
-        by_labels = self._by_targets if self.evaluation.labels.targets else self._by_ids
-        return by_labels(query_id, settings)
-
-    def _by_ids(self, query_id: str, settings: Sequence[Setting]) -> list[float]:
-        query = self.evaluation.labels.queries[query_id]
-        grades = query.grades
-        wanted = grades.keys() if self._lead.metric.deep else set(filter(grades.get, grades))
+    def values(self, query_id: str, settings: Sequence[Setting]) -> Iterator[float]:
+        """The query's lead metric under each setting. Only the ranks of the results that bear on it are worked out."""
+        query, lists = self.evaluation.labels.queries[query_id], self.of(query_id)
+        answers = [run.answer(query_id) for run in self.runs]
+        match = next((answer.cover for answer in answers if answer.cover), None)
 
         @cache  # neighbouring settings mostly agree
-        def measure(*ranks: tuple[str, int]) -> float:
-            judged = [(rank, grades[doc], doc) for doc, rank in ranks]
+        def by_ids(*ranks: tuple[str, int]) -> float:
+            judged = [(rank, query.grades[doc], doc) for doc, rank in ranks]
             return self.evaluation.measure(query, NO_ANSWER._replace(judged=judged), self._lead)
 
-        return [measure(*ranks.items()) for ranks in fusion.ranks(self.of(query_id), settings, wanted)]
-
-    def _by_targets(self, query_id: str, settings: Sequence[Setting]) -> list[float]:
-        """Each result takes what it met in its own list to its new rank, so no text is matched again."""
-        query = self.evaluation.labels.queries[query_id]
-        answers = [run.answer(query_id) for run in self.runs]
-        by_run = list(map(_marks, answers))
-        match = next((answer.cover for answer in answers if answer.cover), None)
         if match is None:
-            return self._by_ids(query_id, settings)  # no run answered
-        values = []
-        for setting, ranks in zip(settings, fusion.ranks(self.of(query_id), settings, set().union(*by_run))):
-            marks = tuple(
+            wanted = {doc for doc, grade in query.grades.items() if grade or self._lead.metric.deep}
+            yield from (by_ids(*ranks.items()) for ranks in fusion.ranks(lists, settings, wanted))
+            return
+        by_run = list(map(_marks, answers))
+        for setting, ranks in zip(settings, fusion.ranks(lists, settings, set().union(*by_run))):
+            marks = tuple(  # each result takes what it met in its own list to its new rank, so no text is matched again
                 mark._replace(rank=rank)
                 for name, rank in ranks.items()
                 for place in setting.used
                 for mark in by_run[place].get(name, ())
             )
             answer = NO_ANSWER._replace(judged=_judged(query, marks), cover=match._replace(marks=marks))
-            values.append(self.evaluation.measure(query, answer, self._lead))
-        return values
+            yield self.evaluation.measure(query, answer, self._lead)
 
     def judging(self, setting: Setting) -> Json:
         """The fused run's results in the top k and how many have no label, as its coverage would count them."""
@@ -72,27 +62,19 @@ class Lists:
         for query_id, query in self.evaluation.labels.queries.items():
             top = self.top(query_id, setting)
             returned += len(top)
-            unjudged += len(set(top).difference(query.grades))
+            unjudged += len(top.difference(query.grades))
         return {"returned": returned, "unjudged": unjudged}
 
-    def forbidden_queries(self, setting: Setting) -> list[str]:
+    def has_forbidden(self, query_id: str, setting: Setting) -> bool:
         """A fusion can lift into the top k what each run alone leaves below it."""
-        labels = self.evaluation.labels
-        found = []
-        for query_id in filter(labels.forbidden.__contains__, labels.queries):
-            answers = [self.runs[place].answer(query_id) for place in setting.used]
-            names = {answer.kept[rank - 1] for answer in answers for rank in answer.forbidden_kept}
-            if names.intersection(self.top(query_id, setting)):
-                found.append(query_id)
-        return found
+        answers = [self.runs[place].answer(query_id) for place in setting.used]
+        names = {answer.kept[rank - 1] for answer in answers for rank in answer.forbidden_kept}
+        return bool(names and names & self.top(query_id, setting))
 
     def check(self) -> None:
         """Refuse runs in which a name does not stand for one result."""
-        problems = [*map(_repeated, self.runs), *map(_unplaced, self.runs)]
-        if not any(problems):
-            problems = [_unlike(*pair) for pair in combinations(self.runs, 2)]
-        if any(problems):
-            raise InputError("\n".join(filter(None, problems)))
+        refuse_all(list(filter(None, [*map(_repeated, self.runs), *map(_unplaced, self.runs)])))
+        refuse_all(list(filter(None, starmap(_unlike, combinations(self.runs, 2)))))
 
 
 def _marks(answer: Answer) -> Mapping[str, Sequence[Mark]]:
@@ -104,24 +86,18 @@ def _marks(answer: Answer) -> Mapping[str, Sequence[Mark]]:
     return marks
 
 
-def _meeting(marks: Sequence[Mark]) -> Iterator[Mark]:
-    """Those that meet their target: alone, or by covering half of a passage together with the ones above."""
-    covered: dict[tuple[str, int], set[int]] = {}
+def _judged(query: Query, marks: Sequence[Mark]) -> list[tuple[int, float, str]]:
+    """A result meets a target alone, or by covering half of a passage together with the results above it."""
+    met: dict[str, int] = {}
+    covered: dict[tuple[str, int], set[int]] = defaultdict(set)
     for mark in marks:
         if mark.state == "whole":
-            yield mark
+            met.setdefault(mark.target, mark.rank)
         elif mark.piece:
             passage, length, start, end = mark.piece
-            characters = covered.setdefault((mark.target, passage), set())
-            characters.update(range(start, end))
-            if 2 * len(characters) >= length:
-                yield mark
-
-
-def _judged(query: Query, marks: Sequence[Mark]) -> list[tuple[int, float, str]]:
-    met: dict[str, int] = {}
-    for mark in _meeting(marks):
-        met.setdefault(mark.target, mark.rank)
+            covered[mark.target, passage].update(range(start, end))
+            if 2 * len(covered[mark.target, passage]) >= length:
+                met.setdefault(mark.target, mark.rank)
     judged = [(rank, query.grades[target], target) for target, rank in met.items()]
     return sorted(judged, key=lambda each: (each[0], -each[1]))
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, filterfalse, takewhile
-from typing import NamedTuple
 
 from ..core import (
     TIE,
@@ -21,6 +21,7 @@ from ..core import (
     Table,
     Voice,
     far_less_judged,
+    judged_share,
 )
 from ..match import measures
 from ..stats import fusion
@@ -45,44 +46,39 @@ def refusals(options: Options, labels: Labels) -> Iterator[str]:
         yield f"{cause}. Fix: leave it out; to check the advice, collect a run with that setting."
 
 
-class _Result(NamedTuple):
-    names: Sequence[str]
-    settings: Sequence[Setting]
-    tuning: Tuning
-    depths: Sequence[int]  # of each run's longest list, as it was fused
-    forbidden: Sequence[str]  # the queries for which the advised setting has a forbidden result in its top k
-    gaps: Sequence[str]  # the scored queries that are left out
-
-    def row(self, place: int) -> Json:
-        return {**_spelled(self.settings[place]), "mean": self.tuning.means[place]}
-
-    @property
-    def single(self) -> str:
-        """The name of the best run."""
-        return self.names[self.settings[self.tuning.best_single].used[0]]
-
-
-def _spelled(setting: Setting) -> Json:
-    return {"method": setting.method, "weights": setting.weights, "constant": setting.constant}
-
-
 def _gain(gain: Gain) -> Json:
     return {"delta": gain.delta, "ci95": gain.ci95}
 
 
-def _as_json(evaluation: Evaluation, result: _Result) -> Json:
-    tuning, held = result.tuning, result.tuning.held_out
-    forbidden = {"forbidden_queries": result.forbidden} if evaluation.labels.forbidden else {}
+def _gaps(lists: Lists) -> list[str]:
+    """The queries that some run did not really answer. An empty list is an answer, since an engine fuses it too."""
+    gaps = [as_baseline(lists.evaluation, run)["gaps"] for run in lists.runs]
+    by_run = [{query_id for reason in each.keys() - {"empty"} for query_id in each[reason]} for each in gaps]
+    left_out = set.union(*by_run) - set.intersection(*by_run)  # a gap in every run favours none
+    return list(filter(left_out.__contains__, lists.evaluation.scored))
+
+
+def _depths(lists: Lists) -> dict[str, int]:
+    return {run.name: min(lists.window, lists.evaluation.coverage(run.name)["depth"]) for run in lists.runs}
+
+
+def _as_json(lists: Lists, settings: Sequence[Setting], tuning: Tuning, gaps: Sequence[str]) -> Json:
+    evaluation, held = lists.evaluation, tuning.held_out
+    rows: list[Json] = [
+        {"method": setting.method, "weights": setting.weights, "constant": setting.constant, "mean": mean}
+        for setting, mean in zip(settings, tuning.means)
+    ]
+    forbidden = [q for q in evaluation.labels.queries if lists.has_forbidden(q, settings[tuning.advised])]
     return {
-        "runs": list(result.names),
+        "runs": [run.name for run in lists.runs],
         "metric": evaluation.lead,
-        "depth": max(result.depths),
-        "left_out": result.gaps,
+        "depth": max(_depths(lists).values()),
+        "left_out": gaps,
         "advice": tuning.advice,
-        "advised": {**result.row(tuning.advised), **forbidden},
-        "best": result.row(tuning.best),
-        "best_single": {**result.row(tuning.best_single), "run": result.single},
-        "plain": {**result.row(tuning.plain), "over_best_single": held and _gain(held.plain_over_best_single)},
+        "advised": rows[tuning.advised] | ({"forbidden_queries": forbidden} if evaluation.labels.forbidden else {}),
+        "best": rows[tuning.best],
+        "best_single": {**rows[tuning.best_single], "run": lists.runs[settings[tuning.best_single].used[0]].name},
+        "plain": {**rows[tuning.plain], "over_best_single": held and _gain(held.plain_over_best_single)},
         "held_out": held
         and {
             "mean": held.mean,
@@ -90,7 +86,7 @@ def _as_json(evaluation: Evaluation, result: _Result) -> Json:
             "over_chosen_single": _gain(held.over_chosen_single),
             "over_plain": _gain(held.over_plain),
         },
-        "settings": list(map(result.row, range(len(result.settings)))),
+        "settings": rows,
     }
 
 
@@ -117,18 +113,17 @@ def _list_warnings(lists: Lists) -> Iterator[Message]:
         yield Message("fused_documents", template, {"name": chunked[0]})
 
 
-def _judging_warnings(lists: Lists, result: _Result) -> Iterator[Message]:
-    if lists.evaluation.labels.targets:  # then no result is unjudged
-        return
-    single = lists.evaluation.coverage(result.single)
-    for setting in (result.settings[place] for place in (result.tuning.best, result.tuning.plain)):
+def _judging_warnings(lists: Lists, name: str, settings: Sequence[Setting]) -> Iterator[Message]:
+    """Whether the best single run is far better judged than one of these fusions. Targets leave nothing unjudged."""
+    single = lists.evaluation.coverage(name)
+    for setting in () if lists.evaluation.labels.targets else settings:
         if not setting.is_single and far_less_judged(fused := lists.judging(setting), single):
             template = (
                 "The comparison favours {name} alone: {single:.0%} of its top results are judged, against {fused:.0%} "
                 "when fused. Label more of the other runs' results (label.py queue), and fuse again"
             )
-            shares = (1 - counts["unjudged"] / counts["returned"] for counts in (single, fused))
-            yield Message("fused_less_judged", template, dict(zip(("single", "fused"), shares), name=result.single))
+            values = {"single": judged_share(single), "fused": judged_share(fused), "name": name}
+            yield Message("fused_less_judged", template, values)
             return
 
 
@@ -155,28 +150,24 @@ def _weights(say: Voice, names: Sequence[str], setting: Setting) -> list[str]:
     return [say("{name:60} {weight:.2g}", name=names[run], weight=setting.weights[run]) for run in setting.used]
 
 
-def _plateau(say: Voice, result: _Result) -> Iterator[str]:
+def _plateau(say: Voice, name: str, settings: Sequence[Setting], tuning: Tuning) -> Iterator[str]:
     """How far the first of two weights can move from the best, at next to no cost."""
-    means, best = result.tuning.means, result.tuning.best
+    means, best = tuning.means, tuning.best
 
     def is_level(place: int) -> bool:
-        return (
-            result.settings[place].constant == result.settings[best].constant and means[best] - means[place] <= _PLATEAU
-        )
+        return settings[place].constant == settings[best].constant and means[best] - means[place] <= _PLATEAU
 
     *_, low = takewhile(is_level, range(best, -1, -1))
     *_, high = takewhile(is_level, range(best, len(means)))
-    if len(result.names) == 2 and low < high:
+    if low < high:
         template = "Any weight from {low:g} to {high:g} for {name} scores within {margin} of the best."
-        ends = {"low": result.settings[low].weights[0], "high": result.settings[high].weights[0]}
-        yield say(template, **ends, name=result.names[0], margin=_PLATEAU)
+        yield say(template, low=settings[low].weights[0], high=settings[high].weights[0], name=name, margin=_PLATEAU)
 
 
-def _advice(say: Voice, evaluation: Evaluation, result: _Result) -> Iterator[str]:
-    tuning, held = result.tuning, result.tuning.held_out
-    best = result.settings[tuning.best]
-    shown = tuning.means[tuning.best] - tuning.means[tuning.best_single]
-    values = {"name": result.single, "metric": evaluation.columns[evaluation.lead].title, "shown": shown}
+def _advice(say: Voice, evaluation: Evaluation, settings: Sequence[Setting], tuning: Tuning) -> Iterator[str]:
+    found, held, best = evaluation.data["fusion"], tuning.held_out, settings[tuning.best]
+    names, shown = found["runs"], tuning.means[tuning.best] - tuning.means[tuning.best_single]
+    values = {"name": found["best_single"]["run"], "metric": evaluation.lead_title, "shown": shown}
 
     def told(gain: Gain) -> str:
         return say("{delta:+.4f} (95% interval {ends})", delta=gain.delta, ends=between(say, gain.ci95))
@@ -186,15 +177,16 @@ def _advice(say: Voice, evaluation: Evaluation, result: _Result) -> Iterator[str
         yield say("Until then, use {name} alone.", **values)
     elif tuning.advice == "tuned":
         template = "**Fuse by {method}, with the weights {weights}**."
-        yield say(template, method=_method(say, best), weights=_weights(say, result.names, best))
+        yield say(template, method=_method(say, best), weights=_weights(say, names, best))
         template = (
             "On held-out queries, {metric} changes by {gain} against {name} alone, "
             "and by {more:+.4f} against plain RRF."
         )
         yield say(template, **values, gain=told(held.over_best_single), more=held.over_plain.delta)
-        yield from _plateau(say, result)
+        if len(names) == 2:
+            yield from _plateau(say, names[0], settings, tuning)
     elif tuning.advice == "plain":
-        yield say("**Fuse {names:60} by plain RRF**: equal weights, and constant 60.", names=list(result.names))
+        yield say("**Fuse {names:60} by plain RRF**: equal weights, and constant 60.", names=names)
         template = "That changes {metric} by {gain} against {name} alone."
         yield say(template, **values, gain=told(held.plain_over_best_single))
         yield say("Tuning it is no clear gain on held-out queries: {gain}.", gain=told(held.over_plain))
@@ -208,29 +200,25 @@ def _advice(say: Voice, evaluation: Evaluation, result: _Result) -> Iterator[str
         yield say(template, **values, gain=told(held.over_best_single))
 
 
-def _choices(say: Voice, result: _Result) -> dict[int, str]:
-    """The best setting of each kind, by its place, since an engine may offer only that kind."""
-    tuning = result.tuning
-    mixed = {place: setting for place, setting in enumerate(result.settings) if not setting.is_single}
-    by_rank = [place for place, setting in mixed.items() if setting.method == "rrf"]
+def _table(say: Voice, evaluation: Evaluation, settings: Sequence[Setting], tuning: Tuning) -> Table:
+    """The best setting of each kind, since an engine may offer only that kind."""
+    mixed = [place for place, setting in enumerate(settings) if not setting.is_single]
     kinds = {
-        say("Best RRF"): by_rank,
-        say("Best unweighted RRF"): [place for place in by_rank if mixed[place].is_even],
-        say("Best min-max"): [place for place, setting in mixed.items() if setting.method == "minmax"],
+        say("Plain RRF"): [tuning.plain],
+        say("Best RRF"): [place for place in mixed if settings[place].constant],
+        say("Best unweighted RRF"): [place for place in mixed if settings[place].constant and settings[place].is_even],
+        say("Best min-max"): [place for place in mixed if not settings[place].constant],
     }
-    choices = {tuning.plain: say("Plain RRF")}
-    for title, places in kinds.items():
-        if places:
-            choices.setdefault(fusion.best_of(result.settings, tuning.means, places), title)
-    return choices
-
-
-def _table(say: Voice, evaluation: Evaluation, result: _Result) -> Table:
-    settings, tuning = result.settings, result.tuning
-    rows = [[say("Choice"), say("Setting"), evaluation.columns[evaluation.lead].title]]
-    rows.append([say("Best single run"), say.show(result.single, "60"), f"{tuning.means[tuning.best_single]:.4f}"])
-    for place, title in _choices(say, result).items():
-        weights = _weights(say, result.names, settings[place])
+    titles: dict[int, str] = {}
+    for title in filter(kinds.get, kinds):
+        titles.setdefault(fusion.best_of(settings, tuning.means, kinds[title]), title)
+    single = evaluation.data["fusion"]["best_single"]
+    rows = [
+        [say("Choice"), say("Setting"), evaluation.lead_title],
+        [say("Best single run"), say.show(single["run"], "60"), f"{single['mean']:.4f}"],
+    ]
+    for place, title in titles.items():
+        weights = _weights(say, evaluation.options.fuse, settings[place])
         setting = say("{name}: {message}", name=_method(say, settings[place]), message=weights)
         rows.append([title, setting, f"{tuning.means[place]:.4f}"])
     if tuning.held_out:
@@ -238,71 +226,60 @@ def _table(say: Voice, evaluation: Evaluation, result: _Result) -> Table:
     return Table(rows, (0, 1))
 
 
-def _curves(say: Voice, evaluation: Evaluation, result: _Result) -> Curves:
+def _curves(say: Voice, evaluation: Evaluation, settings: Sequence[Setting], tuning: Tuning) -> Curves:
     """Of two runs, a line for each method; of three, a line for each run, with the best mean at each of its weights."""
-    names, best = result.names, result.settings[result.tuning.best]
-    lines: dict[str, dict[float, float]] = {}
-    for setting, mean in zip(result.settings, result.tuning.means):
-        if len(names) == 2:
-            lines.setdefault(_method(say, setting), {})[setting.weights[0]] = mean
-        elif not setting.is_plain:  # its weights are no tenths
-            for name, weight in zip(names, setting.weights):
-                line = lines.setdefault(say.show(name, "40"), {})
-                line[weight] = max(mean, line.get(weight, mean))
+    names = evaluation.options.fuse
+    lines: dict[str, dict[float, float]] = defaultdict(dict)
     if len(names) == 2:
         note = say("On a plateau, the exact weight matters little. Each end is one run alone.")
         across = say("Weight of {name:40}", name=names[0])
+        for setting, mean in zip(settings, tuning.means):
+            lines[_method(say, setting)][setting.weights[0]] = mean
     else:
         note = say("For each run, the best setting that gives it that weight.")
         across = say("Weight of the run")
-    return Curves(
-        say("Quality by weight"),
-        note,
-        across,
-        evaluation.columns[evaluation.lead].title,
-        [Line(name, sorted(points.items())) for name, points in lines.items()],
-        Mark(say("Best setting"), best.weights[0], result.tuning.means[result.tuning.best]),
-    )
+        for mean, setting in sorted(zip(tuning.means, settings)):  # the best comes last, and stays
+            for name, weight in () if setting.is_plain else zip(names, setting.weights):  # a third is no tenth
+                lines[say.show(name, "40")][weight] = mean
+    drawn = [Line(name, sorted(points.items())) for name, points in lines.items()]
+    best = Mark(say("Best setting"), settings[tuning.best].weights[0], tuning.means[tuning.best])
+    return Curves(say("Quality by weight"), note, across, evaluation.lead_title, drawn, best)
 
 
-def _blocks(say: Voice, evaluation: Evaluation, result: _Result) -> Iterator[Block]:
-    yield Block("decision", say.paragraph(_advice(say, evaluation, result)))
-    if result.gaps:
+def _blocks(say: Voice, lists: Lists, settings: Sequence[Setting], tuning: Tuning) -> Iterator[Block]:
+    """The advice opens the report, unless a run that it does not consider is the best: then the comparison does."""
+    evaluation = lists.evaluation
+    found, depths = evaluation.data["fusion"], _depths(lists)
+    role = "decision" if evaluation.ranked[0] in depths else "means"
+    yield Block("means", Heading(say("Fusion")))
+    yield Block(role, say.paragraph(_advice(say, evaluation, settings, tuning)))
+    if gaps := found["left_out"]:
         template = "The figures for fusion leave out {n} {n:query|queries} that not every run answered: {ids:40}."
-        yield Block("decision", say(template, n=len(result.gaps), ids=result.gaps))
-    if result.forbidden and result.tuning.advice != "single":  # that of a single run is told with the run
+        yield Block(role, say(template, n=len(gaps), ids=gaps))
+    if tuning.advice != "single" and (ids := found["advised"].get("forbidden_queries")):  # a run's are told with it
         template = (
             "**That fusion returns a forbidden result** in its top {k} for {n} {n:query|queries}: {ids:40}. "
             "Filter those results out in the engine before you use it."
         )
-        k = evaluation.options.k[0]
-        yield Block("decision", say(template, k=k, n=len(result.forbidden), ids=result.forbidden))
-    if (least := min(result.depths)) < fusion.WINDOW:
-        short = [name for name, depth in zip(result.names, result.depths) if depth == least]
+        yield Block(role, say(template, k=evaluation.k, n=len(ids), ids=ids))
+    if (least := min(depths.values())) < fusion.WINDOW:
         template = (
             "The lists of {names:60} have at most {depth} {depth:result|results}, so the advice holds for an engine "
             "that fuses as many. If there are more to find, collect {window}."
         )
+        short = [name for name in depths if depths[name] == least]
         yield Block("doubt", say(template, names=short, depth=least, window=fusion.WINDOW))
-    yield Block("means", Heading(say("Fusion")))
-    yield Block("means", _table(say, evaluation, result))
-    yield Block("means", _curves(say, evaluation, result))
+    yield Block("means", _table(say, evaluation, settings, tuning))
+    yield Block("means", _curves(say, evaluation, settings, tuning))
     if not say.in_terminal:
         template = (
             "Fusion tried {n} settings on the first {depth} results of each run. RRF adds weight / (constant + rank), "
             "with ranks from 1; min-max adds weight × score, scaled to 0..1 within each list. Held out, each query is "
             "scored by the setting that was best without it ({folds} folds, {splits} splits)."
         )
-        values = {"n": len(result.settings), "folds": fusion.FOLDS, "splits": fusion.SPLITS}
-        yield Block("method", say(template, **values, depth=max(result.depths)))
-
-
-def _gaps(lists: Lists) -> list[str]:
-    """The queries that some run did not really answer. An empty list is an answer, since an engine fuses it too."""
-    gaps = [as_baseline(lists.evaluation, run)["gaps"] for run in lists.runs]
-    by_run = [{query_id for reason in each.keys() - {"empty"} for query_id in each[reason]} for each in gaps]
-    left_out = set.union(*by_run) - set.intersection(*by_run)  # a gap in every run favours none
-    return list(filter(left_out.__contains__, lists.evaluation.scored))
+        yield Block(
+            "method", say(template, n=len(settings), depth=found["depth"], folds=fusion.FOLDS, splits=fusion.SPLITS)
+        )
 
 
 def analyse(evaluation: Evaluation) -> Finding:
@@ -315,19 +292,21 @@ def analyse(evaluation: Evaluation) -> Finding:
     if len(query_ids) < len(gaps) or evaluation.mean([1] * len(query_ids), query_ids) is None:
         fix = "collect them again, or give a query with no result an empty list"
         raise InputError(f"--fuse: not all of its runs answered {len(gaps)} of the scored queries. Fix: {fix}.")
-    by_query = [lists.values(query_id, settings) for query_id in query_ids]
+    by_query = [list(lists.values(query_id, settings)) for query_id in query_ids]
     tuning = fusion.tune(settings, list(zip(*by_query)), *units(evaluation, query_ids))
-    depths = [min(lists.window, evaluation.coverage(run.name)["depth"]) for run in lists.runs]
-    forbidden = lists.forbidden_queries(settings[tuning.advised])
-    result = _Result(evaluation.options.fuse, settings, tuning, depths, forbidden, gaps)
-    warnings = [*_list_warnings(lists), *_score_warnings(lists, surveys), *_judging_warnings(lists, result)]
-    return Finding({"fusion": _as_json(evaluation, result)}, warnings, lambda say: _blocks(say, evaluation, result))
+    found = _as_json(lists, settings, tuning, gaps)
+    warnings = [
+        *_list_warnings(lists),
+        *_score_warnings(lists, surveys),
+        *_judging_warnings(lists, found["best_single"]["run"], [settings[tuning.best], settings[tuning.plain]]),
+    ]
+    return Finding({"fusion": found}, warnings, lambda say: _blocks(say, lists, settings, tuning))
 
 
 def fused_lines(evaluation: Evaluation) -> Iterator[str]:
     """--output-fused: the best setting's run, as native JSONL. A query that none of its runs answered stays so."""
-    lists, best = Lists(evaluation), evaluation.data["fusion"]["best"]
-    setting = next(each for each in fusion.grid(len(lists.runs), True) if _spelled(each).items() <= best.items())
+    lists, found = Lists(evaluation), evaluation.data["fusion"]
+    setting = fusion.grid(len(lists.runs), with_scores=True)[found["settings"].index(found["best"])]
     runs = [lists.runs[place] for place in setting.used]
     weights = ", ".join(f"{run.name} {setting.weights[place]:.2g}" for place, run in zip(setting.used, runs))
     label = f"{setting.method} {setting.constant}: {weights}" if setting.constant else f"{setting.method}: {weights}"

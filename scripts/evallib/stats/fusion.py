@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import compress, product
-from operator import add, sub
+from operator import sub
 from statistics import fmean
 from typing import NamedTuple
 
 from . import ALPHA, MIN_UNITS
+from .ranking import first_best
 from .sampling import Sample
 
 WINDOW = 100  # results of each list that are fused, unless k is more
@@ -24,10 +25,11 @@ USUAL_CONSTANT = 60
 FOLDS = 5
 SPLITS = 25
 _STEPS = 10  # weights are tenths
-_TIE = 1e-9
 # In floats, 0.1 + 0.2 is not 0.3, and rounding would decide between documents that tie. So rrf adds whole numbers,
 # which are exact within the usual window.
 _DENOMINATOR = math.lcm(*range(1, USUAL_CONSTANT + WINDOW + 1))
+
+Points = dict[str, float]  # by document
 
 
 class Ranked(NamedTuple):
@@ -81,12 +83,6 @@ def grid(runs: int, with_scores: bool) -> list[Setting]:
 # ---- Fusing one query's lists ----
 
 
-@lru_cache(maxsize=16)
-def _reciprocals(constant: int, depth: int) -> list[int]:
-    """1 / (constant + rank) at each rank, in units of 1 / _DENOMINATOR."""
-    return [_DENOMINATOR // (constant + rank) for rank in range(1, depth + 1)]
-
-
 def _scaled(scores: Sequence[float]) -> list[float]:
     """1 for the first score and 0 for the last, whichever way they run: distances 2, 3, 6 give 1, 0.75, 0."""
     if not scores or scores[0] == scores[-1]:
@@ -97,30 +93,23 @@ def _scaled(scores: Sequence[float]) -> list[float]:
     return [abs((score - scores[-1]) / span) for score in scores]
 
 
-def _points(lists: Sequence[Ranked], constant: int | None) -> tuple[list[dict[str, float]], int]:
-    """What each list gives each of its documents before it is weighted, and the points that make a score of 1."""
+def _points(lists: Sequence[Ranked], constant: int | None) -> list[Points]:
+    """What each list gives its documents before it is weighted. Under rrf, that is in units of 1 / _DENOMINATOR."""
     if constant is None:
-        return [dict(zip(ranked.docs, _scaled(ranked.scores))) for ranked in lists], 1
-    numerators = _reciprocals(constant, max(len(ranked.docs) for ranked in lists))
-    return [dict(zip(ranked.docs, numerators)) for ranked in lists], _DENOMINATOR
+        return [dict(zip(docs, _scaled(scores))) for docs, scores in lists]
+    return [{doc: _DENOMINATOR // (constant + rank) for rank, doc in enumerate(docs, 1)} for docs, _ in lists]
 
 
-class _Pool:
-    """Documents, and the points that each list gives them, ready to be weighted in many ways."""
-
-    def __init__(self, docs: Collection[str], points: Sequence[dict[str, float]]) -> None:
-        self._docs = sorted(docs, reverse=True)  # a stable sort then leaves ties as trec_eval does
-        self._columns = [[given.get(doc, 0) for doc in self._docs] for given in points]
-
-    def totals(self, shares: Sequence[int]) -> dict[str, float]:
-        first, *others = ([share * points for points in column] for share, column in zip(shares, self._columns))
-        for weighted in others:
-            first = list(map(add, first, weighted))
-        return dict(zip(self._docs, first))
-
-
-def _best_first(totals: dict[str, float]) -> list[str]:
-    return sorted(totals, key=totals.__getitem__, reverse=True)
+def _fused(points: Sequence[Points], setting: Setting) -> tuple[list[str], Points]:
+    """The documents in order, and their weighted points. Ties go to the greater id, as in trec_eval."""
+    totals: Points = {}
+    for place in setting.used:
+        share = setting.shares[place]
+        for doc, value in points[place].items():
+            totals[doc] = totals.get(doc, 0) + share * value
+    if setting.is_single:
+        return list(totals), totals
+    return sorted(sorted(totals, reverse=True), key=totals.__getitem__, reverse=True), totals
 
 
 def fuse(lists: Sequence[Ranked], setting: Setting) -> Ranked:
@@ -128,40 +117,25 @@ def fuse(lists: Sequence[Ranked], setting: Setting) -> Ranked:
 
     Under rrf with equal weights and constant 1, [a, b] and [b, c] give b 1/6 + 1/4, a 1/4 and c 1/6.
     """
-    points, one = _points(lists, setting.constant)
-    docs = {doc for place in setting.used for doc in lists[place].docs}
-    totals = _Pool(docs, points).totals(setting.shares)
-    order = lists[setting.used[0]].docs if setting.is_single else _best_first(totals)
-    whole = one * sum(setting.shares)
+    order, totals = _fused(_points(lists, setting.constant), setting)
+    whole = sum(setting.shares) * (_DENOMINATOR if setting.constant else 1)
     return Ranked(order, [totals[doc] / whole for doc in order])
-
-
-def _contenders(points: Sequence[dict[str, float]], wanted: Collection[str]) -> set[str]:
-    """The documents that could stand above a wanted one. The rest are below all of those in every list."""
-    docs: set[str] = set()
-    for given in points:
-        least = min(given.get(doc, 0) for doc in wanted)
-        docs.update(doc for doc, value in given.items() if value >= least)
-    return docs
 
 
 def ranks(lists: Sequence[Ranked], settings: Sequence[Setting], wanted: Collection[str]) -> Iterator[dict[str, int]]:
     """For each setting, the rank that `fuse` would give each wanted document, in order of rank."""
     found = {doc for ranked in lists for doc in ranked.docs if doc in wanted}
-    if not found:
-        yield from ({} for _ in settings)
-        return
-    pools: dict[tuple[int | None, tuple[int, ...]], _Pool] = {}
+
+    @cache
+    def contenders(constant: int | None) -> list[Points]:
+        """Without the documents that are below all the wanted ones in every list."""
+        points = _points(lists, constant)
+        bars = [min(given.get(doc, 0) for doc in found) for given in points]
+        docs = {doc for given, bar in zip(points, bars) for doc, value in given.items() if value >= bar}
+        return [{doc: value for doc, value in given.items() if doc in docs} for given in points]
+
     for setting in settings:
-        used = setting.used
-        if len(used) == 1:
-            order = lists[used[0]].docs
-        else:
-            key = setting.constant, tuple(used)
-            if key not in pools:
-                points, _ = _points(lists, setting.constant)
-                pools[key] = _Pool(_contenders([points[place] for place in used], found), points)
-            order = _best_first(pools[key].totals(setting.shares))
+        order = _fused(contenders(setting.constant), setting)[0] if found else []
         yield {doc: rank for rank, doc in enumerate(order, 1) if doc in found}
 
 
@@ -211,59 +185,50 @@ class Tuning(NamedTuple):
         return {"single": self.best_single, "plain": self.plain, "tuned": self.best}[self.advice]
 
 
-def _complexity(setting: Setting) -> tuple[bool, bool, int, int, int]:
+def _simplest_first(settings: Sequence[Setting], places: Iterable[int]) -> list[int]:
     """Of settings that score alike, the one that asks least of the user wins."""
-    unevenness = max(setting.shares) - min(setting.shares)
-    return not setting.is_single, not setting.is_plain, len(setting.used), -(setting.constant or 0), unevenness
 
+    def complexity(place: int) -> tuple[float, ...]:
+        _, shares, constant = setting = settings[place]
+        return (
+            not setting.is_single,
+            not setting.is_plain,
+            len(setting.used),
+            -(constant or 0),
+            max(shares) - min(shares),
+        )
 
-def _first_best(sums: Mapping[int, float], places: Sequence[int]) -> int:
-    bar = max(sums[place] for place in places) - _TIE
-    return next(place for place in places if sums[place] >= bar)
-
-
-def _by_preference(settings: Sequence[Setting], places: Iterable[int]) -> list[int]:
-    return sorted(places, key=lambda place: _complexity(settings[place]))
+    return sorted(places, key=complexity)
 
 
 def best_of(settings: Sequence[Setting], means: Sequence[float], places: Iterable[int]) -> int:
     """The place, among these, of the setting with the highest mean; of several, the simplest."""
-    return _first_best(dict(enumerate(means)), _by_preference(settings, places))
+    ordered = _simplest_first(settings, places)
+    return ordered[first_best([means[place] for place in ordered])]
 
 
-def _folds(units: int, generator: random.Random) -> list[list[int]]:
-    keys = [generator.random() for _ in range(units)]  # unlike shuffle, the same on every Python
-    shuffled = sorted(range(units), key=keys.__getitem__)
-    return [shuffled[fold::FOLDS] for fold in range(FOLDS)]
-
-
-def _choices(totals: Sequence[Sequence[float]], preferred: Sequence[int]) -> list[list[int]]:
-    """For each unit, the setting that the other folds chose in each split. `totals` is by setting, then by unit."""
-    units = len(totals[0])
-    wholes = {place: math.fsum(totals[place]) for place in preferred}
-    choices: list[list[int]] = [[] for _ in range(units)]
+def _held_out(sample: Sample, rows: Sequence[Sequence[float]]) -> list[float]:
+    """Each query's value in the row that is best on the other folds, as a mean over the splits."""
+    totals = list(map(sample.totals, rows))
+    wholes = list(map(math.fsum, totals))
+    chosen: list[list[Sequence[float]]] = [[] for _ in range(sample.units)]
     generator = random.Random(0)
     for _ in range(SPLITS):
-        for fold in _folds(units, generator):
-            rest = {place: whole - math.fsum(map(totals[place].__getitem__, fold)) for place, whole in wholes.items()}
-            choice = _first_best(rest, preferred)
+        units = sorted(
+            range(sample.units), key=lambda _: generator.random()
+        )  # unlike shuffle, the same on every Python
+        for fold in (units[start::FOLDS] for start in range(FOLDS)):
+            best = first_best([whole - math.fsum(map(row.__getitem__, fold)) for whole, row in zip(wholes, totals)])
             for unit in fold:
-                choices[unit].append(choice)
-    return choices
-
-
-def _unseen(values: Sequence[Sequence[float]], groups: Sequence[Hashable], choices: list[list[int]]) -> list[float]:
-    """Each query's mean score under the settings that were chosen without its group."""
-    by_group = dict(zip(dict.fromkeys(groups), choices))
-    return [fmean(values[choice][query] for choice in by_group[group]) for query, group in enumerate(groups)]
+                chosen[unit].append(rows[best])
+    return [fmean(row[query] for row in chosen[unit]) for query, unit in enumerate(sample.places)]
 
 
 def _gain(sample: Sample, new: Sequence[float], old: Sequence[float]) -> Gain:
     deltas = list(map(sub, new, old))
-    delta = math.fsum(sample.totals(deltas)) / sample.queries
     test = sample.test(deltas)
-    assert test.ci95 is not None and test.p is not None  # there are at least six units
-    return Gain(delta, test.ci95, clear=test.ci95[0] > 0 and test.p < ALPHA)
+    assert test.ci95 and test.p is not None  # there are at least six units
+    return Gain(sample.mean(deltas), test.ci95, clear=test.ci95[0] > 0 and test.p < ALPHA)
 
 
 def tune(
@@ -277,30 +242,24 @@ def tune(
     The best mean flatters its setting, which won partly by luck. So each query is also scored by the setting that
     the other folds chose. A group stays in one fold, since a query's paraphrase would give its answer away.
     """
-    if weights is not None:
-        counted = [weight > 0 for weight in weights]
-        values = [list(compress(row, counted)) for row in values]
-        groups = list(compress(groups, counted))
-        weights = list(compress(weights, counted))
+    if weights:  # a query of weight 0 is in no fold
+        values = [list(compress(row, weights)) for row in values]
+        groups, weights = list(compress(groups, weights)), list(filter(None, weights))
     sample = Sample(groups, weights, cautious=True)
-    totals = [sample.totals(row) for row in values]
-    means = [math.fsum(row) / sample.queries for row in totals]
-
-    preferred = _by_preference(settings, range(len(settings)))
-    singles = [place for place in preferred if settings[place].is_single]
-    best = best_of(settings, means, preferred)
-    single = best_of(settings, means, singles)
-    plain = next(place for place in preferred if settings[place].is_plain)
+    means = list(map(sample.mean, values))
+    every = _simplest_first(settings, range(len(settings)))
+    singles = [place for place in every if settings[place].is_single]
+    best, single = best_of(settings, means, every), best_of(settings, means, singles)
+    plain = next(place for place in every if settings[place].is_plain)
     if sample.units < MIN_UNITS:
         return Tuning(means, best, single, plain, None)
 
-    unseen = _unseen(values, groups, _choices(totals, preferred))
-    unseen_single = _unseen(values, groups, _choices(totals, singles))
+    tuned, chosen_single = (_held_out(sample, [values[place] for place in places]) for places in (every, singles))
     held_out = HeldOut(
-        mean=math.fsum(sample.totals(unseen)) / sample.queries,
-        over_best_single=_gain(sample, unseen, values[single]),
-        over_chosen_single=_gain(sample, unseen, unseen_single),
-        over_plain=_gain(sample, unseen, values[plain]),
+        mean=sample.mean(tuned),
+        over_best_single=_gain(sample, tuned, values[single]),
+        over_chosen_single=_gain(sample, tuned, chosen_single),
+        over_plain=_gain(sample, tuned, values[plain]),
         plain_over_best_single=_gain(sample, values[plain], values[single]),
     )
     return Tuning(means, best, single, plain, held_out)
