@@ -123,6 +123,10 @@ class MergeTest(LabelCase):
         self.merge(sheet, flags=["--max-grade", 5])
         self.assertEqual(self.merged(), [{"query_id": "q", "relevance": {"a": 2.5, "b": 1}}])
 
+    def test_joined_files_and_a_rule(self):
+        self.merge(f"\ufeff{HEADER}-,-,-\nq,a,1\n\ufeff{HEADER}q,b,2\n", flags=["--encoding", "gbk"])
+        self.assertEqual(self.merged(), [{"query_id": "q", "relevance": {"a": 1, "b": 2}}])
+
     def test_keeps_what_the_labels_had_and_invents_nothing(self):
         labels = [{"query_id": "q", "query": "old", "owner": {"team": 1}, "relevance": {"a": 1}}]
         self.merge("query_id,doc_id,grade,query\nq,b,0,Old?\nq,c,,old\nq,a,1.0,\nr,a,,'=why\n", labels)

@@ -94,11 +94,11 @@ def run(request: Request, flags: Json) -> int:
     reading = inputs.Request(
         rereadable(request.qrels), saved, labels_are_optional=True, used=of_results, is_collecting=True
     )
-    labels, _, file = evaluation.read(options, reading._replace(runs={}, evidence=saved, used=options.field))
+    labels, runs, file = evaluation.read(options, reading)
     queries = query_texts(labels, file)
     with _output_folder(request.output_dir):
         check_places(options, [request.qrels, *saved.values()], recordings)
-        rehearse(options, reading, next(iter(queries)), request.resume)
+        rehearse(options, labels, runs, request.resume)
         for recording in recordings if request.resume else ():
             recording.reopen()
         reach = depth.chosen(

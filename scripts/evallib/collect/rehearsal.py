@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from .. import evaluation
-from ..core import InputError, Options, option, same_file
-from ..match import inputs
+from ..core import InputError, Labels, Options, Run, option, same_file
+from ..match.inputs import read_run
 from ..read import sheets
 from ..read.records import file_of
 from ..write.files import is_device, writing
@@ -40,14 +40,15 @@ def check_places(options: Options, inputs: Iterable[object], recordings: Sequenc
             os.replace(path, path)  # on Windows this fails if another program has it open
 
 
-def rehearse(options: Options, reading: inputs.Request, query_id: str, is_resuming: bool) -> None:
-    """Do the whole evaluation as if each retriever had only found nothing for this query, so no check needs a copy."""
+def rehearse(options: Options, labels: Labels, saved: Sequence[Run], is_resuming: bool) -> None:
+    """Do the whole evaluation as if each retriever had found nothing for one query, so no check needs a copy."""
     given = options.given - _NEED_RESULTS
     if is_resuming and "start_history" in given:  # the history may hold a copy of this very collection
         given -= {"history"}
     options = options._replace(given=given)
-    runs = {**reading.runs, **dict.fromkeys(options.live, [{"query_id": query_id, "doc_ids": []}])}
-    evaluated = evaluation.analysed(options, *evaluation.read(options, reading._replace(runs=runs))[:2])
+    nothing = [{"query_id": next(iter(labels.queries)), "doc_ids": []}]
+    live = [read_run(options, labels, name, nothing) for name in options.live]
+    evaluated = evaluation.analysed(options, labels, [*saved, *live])
     if options.gate and "history" in given:
         options.gate.check_history(evaluated.data)
     if options.audit:

@@ -202,9 +202,7 @@ class Replies:
         ):
             return {}
         self.columns = columns
-        values = self._lists.mapping(columns).values(columns)
-        self._lists.put_in_order(self._order, 0, "", values)
-        lists = self._lists.native(values)
+        lists = self._lists.read(columns, self._order, 0, "")
         while lists.get("doc_ids", [])[-1:] == [_PADDING]:
             size = len(lists["doc_ids"]) - 1
             for each in lists.values():
