@@ -75,7 +75,7 @@ def configuring(data: bytes) -> None:
     """A config is only read. Obeying it would write to any path that the fuzzer makes up."""
     Path("config").write_bytes(data[3:])
     with contextlib.suppress(evaluate.InputError):
-        config.Config("config").values(ALL_FLAGS)
+        config.read(evaluate.Source("config").values(ALL_FLAGS))
 
 
 def matching(data: bytes) -> None:

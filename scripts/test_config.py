@@ -6,6 +6,7 @@ import shutil
 import eval_runner
 import evaluate
 import gate
+import label
 from evallib import flags as shared
 from evallib.collect import flags as collecting
 from evallib.gate import table
@@ -88,6 +89,11 @@ class ConfigTest(Case):
             ("note: *nowhere", "anchor"),
         ]:
             self.assertError(self.configured(SAVED + line + "\n"), "eval.yaml:5: ", phrase)
+
+    def test_a_budget_that_only_an_audit_finds_too_small(self):
+        flags = ["--config", self.write("eval.yaml", SAVED + "budget: 1\noutput: sheet.csv\n")]
+        self.assertIn("Queued 1 of 1", self.call(label, "queue", *flags).out)
+        self.assertError(self.call(label, "audit", *flags), "eval.yaml:5: --budget")
 
     def test_the_gate_is_judged_after_the_reports_are_written(self):
         for limit, code, word in (("0.25", 0, "PASS"), ("0.24", 1, "FAIL")):

@@ -19,6 +19,10 @@ from .read import yaml
 
 _LIVE = ("retriever", "command")
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+# Where two commands share a name, the first has the say.
+_TOP = {flag.name: flag for flag in reversed([*core.INPUT_FLAGS, *SHARED_FLAGS, *collecting.FLAGS, *labelling.FLAGS])}
+del _TOP["config"], _TOP["start_history"]
+_RULES = {flag.name: flag for flag in rules.FLAGS}
 
 
 class _Entry(NamedTuple):
@@ -27,9 +31,10 @@ class _Entry(NamedTuple):
     is_mapping: bool  # then a formatter may have sorted its items
 
 
-def _by_name(*tables: Sequence[Flag]) -> dict[str, Flag]:
-    """Where tables share a name, the first has the say."""
-    return {flag.name: flag for table in reversed(tables) for flag in table}
+_Section = dict[str, _Entry]
+
+
+# ---- The whole file is checked, whichever command asks ----
 
 
 def _scalar(node: yaml.Node) -> str:
@@ -39,207 +44,165 @@ def _scalar(node: yaml.Node) -> str:
 
 
 def _texts(node: yaml.Node) -> list[tuple[int, str]]:
-    """A value's items with their lines. `name: value` is the command line's NAME=VALUE."""
+    """The texts of an item, with their lines. `name: value` is the command line's NAME=VALUE."""
     if isinstance(node.value, dict):
         return [(inner.line, f"{key}={_scalar(inner)}") for key, inner in node.value.items()]
-    if isinstance(node.value, list):
-        items = [_texts(item) if isinstance(item.value, dict) else [(item.line, _scalar(item))] for item in node.value]
-        return [pair for pairs in items for pair in pairs]
     return [(node.line, _scalar(node))]
 
 
-class _Section:
-    """The keys of one mapping, each checked by its flag."""
+def _is_sound(source: Source, flag: Flag, line: int, value: object) -> bool:
+    try:
+        core.checked([flag], {flag.name: value})
+    except InputError as error:
+        cause, _, fix = str(error).removesuffix(".").rpartition(". Fix: ")
+        source.problem(line, cause.replace(option(flag.name), flag.name, 1), fix)
+        return False
+    return True
 
-    def __init__(self, source: Source, flags: Mapping[str, Flag]) -> None:
-        self.source = source
-        self.flags = flags
-        self.entries: dict[str, _Entry] = {}
 
-    def add(self, name: str, node: yaml.Node) -> None:
-        if name not in self.flags:
-            (nearest,) = difflib.get_close_matches(name, self.flags, 1, 0)
-            self.source.problem(node.line, f"no command has a key {show(name)}", f"the nearest is {nearest}")
-        elif name in self.entries:
-            self.source.problem(
-                node.line, f"{name} is given twice (first on line {self.entries[name].line})", "keep one"
-            )
-        else:
-            try:
-                self.entries[name] = _Entry(
-                    node.line, self._value(self.flags[name], node), isinstance(node.value, dict)
-                )
-            except ValueError as error:
-                form = self.flags[name].form or "true or false"
-                self.source.problem(node.line, f"{name}: {error}", f"write it as {form}")
-
-    def _value(self, flag: Flag, node: yaml.Node) -> object:
-        if node.value is None and flag not in rules.FLAGS:
-            return None
-        if not node.value:
-            raise ValueError("it has no value")
-        is_switch = not flag.form or re.fullmatch(r"\[[^\]]*\]", flag.form)
-        if is_switch and isinstance(node.value, str) and node.value.lower() in _TRUTHS:
-            return _TRUTHS[node.value.lower()]
-        if not flag.form:
-            raise ValueError(f"{show(node.data())} is neither true nor false")
-        texts = _texts(node)
-        if not flag.repeats and len(texts) > 1 and "," not in flag.form:
-            raise ValueError(f"it takes one value, but has {len(texts)}")
-        if not flag.repeats:
-            texts = [(node.line, ",".join(text for _, text in texts))]
-        if flag.rebase:
-            texts = [(line, flag.rebase(text, os.path.dirname(self.source.path))) for line, text in texts]
-        values = [text for _, text in texts]
-        sound = [self._is_sound(flag, line, [text] if flag.repeats else text) for line, text in texts]
-        if len(texts) > 1 and all(sound):  # together they may still clash, as two runs of one name do
-            self._is_sound(flag, node.line, values)
-        return values if flag.repeats else values[0]
-
-    def _is_sound(self, flag: Flag, line: int, value: object) -> bool:
-        try:
-            core.checked([flag], {flag.name: value})
-        except InputError as error:
-            cause, _, fix = str(error).removesuffix(".").rpartition(". Fix: ")
-            self.source.problem(line, cause.replace(option(flag.name), flag.name, 1), fix)
-            return False
-        return True
-
-    def values(self) -> Json:
-        return {name: entry.value for name, entry in self.entries.items() if entry.value is not None}
+def _value(source: Source, flag: Flag, node: yaml.Node) -> object:
+    """What the command line would give the flag. A value of the wrong shape is a ValueError."""
+    if not node.value:
+        raise ValueError("it has no value")
+    is_switch = re.fullmatch(r"(\[[^\]]*\])?", flag.form)
+    if is_switch and str(node.value).lower() in _TRUTHS:
+        return _TRUTHS[str(node.value).lower()]
+    if not flag.form:
+        raise ValueError(f"{show(node.data())} is neither true nor false")
+    items = [pair for item in (node.value if isinstance(node.value, list) else [node]) for pair in _texts(item)]
+    if not flag.repeats:
+        if len(items) > 1 and "," not in flag.form:
+            raise ValueError(f"it takes one value, but has {len(items)}")
+        items = [(node.line, ",".join(text for _, text in items))]
+    texts = [flag.rebase(text, os.path.dirname(source.path)) if flag.rebase else text for _, text in items]
+    sound = [_is_sound(source, flag, line, [text] if flag.repeats else text) for (line, _), text in zip(items, texts)]
+    if len(texts) > 1 and all(sound):  # together they may still clash, as two runs of one name do
+        _is_sound(source, flag, node.line, texts)
+    return texts if flag.repeats else texts[0]
 
 
 def _name(key: str) -> str:
     return "qrels" if key == "cases" else key
 
 
-class Config:
-    """The whole file, checked, whichever command asks."""
+def _stranger(name: str, flags: Mapping[str, Flag]) -> tuple[str, str]:
+    """The cause and the fix for a key that a section does not take."""
+    if name == "start_history":
+        cause = "start_history would let a lost history pass every night"
+        return cause, "remove it, and pass --start-history once on the command line"
+    if name in _RULES:
+        return f"{name} belongs to the gate", "indent it below a line gate:"
+    if name in _TOP:
+        return f"{name} is no rule of the gate", "move it to the top level"
+    return f"no command has a key {show(name)}", f"the nearest is {difflib.get_close_matches(name, flags, 1, 0)[0]}"
 
-    def __init__(self, path: str) -> None:
-        self.path = path
-        source = Source(path)
-        self._read(source)
-        source.finish()
 
-    def _read(self, source: Source) -> None:
-        try:
-            root = yaml.parse(source.text())
-        except yaml.YamlError as error:
-            source.refuse(error.line, error.cause, error.fix)
-        if not (isinstance(root.value, dict) and root.value):
-            source.refuse(
-                root.line, "a config is a mapping of flags to values", "write lines such as qrels: golden.yaml"
-            )
-        flags = _by_name(core.INPUT_FLAGS, SHARED_FLAGS, collecting.FLAGS, labelling.FLAGS)
-        del flags["config"]
-        del flags["start_history"]
-        self._top = _Section(source, flags)
-        self._gate = _Section(source, _by_name(rules.FLAGS))
-        for key, node in root.value.items():
-            name = _name(key)
-            if name == "gate":
-                self._read_gate(source, node)
-            elif name == "start_history":
-                cause = "start_history would let a lost history pass every night"
-                source.problem(node.line, cause, "remove it, and pass --start-history once on the command line")
-            elif name in self._gate.flags and name not in flags:
-                source.problem(node.line, f"{name} belongs to the gate", "indent it below a line gate:")
-            else:
-                self._top.add(name, node)
+def _section(source: Source, nodes: Mapping[str, yaml.Node], flags: Mapping[str, Flag]) -> _Section:
+    """An empty key is left out, unless it is a rule."""
+    entries: _Section = {}
+    for key, node in nodes.items():
+        name = _name(key)
+        if name not in flags:
+            source.problem(node.line, *_stranger(name, flags))
+        elif name in entries:
+            source.problem(node.line, f"{name} is given twice (first on line {entries[name].line})", "keep one")
+        elif name != "gate" and (node.value is not None or flags is _RULES):
+            try:
+                entries[name] = _Entry(node.line, _value(source, flags[name], node), isinstance(node.value, dict))
+            except ValueError as error:
+                source.problem(node.line, f"{name}: {error}", f"write it as {flags[name].form or 'true or false'}")
+    return entries
 
-    def _read_gate(self, source: Source, section: yaml.Node) -> None:
-        if not (isinstance(section.value, dict) and section.value):
-            source.problem(section.line, "gate holds no rules", "indent lines such as max_unanswered: 0 below it")
-            return
-        for key, node in section.value.items():
-            name = _name(key)
-            if name in self._top.flags and name not in self._gate.flags:
-                source.problem(node.line, f"{name} is no rule of the gate", "move it to the top level")
-            else:
-                self._gate.add(name, node)
 
-    def _gate_values(self, values: Json, stated: Container[str], is_runner: bool, is_gate: bool) -> Json:
-        """The gate's section, such that neither a command nor the order of a mapping makes it skip a run."""
-        gate = self._gate.values()
-        saved = list(core.named_runs(values.get("run", ())))
-        kinds = [kind for kind in values if kind in _LIVE]
-        live = [text.partition("=")[0] for kind in kinds for text in values[kind]]
-        is_paired = "previous" not in gate and any(name in gate for name in rules.AGAINST_BASELINE)
-        deciding = ["run"] if saved else kinds
-        is_unordered = len(deciding) > 1 or any(self._top.entries[key].is_mapping for key in deciding)
-        is_named = "baseline" in values or any(key in stated for key in ("baseline", "run", *deciding))
-        is_open = is_unordered and len(saved or live) > 1 and not is_named
-        if is_open and (is_paired or (saved and not gate.keys() & {"run", "previous"})):
+def read(source: Source) -> tuple[_Section, _Section]:
+    """The keys of the top level, and those of the gate."""
+    try:
+        line, nodes, _ = yaml.parse(source.text())
+    except yaml.YamlError as error:
+        source.refuse(error.line, error.cause, error.fix)
+    if not (isinstance(nodes, dict) and nodes):
+        source.refuse(line, "a config is a mapping of flags to values", "write lines such as qrels: golden.yaml")
+    top, gate = _section(source, nodes, _TOP), {}
+    if "gate" in nodes:
+        line, nodes, _ = nodes["gate"]
+        if not (isinstance(nodes, dict) and nodes):
+            source.refuse(line, "gate holds no rules", "indent lines such as max_unanswered: 0 below it")
+        gate = _section(source, nodes, _RULES)
+    source.finish()
+    return top, gate
+
+
+# ---- What it gives one command ----
+
+
+def _values(section: _Section) -> Json:
+    return {name: entry.value for name, entry in section.items()}
+
+
+def _gate_rules(path: str, top: _Section, gate: Json, stated: Container[str], is_evaluate: bool) -> Json:
+    """The gate's section, such that neither a command nor the order of a mapping makes it skip a run."""
+    values = _values(top)
+    saved = list(core.named_runs(values.get("run", ())))
+    kinds = [kind for kind in values if kind in _LIVE]
+    live = [text.partition("=")[0] for kind in kinds for text in values[kind]]
+    deciding = ["run"] if saved else kinds
+    is_unordered = len(deciding) > 1 or any(top[key].is_mapping for key in deciding)
+    is_named = "baseline" in values or any(key in stated for key in ("baseline", "run", *deciding))
+    if is_unordered and len(saved or live) > 1 and not is_named:
+        if "previous" not in gate and (gate.keys() & rules.AGAINST_BASELINE or (saved and "run" not in gate)):
             cause = "the gate skips the baseline, and the order of a mapping cannot name it, since formatters sort keys"
             fix = f"add the line baseline: NAME, with one of {', '.join(saved or live)}"
-            raise InputError(f"{self.path}:{self._top.entries[deciding[0]].line}: {cause}. Fix: {fix}.")
-        if is_open and not saved:
+            raise InputError(f"{path}:{top[deciding[0]].line}: {cause}. Fix: {fix}.")
+        if not saved:
             return {"run": live, **gate}
-        if live and not (is_runner or is_gate):  # evaluate.py asks no retriever, so it must be given those runs
-            names = [*saved, *live]
-            baseline = None if "previous" in gate else values.get("baseline", names[0])
-            return {"run": [name for name in names if name != baseline] or names, **gate}
-        return gate
+    if live and is_evaluate:  # it asks no retriever, so it must be given those runs
+        names = [*saved, *live]
+        baseline = None if "previous" in gate else values.get("baseline", names[0])
+        return {"run": [name for name in names if name != baseline] or names, **gate}
+    return gate
 
-    def values(self, flags: Sequence[Flag], stated: Container[str] = ()) -> Json:
-        """What the file gives for these flags, in its own order."""
-        names = [flag.name for flag in flags]
-        is_runner, is_gate = "retriever" in names, "report" in names
-        values = self._top.values()
-        if self._gate.entries and (is_gate or "gate" in names):
-            values["gate"] = self._gate_values(values, stated, is_runner, is_gate)
-        folder = values.get("output_dir", collecting.OUTPUT_DIR)
-        reports = {f"output_{kind}": os.path.join(folder, f"report.{kind}") for kind in ("json", "md")}
-        if self._has_retrievers():  # then that folder is the runner's, and evaluate.py leaves it alone
-            values = {**values, **reports} if is_gate else values
-        elif "output_dir" in values:
-            values = {**reports, **values}
-        if is_gate:
-            values = {**values, "report": values.get("output_json"), "run": None, **values.get("gate", {})}
-        # The note for graders, or the check's JSON, is not the report's.
-        own_meaning = [flag.name for flag in flags if flag in labelling.FLAGS and flag not in SHARED_FLAGS]
-        foreign = set(own_meaning).intersection(flag.name for flag in SHARED_FLAGS)
-        return {name: value for name, value in values.items() if name in names and name not in foreign}
 
-    def _has_retrievers(self) -> bool:
-        return not self._top.values().keys().isdisjoint(_LIVE)
-
-    def left_undone(self, flags: Sequence[Flag]) -> str:
-        """What a user of evaluate.py might take for done."""
-        names = [flag.name for flag in flags]
-        if "gate" in names and "retriever" not in names and self._has_retrievers():
-            return f"{self.path} has retrievers, which only eval_runner.py asks. Here, only saved runs count"
-        return ""
-
-    def placed(self, problem: str, taken: Json) -> str:
-        """A later error, led by the line of the key that it is about."""
-        cause = problem.partition(". Fix: ")[0]
-        entries = {name: entry for name, entry in self._top.entries.items() if name in taken}
-        if "gate" in taken or taken.keys() & self._gate.entries.keys():
-            entries = {**entries, **self._gate.entries}
-        for name, (line, value, _) in sorted(entries.items(), key=lambda item: cause.find(option(item[0]))):
-            texts = value if isinstance(value, list) else [value]
-            paths = [str(text).partition("=")[2] or str(text) for text in texts]
-            is_unread = any(cause.startswith(f"{path}: cannot be read") for path in paths)
-            if is_unread or re.search(rf"{option(name)}(?![\w-])", cause):
-                return f"{self.path}:{line}: {problem}"
-        return problem
+def _placed(path: str, entries: _Section, problem: str) -> str:
+    """A later error, led by the line of the key that it is about."""
+    cause = problem.partition(". Fix: ")[0]
+    for name in sorted(entries, key=lambda name: cause.find(option(name))):
+        files = [text.partition("=")[2] or text for text in core.texts_of(entries[name].value)]
+        is_unread = any(cause.startswith(f"{file}: cannot be read") for file in files)
+        if is_unread or re.search(rf"{option(name)}(?![\w-])", cause):
+            return f"{path}:{entries[name].line}: {problem}"
+    return problem
 
 
 @contextmanager
 def applied(flags: Sequence[Flag], given: Json, is_python: bool) -> Iterator[None]:
     """Fill in the flags that were left out, from the file that `config` names. They go last, in the file's order."""
-    config = Config(os.fspath(given["config"]))
+    path = os.fspath(given["config"])
+    top, gate = read(Source(path))
+    names = {flag.name for flag in flags if flag not in labelling.NAMESAKES}
     left_out = (None,) if is_python else (None, False)  # a switch that argparse did not see is False
-    stated = {_name(flag.name) for flag in flags if not any(given.get(flag.name) is each for each in left_out)}
-    taken = {name: value for name, value in config.values(flags, stated).items() if name not in stated}
-    for name, value in taken.items():
+    stated = {_name(name) for name in names if not any(given.get(name) is each for each in left_out)}
+    is_gate, is_evaluate = "report" in names, "gate" in names and "retriever" not in names
+    has_retrievers = not top.keys().isdisjoint(_LIVE)
+
+    values = _values(top)
+    if gate and (is_gate or "gate" in names):
+        values["gate"] = _gate_rules(path, top, _values(gate), stated, is_evaluate)
+    folder = values.get("output_dir", collecting.OUTPUT_DIR)
+    reports = {f"output_{kind}": os.path.join(folder, f"report.{kind}") for kind in ("json", "md")}
+    if "output_dir" in values and not has_retrievers:  # else that folder is the runner's, and evaluate.py leaves it
+        values = {**reports, **values}
+    if is_gate:
+        report = (reports if has_retrievers else values).get("output_json")
+        values = {**values, "report": report, "run": None, **values.get("gate", {})}
+    taken = [name for name in values if name in names - stated]
+    for name in taken:
         given.pop(name, None)
-        given[name] = value
-    if not is_python and (undone := config.left_undone(flags)):
-        core.warn(undone)
+        given[name] = values[name]
+    if is_evaluate and has_retrievers and not is_python:
+        core.warn(f"{path} has retrievers, which only eval_runner.py asks. Here, only saved runs count")
     try:
         yield
     except InputError as error:
-        raise InputError("\n".join(config.placed(problem, taken) for problem in str(error).split("\n"))) from None
+        entries = {name: top[name] for name in top if name in taken}
+        entries.update(gate if "gate" in taken or gate.keys() & taken else {})
+        raise InputError("\n".join(_placed(path, entries, problem) for problem in str(error).split("\n"))) from None

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-from .core import MAX_K, InputError, Json, catalogue, from_argv, option, pairs_of, show, texts_of
+from .core import MAX_K, InputError, Json, Metric, catalogue, from_argv, is_number, option, pairs_of, show, texts_of
 from .match import measures
 from .read.records import file_of, rereadable
 from .read.values import as_number
@@ -15,10 +15,11 @@ from .read.values import as_number
 if TYPE_CHECKING:
     from .gate.table import Gate
 
+FURTHER = [metric.name for metric in measures.METRICS if not metric.usual]
 _HIGHEST = 10**9  # grade
 _HIGHEST_EXPONENT = 1000
 _MOST_SIZES = 20
-_LARGEST_SIZE = 10**9  # characters
+_LARGEST_CUTOFF = {"k": MAX_K, "characters": 10**9, "": 0}
 _TELLING_DEPTH = 10  # results that show which way a list's scores run, however small k is
 _KEPT_DEPTH = 100  # results that are fused, and within which the page can tell where a result was
 
@@ -51,7 +52,7 @@ def test_method(value: Any) -> Any:
 def grade_from(low: int) -> Callable[[Any], float]:
     def parse(value: Any) -> float:
         number: float = as_number(value)
-        if type(number) not in (int, float) or not low <= number <= _HIGHEST:
+        if not (is_number(number) and low <= number <= _HIGHEST):
             raise ValueError(f"{value!r} is not a number from {low} to {_HIGHEST:,}")
         return number
 
@@ -61,11 +62,10 @@ def grade_from(low: int) -> Callable[[Any], float]:
 def share(value: Any) -> float:
     text = str(value).strip()
     number = as_number(text.removesuffix("%"))
-    if type(number) in (int, float) and text.endswith("%"):
-        number /= 100
-    if type(number) not in (int, float) or not 0 < number < 1:
+    whole = 100 if text.endswith("%") else 1
+    if not (is_number(number) and 0 < number < whole):
         raise ValueError(f"{value!r} is not a share above 0 and below 1, such as 0.05")
-    return float(number)
+    return float(number / whole)
 
 
 def offset(value: Any) -> int:
@@ -91,23 +91,22 @@ def run_names(value: Any) -> list[str]:
 
 
 def metrics(value: Any) -> list[str]:
-    further = [metric.name for metric in measures.METRICS if not metric.usual]
+    """One that every report has may be named too."""
     for name in _items(value):
         metric = measures.named(name)
         if not metric or (metric.usual and metric.labels):
-            raise ValueError(f"{name!r} is not one of {', '.join(further)}")
-    return [name for name in _items(value) if name in further]
+            raise ValueError(f"{name!r} is not one of {', '.join(FURTHER)}")
+    return [name for name in _items(value) if name in FURTHER]
 
 
-def lead(value: Any) -> tuple[str, int]:
-    """The metric's name, and its cutoff or 0."""
+def lead(value: Any) -> tuple[Metric, int]:
+    """The metric, and its cutoff or 0."""
     name, _, k = str(value).strip().lower().partition("@")
     metric = measures.named(name)
-    most = {"k": MAX_K, "characters": _LARGEST_SIZE, "": 0}[metric.cutoff] if metric else 0
-    if not metric or (k and not (k.isdecimal() and 0 < int(k[:12]) <= most)):
+    if not metric or (k and not (k.isdecimal() and 0 < int(k[:12]) <= _LARGEST_CUTOFF[metric.cutoff])):
         names = ", ".join(metric.name for metric in measures.METRICS)
         raise ValueError(f"{value!r} is not a metric such as recall@20; the names are {names}")
-    return name, int(k or 0)
+    return metric, int(k or 0)
 
 
 def table_path(value: Any) -> str:
@@ -160,49 +159,48 @@ def _scale(given: Json) -> Json:
 
 def _lead(given: Json) -> Json:
     """The lead metric brings along the cutoff or the measure that it needs."""
-    context = given.get("context_chars", [])
-    if "lead" not in given and not context:
+    if not given.keys() & {"lead", "context_chars"}:
         return {}
-    name, k = given.get("lead", ("context_recall", 0))
-    metric = measures.named(name)
-    assert metric  # `lead` has checked it
-    implied: Json = {}
+    metric, k = given.get("lead") or lead("context_recall")
+    implied: Json = {"lead": metric.name}
     if not metric.usual:
-        implied["metrics"] = list(dict.fromkeys([*given.get("metrics", ()), name]))
-    if metric.cutoff == "characters":
-        if not (k or context):
-            raise InputError(f"--lead {name} needs a size. Fix: write it as {name}@1000.")
-        k = k or context[0]
-        implied["context_chars"] = list(dict.fromkeys([*context, k]))
-    elif metric.cutoff:
-        cutoffs = given.get("k", (10,))
+        implied["metrics"] = list(dict.fromkeys([*given.get("metrics", ()), metric.name]))
+    if metric.cutoff:
+        flag, usual = ("k", (10,)) if metric.cutoff == "k" else ("context_chars", ())
+        cutoffs = given.get(flag, usual)
+        if not (k or cutoffs):
+            raise InputError(f"--lead {metric.name} needs a size. Fix: write it as {metric.name}@1000.")
         k = k or cutoffs[0]
-        implied["k"] = tuple(dict.fromkeys([*cutoffs, k]))
-    return {**implied, "lead": f"{name}@{k}" if k else name}
+        implied.update({flag: tuple(dict.fromkeys([*cutoffs, k])), "lead": f"{metric.name}@{k}"})
+    return implied
 
 
-def _docs_by_run(by_run: dict[str, Any], runs: Collection[str]) -> dict[str, Any]:
+def _docs_by_run(by_run: Json, runs: Collection[str]) -> Json:
+    """Each in a form that can be read again. Runs that share their documents still do."""
     data = by_run.get("")
     if isinstance(data, Mapping) and data and all(name in runs for name in data):
-        return dict(data)
-    if unknown := sorted(by_run.keys() - {"", *runs}):
-        raise InputError(f"--docs names the run {unknown[0]!r}. Fix: use one of {', '.join(runs)}.")
-    return by_run
+        by_run = dict(data)
+    kept = {id(each): rereadable(each) for each in by_run.values()}
+    return {run: kept[id(each)] for run, each in by_run.items()}
 
 
 def _refuse_clashes(given: Json, runs: Collection[str]) -> None:
     if "audit" in given and (len(runs) != 2 or "weight" in given):
         raise InputError("--audit compares two runs, without weights. Fix: give the two that it was drawn for.")
-    for name in given.get("fuse", ()):
-        if name not in runs:
-            raise InputError(f"--fuse names the run {show(name)}. Fix: use names among {', '.join(runs)}.")
     if "output_fused" in given and "fuse" not in given:
         raise InputError("--output-fused has nothing to write. Fix: name the runs, as in --fuse fulltext,vector.")
-    if "baseline" in given and given["baseline"] not in runs:
-        raise InputError(f"--baseline names the run {show(given['baseline'])}. Fix: use one of {', '.join(runs)}.")
-    for name in ("since", "start_history"):
-        if name in given and "history" not in given:
-            raise InputError(f"{option(name)} starts a history. Fix: add --history FOLDER.")
+    for flag in ("since", "start_history"):
+        if flag in given and "history" not in given:
+            raise InputError(f"{option(flag)} starts a history. Fix: add --history FOLDER.")
+    named = {
+        "fuse": given.get("fuse", ()),
+        "baseline": texts_of(given.get("baseline", ())),
+        "docs": filter(None, given.get("docs", ())),
+    }
+    for flag, names in named.items():
+        for name in names:
+            if name not in runs:
+                raise InputError(f"--{flag} names the run {show(name)}. Fix: use one of {', '.join(runs)}.")
 
 
 def _depth(given: Json) -> Json:
@@ -223,10 +221,9 @@ def settled(given: Json, files: list[Any], runs: Collection[str]) -> tuple[Json,
     if "gate" in given:
         given["gate"].check_flags(given, runs)
         files = [*files, given["gate"].previous_path]
-    given = {**given, **_scale(given), **_lead(given), "docs": _docs_by_run(given.get("docs", {}), runs)}
-    kept = {id(each): rereadable(each) for each in given["docs"].values()}  # runs that share their documents still do
+    given = {**given, **_scale(given), **_lead(given)}
     given.update(
-        docs={run: kept[id(each)] for run, each in given["docs"].items()}, queries=rereadable(given.get("queries"))
+        _depth(given), docs=_docs_by_run(given.get("docs", {}), runs), queries=rereadable(given.get("queries"))
     )
     inputs = [*files, given["queries"], given.get("audit"), *given["docs"].values()]
-    return {**given, **_depth(given)}, list(filter(None, map(file_of, inputs)))
+    return given, list(filter(None, map(file_of, inputs)))

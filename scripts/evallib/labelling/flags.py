@@ -83,6 +83,8 @@ _MERGE = [
 ]
 _CHECK = [Flag("output_json", "everyday", "FILE", "write every finding", os.fspath, rebase=in_folder)]
 # fmt: on
+FLAGS = [*_QUEUE, *_AUDIT, *_MERGE, *_CHECK]
+NAMESAKES = [_NOTE, *_CHECK]  # of evaluate.py's flags. A config's note and JSON are the report's, and not these
 
 
 class Command(NamedTuple):
@@ -118,7 +120,6 @@ COMMANDS = {
         ("qrels", "docs"),
     ),
 }
-FLAGS = list({(flag.name, flag.help): flag for command in COMMANDS.values() for flag in command.flags}.values())
 
 
 def check_own(args: argparse.Namespace) -> None:
