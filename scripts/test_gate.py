@@ -50,6 +50,41 @@ class GateTest(Case):
         self.report(labels, today, flags="--field ignore=final")
         self.assertEqual(self.gate("--max-drop mrr@10=0.01", *previous).code, 0)
 
+    def test_previous_must_have_lost_the_same_repeats(self):
+        def run(*files):
+            return [{"query_id": "q", "doc_ids": list("12345")[: len(files)], "sources": files}]
+
+        labels, rule = {"q": {"a.md": 1}}, "--max-drop mrr@10=0.01"
+        previous = self.previous(labels, run("x.md", "x.md", "a.md"))
+        self.report(labels, run("x.md", "x.md", "x.md", "y.md", "a.md"), flags="--dedupe")  # rank 5 reads as 3
+        self.assertError(self.gate(rule, *previous), "without --dedupe")
+        self.report(labels, run("x.md", "y.md", "a.md"), flags="--dedupe")  # the flag changed nothing
+        self.assertEqual(self.gate(rule, *previous).code, 0)
+        previous = self.previous(labels, run("x.md", "x.md", "a.md"), flags="--dedupe")
+        self.report(labels, run("x.md", "x.md", "a.md"))
+        self.assertError(self.gate(rule, *previous), "without --dedupe")
+
+    def test_previous_must_not_have_kept_a_root_that_is_dropped_today(self):
+        labels, rule = {"q": {"a.md": 1}, "r": {"b.md": 1}}, "--max-drop mrr@10=0.01"
+        for path, flags, code in [
+            ("/new/a.md", "", 2),  # it missed q by the root alone, which would hide the fall of r
+            ("/new/a.md", "--source-root /old", 2),
+            ("/old/a.md", "--source-root /old", 1),
+            ("a.md", "", 1),
+        ]:
+            previous = self.previous(labels, {"q": [path], "r": ["b.md"]}, flags=flags)
+            self.report(labels, {"q": ["/new/a.md"], "r": ["x.md", "b.md"]}, flags="--source-root /new")
+            result = self.gate(rule, *previous)
+            self.assertEqual((result.code, "without --source-root" in result.err), (code, code == 2))
+
+    def test_the_ids_of_chunks_do_not_show_a_root(self):
+        labels = [{"query_id": q, "targets": [{"source": "a.pdf", "pages": [1]}]} for q in "qr"]
+        files = {"q": "/new/a.pdf", "r": "a.pdf"}
+        run = [{"query_id": q, "doc_ids": ["chunk"], "sources": [file], "pages": [1]} for q, file in files.items()]
+        previous = self.previous(labels, run)
+        self.report(labels, run, flags="--source-root /new")
+        self.assertError(self.gate("--max-drop mrr@10=0.01", *previous), "without --source-root")
+
     def test_each_rule_at_its_edge(self):
         self.report(LABELS, OLD, NEW)
         for rule, passes, fails in [

@@ -44,8 +44,7 @@ def latency(case: Case) -> Outcome:
     say, run = case.say, case.run
     p95, samples = (run.part.at("latency_ms", key).number() for key in ("p95", "samples"))
     clauses = [say("{p95:g} ms over {n:.0f} samples", p95=p95, n=samples)]
-    rows = run.part.at("per_query")
-    times = {query_id: rows.at(query_id, "latency_ms") for query_id in rows.names()}
+    times = {row.name: row.at("latency_ms") for row in run.part.at("per_query").parts()}
     untimed = [query_id for query_id in run.rows if times[query_id].value is None]
     if not untimed:
         return Outcome(p95 <= case.limit, True, clauses)

@@ -24,7 +24,7 @@ def listed(say: Voice, names: Iterable[str], figures: Mapping[str, float] | None
 
 
 def reasons_in(part: Part) -> Reasons:
-    return {reason: part.at(reason).texts() for reason in part.names()}
+    return {reason.name: reason.texts() for reason in part.parts()}
 
 
 class Stored:
@@ -37,8 +37,7 @@ class Stored:
     @cached_property
     def rows(self) -> dict[str, Part]:
         """Each query's, but for those that a weight of 0 leaves out."""
-        rows = self.part.at("per_query")
-        return {row.name: row for row in map(rows.at, rows.names()) if row.get("weight").value != 0}
+        return {row.name: row for row in self.part.at("per_query").parts() if row.get("weight").value != 0}
 
     def counted(self, key: str) -> list[str]:
         """One of the coverage's lists of queries."""
@@ -72,11 +71,11 @@ class Stored:
 
     def _found(self, query_id: str) -> list[tuple[int, float]]:
         part = self.rows[query_id].get("found", [])
-        found = [(int(rank), grade) for rank, grade in map(Part.pair, part.items())]
+        found = [list(map(Part.number, pair.items())) for pair in part.items()]
         top = self.report.at("settings").get("max_grade", _HIGHEST_GRADE).number()
-        if not all(rank > 0 and 0 < grade <= top for rank, grade in found):
+        if not all(len(pair) == 2 and pair[0] >= 1 and 0 < pair[1] <= top for pair in found):
             part.refuse("is not a list of ranks and grades")
-        return found
+        return [(int(rank), grade) for rank, grade in found]
 
     def side(self, metric: str) -> Side:
         values = cache(self.values)

@@ -157,9 +157,10 @@ class Gate:
             return self.runs or everyone
         if rule == "max_drift":
             history = report.get("history", {})
-            return [name for name in everyone if name in candidates or has_a_line(history.get(name, {}))]
-        is_live = {name: rule == "max_unanswered" and report.at("runs", name).get("live").value for name in everyone}
-        return [name for name in everyone if name in candidates or is_live[name]]
+            return [name for name in everyone if name in candidates or _has_a_line(history.get(name, {}))]
+        if rule == "max_unanswered":
+            return [run.name for run in report.at("runs").parts() if run.name in candidates or run.get("live").value]
+        return [name for name in everyone if name in candidates]
 
     def judge(self, report: Part, lang: str, start_history: bool = False) -> Judgement:
         """Every rule is judged before any line is given, so that one that cannot be never hides behind the others."""
@@ -190,13 +191,12 @@ class Gate:
         return self.judge(Part(options.outputs.get("output_json", "the report"), (), report), options.lang)
 
 
-def has_a_line(history: Part) -> bool:
+def _has_a_line(history: Part) -> bool:
     """Whether a run has a history, or should have one. Only a saved baseline need not."""
     return bool(history.get("drift").value) or "instead" in history.names()
 
 
 def require_a_start(report: Part) -> None:
     """Refuse a needless --start-history: left in a nightly job, it would let a lost history pass."""
-    histories = report.get("history", {})
-    if not any("instead" in histories.at(name).names() for name in histories.names()):
+    if not any("instead" in history.names() for history in report.get("history", {}).parts()):
         raise InputError("--start-history has nothing to start: every run has its history. Fix: leave the flag out.")

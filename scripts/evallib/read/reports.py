@@ -29,6 +29,9 @@ class Part(NamedTuple):
     def names(self) -> list[str]:
         return list(self.of_type(dict))
 
+    def parts(self) -> list[Part]:
+        return list(map(self.get, self.names()))
+
     def at(self, key: str, *deeper: str) -> Part:
         if key not in self.of_type(dict):
             found = ", ".join(map(show, self.names()[:12])) or "nothing"
@@ -53,12 +56,6 @@ class Part(NamedTuple):
         if not is_number(self.value):
             self.refuse(f"is {show(self.value)}, not a number")
         return float(self.value)
-
-    def pair(self) -> tuple[float, float]:
-        if len(self.of_type(list)) != 2:
-            self.refuse("is not two numbers")
-        first, second = self.items()
-        return first.number(), second.number()
 
 
 def read_report(path: str) -> Part:
