@@ -15,10 +15,10 @@ def _trade_off(evaluation: Evaluation, name: str) -> Json | None:
     counts = list(map(evaluation.coverage, names))
     asked = set(evaluation.data["qrels"]["no_positive_queries"]).difference(*map(unanswered, counts))
     false = [len(asked.intersection(coverage["false_answers"])) for coverage in counts]
-    delta = evaluation.lead_mean(name) - evaluation.lead_mean(evaluation.baseline)
+    delta = evaluation.lead_delta(name)
     if delta * (false[1] - false[0]) <= TIE:
         return None
-    hits = [int(sum(evaluation.values(each, f"hit@{evaluation.options.k[0]}"))) for each in names]
+    hits = [int(sum(evaluation.values(each, f"hit@{evaluation.k}"))) for each in names]
     outnumbers = abs(false[1] - false[0]) > abs(hits[1] - hits[0])
     return {"hits": hits, "false_answers": false, "unanswerable": len(asked), "outnumbers_hits": outnumbers}
 
@@ -53,7 +53,7 @@ def _sentences(say: Voice, evaluation: Evaluation, trade: Json | None) -> Iterat
 
 
 def analyse(evaluation: Evaluation) -> Finding:
-    trades = {name: trade for name in evaluation.data["comparisons"] if (trade := _trade_off(evaluation, name))}
+    trades = {name: trade for name in evaluation.comparisons if (trade := _trade_off(evaluation, name))}
 
     def blocks(say: Voice) -> Iterator[Block]:
         yield Block("decision", say.paragraph(_sentences(say, evaluation, trades.get(evaluation.focus))))

@@ -59,7 +59,7 @@ def _audited(evaluation: Evaluation) -> Json:
 
 
 def _sentences(say: Voice, evaluation: Evaluation) -> Iterator[str]:
-    ((name, comparison),) = evaluation.data["comparisons"].items()
+    ((name, comparison),) = evaluation.comparisons.items()
     audit, decided = comparison["audit"], ("better", "worse")
     ours, theirs = audit["verdict"], audit["model_verdict"]
     if ours == "too_few_queries":
@@ -79,7 +79,7 @@ def _sentences(say: Voice, evaluation: Evaluation) -> Iterator[str]:
         "From {labels} sampled grades, the delta of DCG@{k} (not nDCG) is {delta:+.4f}, against the model's "
         "{model_delta:+.4f}; the two gave the same grade to {agreement:.0%} of the sample."
     )
-    yield say(template, **audit, k=evaluation.options.k[0])
+    yield say(template, **audit, k=evaluation.k)
     template = (
         "The 95% interval is {own[0]:+.4f} to {own[1]:+.4f} for these queries, and {like[0]:+.4f} to {like[1]:+.4f} "
         "for queries like them, which gives the verdict."

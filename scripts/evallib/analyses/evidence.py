@@ -74,13 +74,13 @@ def between(say: Voice, ends: Sequence[float] | None) -> str:
 
 def _label_range(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]:
     """The range is of nDCG at the first k, whatever leads."""
-    evidence = evaluation.data["comparisons"][name]["evidence"]
+    evidence = evaluation.comparisons[name]["evidence"]
     if evaluation.options.scale.max_grade:
         yield say("There is no label range, since it is exact only for whole grades from 0 to 4.")
     if not evidence["label_range"]:
         return
     template = "Whatever grades the unjudged top results get, the delta of {name} in nDCG@{k} stays within {ends}."
-    yield say(template, name=name, k=evaluation.options.k[0], ends=between(say, evidence["label_range"]))
+    yield say(template, name=name, k=evaluation.k, ends=between(say, evidence["label_range"]))
     if evidence["reversal"]:
         template = "At worst, {n} of them turning out relevant would reverse the order."
         yield say(template, n=len(evidence["reversal"]))
@@ -88,11 +88,11 @@ def _label_range(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]
 
 def _method(say: Voice, evaluation: Evaluation) -> Iterator[str]:
     name, lead = evaluation.focus, evaluation.lead
-    evidence = evaluation.data["comparisons"][name]["evidence"]
+    evidence = evaluation.comparisons[name]["evidence"]
     test = say("a paired t-test") if evidence["method"] == "t" else say("a sign-flip test")
     template = "Verdicts rest on {metric} alone, by {test} at 0.05 with Holm's correction; for {name}, p = {p}."
     p = _p_value(say, evidence["tests"][lead]["p_adjusted"])
-    yield say(template, metric=evaluation.columns[lead].title, test=test, name=name, p=p)
+    yield say(template, metric=evaluation.lead_title, test=test, name=name, p=p)
     if evidence["groups"]:
         yield say("The queries form {n} {n:group|groups}, taken as independent.", n=evidence["groups"])
     else:
@@ -102,7 +102,7 @@ def _method(say: Voice, evaluation: Evaluation) -> Iterator[str]:
 def _every_test(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
     yield Block("detail", Heading(say("Evidence")))
     for name in evaluation.shown[1:]:
-        comparison = evaluation.data["comparisons"][name]
+        comparison = evaluation.comparisons[name]
         rows = [[say("Metric"), say("Delta"), say("95% interval"), "p", say("Adjusted p")]]
         for key, test in comparison["evidence"]["tests"].items():
             figures = [between(say, test["ci95"]), _p_value(say, test["p"]), _p_value(say, test["p_adjusted"])]
@@ -123,7 +123,7 @@ def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
 
 
 def analyse(evaluation: Evaluation) -> Finding:
-    if len(evaluation.runs) == 1:
+    if not evaluation.comparisons:
         warning = Message("nothing_to_compare", "--significance needs a second run to compare with the first", {})
         return Finding(warnings=[warning])
     return Finding({"comparisons": dict(_evidence(evaluation))}, blocks=lambda say: _blocks(say, evaluation))

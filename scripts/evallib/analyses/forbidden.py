@@ -15,7 +15,7 @@ def _breaches(run: Run, query_id: str) -> list[Json]:
 
 def _sentences(say: Voice, evaluation: Evaluation, name: str, query_ids: Sequence[str]) -> Iterator[str]:
     template = "**{name} returns a forbidden result** in its top {k} for {n} {n:query|queries}: {ids:40}."
-    yield say(template, name=name, k=evaluation.options.k[0], n=len(query_ids), ids=list(query_ids))
+    yield say(template, name=name, k=evaluation.k, n=len(query_ids), ids=list(query_ids))
     first = _breaches(evaluation.runs[name], query_ids[0])[0]
     yield say("For {query_id:40}, it has {doc_id:80} at rank {rank}.", query_id=query_ids[0], **first)
 
@@ -31,7 +31,7 @@ def _blocks(say: Voice, evaluation: Evaluation, found: Mapping[str, Sequence[str
     watched = evaluation.labels.forbidden.keys()
     unseen = watched & {q for name in evaluation.runs for q in unanswered(evaluation.coverage(name))}
     template = "No forbidden result is in a top {k}, for the {n} {n:query that names|queries that name} any."
-    sentences = [say(template, k=evaluation.options.k[0], n=len(watched))]
+    sentences = [say(template, k=evaluation.k, n=len(watched))]
     if unseen:
         sentences.append(say("But {n} of them went unanswered in some run.", n=len(unseen)))
     yield Block("decision", say.paragraph(sentences))

@@ -11,7 +11,7 @@ _NOTHING = 0.005
 
 
 def _at_depth(evaluation: Evaluation, run: Run, depth: int) -> Json:
-    k, scored = evaluation.options.k[0], evaluation.scored
+    k, scored = evaluation.k, evaluation.scored
     recalls, reranked = [], []
     for query_id in scored:
         found = sorted((grade for rank, grade, _ in run.answer(query_id).judged if rank <= depth), reverse=True)
@@ -23,14 +23,14 @@ def _at_depth(evaluation: Evaluation, run: Run, depth: int) -> Json:
 
 def _by_depth(evaluation: Evaluation, run: Run) -> Json:
     """At k, 2k, 5k and 10k, or as far as the longest list goes."""
-    k = evaluation.options.k[0]
+    k = evaluation.k
     longest = max([k, *(answer.length for answer in run.answers.values())])
     depths = sorted({min(k * step, longest) for step in _STEPS})
     return {str(depth): _at_depth(evaluation, run, depth) for depth in depths}
 
 
 def _answer(say: Voice, evaluation: Evaluation, name: str) -> Iterator[str]:
-    k, run = evaluation.options.k[0], evaluation.data["runs"][name]
+    k, run = evaluation.k, evaluation.data["runs"][name]
     metric, now = evaluation.columns[f"ndcg@{k}"].title, run["mean"][f"ndcg@{k}"]
     depth = max(map(int, run["headroom"]))
     low, (high, best) = run["headroom"][str(k)]["recall"], run["headroom"][str(depth)].values()
@@ -59,7 +59,7 @@ def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
     if not evaluation.scored:
         return
     yield Block("decision", say.paragraph(_answer(say, evaluation, evaluation.ranked[0])))
-    rows = [[say("Run"), say("Depth"), "Recall", say("nDCG@{k} if perfectly reranked", k=evaluation.options.k[0])]]
+    rows = [[say("Run"), say("Depth"), "Recall", say("nDCG@{k} if perfectly reranked", k=evaluation.k)]]
     for name in evaluation.shown:
         for depth, row in evaluation.data["runs"][name]["headroom"].items():
             rows.append([say.show(name, "40"), depth, f"{row['recall']:.4f}", f"{row['reranked_ndcg']:.4f}"])

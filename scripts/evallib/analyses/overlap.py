@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
+from operator import itemgetter
 
 from ..core import DETAILED, Block, Evaluation, Finding, Heading, Json, Message, Run, Table, Voice, Wording
 from ..read.documents import for_run, read
@@ -11,8 +12,6 @@ from ..read.texts import LONG, SHORT, cut
 
 _PERSISTENCE = 0.9
 _MEASURES = ("jaccard", "rbo", "recall")
-
-Names = Sequence[Mapping[str, str]]  # for the baseline and the candidate: what stands for each id
 
 
 def jaccard(old: Sequence[str], new: Sequence[str]) -> float:
@@ -43,33 +42,50 @@ def rbo(old: Sequence[str], new: Sequence[str]) -> float:
 
 def _texts(evaluation: Evaluation) -> dict[str, dict[str, str]]:
     """By run and id, the texts of the top results. One --docs for all runs is not read: it gives an id one text."""
-    reader, runs = evaluation.options, evaluation.runs
-    has_own_docs = len({id(for_run(reader, name)) for name in runs}) > 1
+    options, runs = evaluation.options, evaluation.runs
+    has_own_docs = len({id(for_run(options, name)) for name in runs}) > 1
     texts: dict[str, dict[str, str]] = {name: {} for name in runs}
     for name, run in runs.items():
         own = [(doc, text) for answer in run.answers.values() for doc, text in zip(answer.top, answer.texts) if text]
         if len({(doc, cut(text, SHORT)) for doc, text in own}) == len(dict(own)):  # else they are snippets
             texts[name].update(own)
-        if has_own_docs and (given := for_run(reader, name)) is not None:
+        if has_own_docs and (given := for_run(options, name)) is not None:
             wanted = {doc for answer in run.answers.values() for doc in answer.top}.difference(texts[name])
-            found = read(reader, given, wanted, limit=LONG)
+            found = read(options, given, wanted, limit=LONG)
             texts[name].update((doc, cut(document.text, LONG)) for doc, document in found.items())
     return texts
 
 
-def _comparable(pair: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
-    """Two runs' texts, cut alike: of a large run, only the opening words are kept."""
+def _cut_alike(*pair: Mapping[str, str]) -> list[dict[str, str]]:
+    """Two runs' texts. Of a large run, only the opening words are kept."""
     is_large = any(len(text) <= SHORT and text.endswith("…") for texts in pair for text in texts.values())
     limit = SHORT if is_large else LONG
     return [{doc: " ".join(cut(text, limit).split()) for doc, text in texts.items()} for texts in pair]
 
 
-def _identities(runs: Sequence[Run], texts: Mapping[str, Mapping[str, str]]) -> tuple[Names, list[Message]]:
-    """What each of two runs' results is compared by, if not by its id. Two chunkings give one id to other texts."""
-    old, new = _comparable([texts[run.name] for run in runs])
-    shared = old.keys() & new.keys()
-    clashing = sorted(doc for doc in shared if old[doc] != new[doc])
-    by_text = bool(old and new) and 2 * len(clashing) >= len(shared)
+def _overlap(evaluation: Evaluation, runs: Sequence[Run], texts: Sequence[Mapping[str, str]]) -> Json:
+    """The measures of two runs. With `texts`, each result stands for its text and not for its id."""
+    rows: list[Json] = []
+    recalls = {}
+    for query_id in evaluation.labels.queries:
+        old, new = tops = [run.answer(query_id).top for run in runs]
+        if texts:
+            old, new = (list(dict.fromkeys(map(known.get, top, top))) for known, top in zip(texts, tops))
+        rows.append({"query_id": query_id, "jaccard": jaccard(old, new), "rbo": rbo(old, new)})
+        if old:
+            recalls[query_id] = len({*old} & {*new}) / len(old)
+    return {
+        **{
+            key: evaluation.mean(map(itemgetter(key), rows), list(evaluation.labels.queries))
+            for key in ("jaccard", "rbo")
+        },
+        "recall": evaluation.mean(recalls.values(), list(recalls)),
+        "by": "text" if texts else "id",
+        "most_changed": sorted((row for row in rows if row["rbo"] < 1), key=itemgetter("rbo", "jaccard")),
+    }
+
+
+def _other_texts(names: list[str], clashing: Sequence[str], by_text: bool) -> Message:
     if by_text:
         template = (
             "{names[0]} and {names[1]} have other texts under {n} of the same ids, such as {example}, as two chunkings "
@@ -80,30 +96,12 @@ def _identities(runs: Sequence[Run], texts: Mapping[str, Mapping[str, str]]) -> 
             "{names[0]} and {names[1]} have other texts under {n} of the same ids, such as {example}. "
             "Those results still count as equal"
         )
-    values = {"names": [run.name for run in runs], "n": len(clashing), "example": min(clashing, default="")}
-    return [old, new] if by_text else [], [Message("other_texts", template, values)] if clashing else []
-
-
-def _overlap(evaluation: Evaluation, runs: Sequence[Run], texts: Names) -> Json:
-    rows: list[Json] = []
-    recalls = {}
-    for query_id in evaluation.labels.queries:
-        old, new = tops = [run.answer(query_id).top for run in runs]
-        if texts:
-            old, new = (list(dict.fromkeys(map(known.get, top, top))) for known, top in zip(texts, tops))
-        rows.append({"query_id": query_id, "jaccard": jaccard(old, new), "rbo": rbo(old, new)})
-        if old:
-            recalls[query_id] = len({*old} & {*new}) / len(old)
-    changed = sorted((row for row in rows if row["rbo"] < 1), key=lambda row: (row["rbo"], row["jaccard"]))
-    queries = list(evaluation.labels.queries)
-    means = {key: evaluation.mean((row[key] for row in rows), queries) for key in ("jaccard", "rbo")}
-    recall = evaluation.mean(recalls.values(), list(recalls))
-    return {**means, "recall": recall, "by": "text" if texts else "id", "most_changed": changed}
+    return Message("other_texts", template, {"names": names, "n": len(clashing), "example": min(clashing)})
 
 
 def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
     yield Block("decision", say("**There are no labels**, so this shows what changed, not which run is better."))
-    comparisons, k = evaluation.data["comparisons"], evaluation.options.k[0]
+    comparisons, k = evaluation.comparisons, evaluation.k
     names = list(comparisons)[: None if say.on_page else say.room]
     rows = [[say("Run"), say("Queries whose top {k} differs from {baseline:40}", k=k, baseline=evaluation.baseline)]]
     rows[0] += ["Jaccard", "RBO", say("Share of the baseline kept")]
@@ -132,7 +130,7 @@ def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
 
 def most_changed(say: Voice, evaluation: Evaluation, wording: Wording) -> Iterator[Block]:
     for name in evaluation.shown[1:] if say.on_page else evaluation.shown[1:2]:
-        changed = evaluation.data["comparisons"][name]["overlap"]["most_changed"]
+        changed = evaluation.comparisons[name]["overlap"]["most_changed"]
         runs = [evaluation.runs[evaluation.baseline], evaluation.runs[name]]
         most = DETAILED if say.on_page else 3
         if changed:
@@ -155,7 +153,11 @@ def analyse(evaluation: Evaluation) -> Finding:
     texts = _texts(evaluation) if candidates else {}
     comparisons, warnings = {}, []
     for run in candidates:
-        identities, found = _identities([baseline, run], texts)
-        comparisons[run.name] = {"overlap": _overlap(evaluation, [baseline, run], identities)}
-        warnings += found
+        old, new = pair = _cut_alike(texts[baseline.name], texts[run.name])
+        shared = old.keys() & new.keys()
+        clashing = [doc for doc in shared if old[doc] != new[doc]]
+        by_text = all(pair) and 2 * len(clashing) >= len(shared)  # two chunkings give one id to other texts
+        comparisons[run.name] = {"overlap": _overlap(evaluation, [baseline, run], pair if by_text else ())}
+        if clashing:
+            warnings.append(_other_texts([baseline.name, run.name], clashing, by_text))
     return Finding({"comparisons": comparisons}, warnings, lambda say: _blocks(say, evaluation))

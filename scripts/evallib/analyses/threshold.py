@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from itertools import chain
 
@@ -47,20 +47,18 @@ def _rounded(cut: float, results: Scores, keep: str) -> float:
 
 def _cut(evaluation: Evaluation, run: Run, tops: Mapping[str, Sequence[float]], keep: str) -> Json:
     """The cut and its effect, given the score by which each top result stays or goes."""
-    share, k, scale = evaluation.options.choose_threshold, evaluation.options.k[0], evaluation.options.scale
+    share, is_relevant = evaluation.options.choose_threshold, evaluation.options.scale.relevant
     assert share is not None
     hit_scores, relevant_scores = {}, []
     for query_id in evaluation.scored:
-        judged = run.answer(query_id).judged  # one result may meet several targets
-        if ranks := sorted({rank for rank, grade, _ in judged if rank <= k and scale.relevant(grade)}):
+        ranks = {rank for rank, grade, _ in run.answer(query_id).judged if rank <= evaluation.k and is_relevant(grade)}
+        if ranks:  # a set, since one result may meet several targets
             relevant_scores += [tops[query_id][rank - 1] for rank in ranks]
-            hit_scores[query_id] = tops[query_id][ranks[0] - 1]
-    unanswerable = [query_id for query_id in evaluation.data["qrels"]["no_positive_queries"] if query_id in tops]
+            hit_scores[query_id] = tops[query_id][min(ranks) - 1]
+    unanswerable = list(filter(tops.__contains__, evaluation.data["qrels"]["no_positive_queries"]))
     false_scores = {query_id: tops[query_id][0] for query_id in unanswerable if tops[query_id]}
-    hits, false_answers, results, relevant = (
-        Scores(each, keep)
-        for each in (hit_scores.values(), false_scores.values(), chain.from_iterable(tops.values()), relevant_scores)
-    )
+    hits, false_answers = Scores(hit_scores.values(), keep), Scores(false_scores.values(), keep)
+    results, relevant = Scores(chain.from_iterable(tops.values()), keep), Scores(relevant_scores, keep)
 
     def effect(cut: float) -> Json:
         return {
@@ -102,16 +100,14 @@ def _cut(evaluation: Evaluation, run: Run, tops: Mapping[str, Sequence[float]], 
 
 def _threshold(evaluation: Evaluation, run: Run, keep: str) -> Json:
     """A cut on each result's own score, and one that keeps or drops a whole list by its first."""
-    k = evaluation.options.k[0]
-    tops = {query_id: scores.first(answer, k) for query_id, answer in run.answers.items() if not answer.error}
+    tops = {q: scores.first(answer, evaluation.k) for q, answer in run.answers.items() if not answer.error}
     by_first = {query_id: top[:1] * len(top) for query_id, top in tops.items()}
     return {**_cut(evaluation, run, tops, keep), "first_score": _cut(evaluation, run, by_first, keep)}
 
 
 def _advised(found: Json) -> Json:
     """The cut that stops more false answers. If they stop as many, the one that also shortens the lists."""
-    first = found["first_score"]
-    return first if (first["false_answers"] or 0) < (found["false_answers"] or 0) else found
+    return min(found, {**found["first_score"], "by_first": True}, key=lambda cut: cut["false_answers"] or 0)
 
 
 def _direction(run: Run, options: Options) -> str:
@@ -135,24 +131,20 @@ def _percent(share: float) -> str:
     return Own(f"{100 * share:g}%")
 
 
-def _is_on_first_score(found: Json) -> bool:
-    return "first_score" not in found  # the cut on every result holds the other under that key
-
-
 def _rule(say: Voice, found: Json) -> str:
     template = "at most {value}" if found["keep"] == AT_MOST else "at least {value}"
     bound = say(template, value=found["rounded"])
-    return say("a first score of {bound}" if _is_on_first_score(found) else "a score of {bound}", bound=bound)
+    return say("a first score of {bound}" if "by_first" in found else "a score of {bound}", bound=bound)
 
 
 def _too_few(say: Voice, evaluation: Evaluation, name: str, found: Json) -> Iterator[str]:
     template = "**{name} has too few hits to choose a score cut**: {hits} in its top {k}."
-    yield say(template, name=name, hits=found["hits"], k=evaluation.options.k[0])
-    values = {"share": _percent(found["share"]), "n": found["hits_needed"]}
+    yield say(template, name=name, hits=found["hits"], k=evaluation.k)
     if found["hits"] < found["hits_needed"]:
-        yield say("To lose at most {share} takes {n} {n:query|queries} with a hit.", **values)
+        template = "To lose at most {share} takes {n} {n:query|queries} with a hit."
     else:
-        yield say("To lose at most {share} takes {n} groups of equal weight; here one outweighs that.", **values)
+        template = "To lose at most {share} takes {n} groups of equal weight; here one outweighs that."
+    yield say(template, share=_percent(found["share"]), n=found["hits_needed"])
     yield say("Label more queries, or allow a larger share.")
 
 
@@ -162,7 +154,7 @@ def _answer(say: Voice, name: str, found: Json) -> Iterator[str]:
             "**No score cut for {name} separates the questions that have an answer from those that have none**, "
             "within a loss of {share} of the hits. The strictest asks for {rule}."
         )
-    elif _is_on_first_score(found):
+    elif "by_first" in found:
         template = (
             "**For {name}, return only the lists with {rule}**, to lose no more than {share} of the hits "
             "on new queries, on average."
@@ -179,7 +171,7 @@ def _answer(say: Voice, name: str, found: Json) -> Iterator[str]:
     )
     kept, useful = found["results_kept"] / found["results"], found["relevant_kept"] / found["relevant"]
     yield say(template, **found, kept=kept, useful=useful)
-    if found["lost_hits"]:
+    if found["lost_hits"]:  # the page links the ids to the run that is named with them
         yield say("The lost hits: {ids:40}.", name=name, ids=found["lost_hits"])
     if found["unanswerable"]:
         template = (
@@ -218,18 +210,14 @@ def _table(say: Voice, thresholds: Mapping[str, Json]) -> Table:
 
 
 def _curves(say: Voice, name: str, found: Json) -> Curves:
-    def line(title: str, kept: Callable[[Json], float]) -> Line:
-        return Line(title, sorted((row["value"], kept(row)) for row in found["curve"]))
+    def line(title: str, kept: str, whole: str) -> Line:
+        return Line(title, sorted((row["value"], row[kept] / found[whole]) for row in found["curve"]))
 
-    lines = [
-        line(say("All results"), lambda row: row["results_kept"] / found["results"]),
-        line(say("Hits"), lambda row: 1 - row["hits_lost"] / found["hits"]),
-    ]
+    hits = sorted((row["value"], 1 - row["hits_lost"] / found["hits"]) for row in found["curve"])
+    lines = [line(say("All results"), "results_kept", "results"), Line(say("Hits"), hits)]
     if found["false_answers_uncut"]:
-        lines.append(line(say("False answers"), lambda row: row["false_answers"] / found["false_answers_uncut"]))
-    mark = None
-    if found["value"] is not None:
-        mark = Mark(_rule(say, found), found["value"], 1 - found["hits_lost"] / found["hits"])
+        lines.append(line(say("False answers"), "false_answers", "false_answers_uncut"))
+    mark = None if found["value"] is None else Mark(_rule(say, found), found["value"], dict(hits)[found["value"]])
     title = say("What each cut keeps of {name:60}", name=name)
     note = say("A good cut stands where the hits are still high and the other lines have fallen.")
     return Curves(title, note, say("Score cut"), say("Share kept"), lines, mark, from_zero=True)
@@ -261,7 +249,7 @@ def _blocks(say: Voice, evaluation: Evaluation, thresholds: Mapping[str, Json]) 
             "A hit is a query with a relevant result in its top {k}; a cut loses it if it drops all of those. "
             "Choose the cut again after any change to the model, the index or the kind of score."
         )
-        yield Block("method", say(template, k=evaluation.options.k[0]))
+        yield Block("method", say(template, k=evaluation.k))
 
 
 def analyse(evaluation: Evaluation) -> Finding:
@@ -270,7 +258,7 @@ def analyse(evaluation: Evaluation) -> Finding:
     for run in map(evaluation.runs.__getitem__, evaluation.ranked):
         if keep := _direction(run, evaluation.options):
             thresholds[run.name] = _threshold(evaluation, run, keep)
-            warnings += scores.flat_lists(run, evaluation.options.k[0])
+            warnings += scores.flat_lists(run, evaluation.k)
         else:
             warnings.append(Message("no_scores", "{name}: it has no scores, so it gets no cut", {"name": run.name}))
     if not thresholds:

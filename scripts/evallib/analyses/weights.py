@@ -21,10 +21,10 @@ def _shares(evaluation: Evaluation, name: str) -> Json:
 def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
     """That equal weights would give another delta is a doubt only if its sign is another."""
     key, name = evaluation.options.weight, evaluation.focus
-    if len(evaluation.runs) == 1 or not evaluation.scored:
+    if not evaluation.comparisons or not evaluation.scored:
         yield Block("method", say("Queries are weighted by {key}.", key=key))
         return
-    comparison = evaluation.data["comparisons"][name]
+    comparison = evaluation.comparisons[name]
     template = (
         "By {key}, {name} is better on {better:.1%} of the weight, worse on {worse:.1%} and the same on {same:.1%}."
     )
@@ -45,7 +45,7 @@ def analyse(evaluation: Evaluation) -> Finding:
     if heavy:
         template = "{n} of {total} queries {n:holds|hold} half of the weight, so the means rest mostly on {n:it|them}"
         warnings.append(Message("concentrated_weights", template, {"n": heavy, "total": len(weights)}))
-    shares = {name: {"weight_shares": _shares(evaluation, name)} for name in evaluation.data["comparisons"]}
+    shares = {name: {"weight_shares": _shares(evaluation, name)} for name in evaluation.comparisons}
     return Finding(
         {"qrels": {"weights": version}, "comparisons": shares}, warnings, lambda say: _blocks(say, evaluation)
     )

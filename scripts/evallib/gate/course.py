@@ -31,7 +31,7 @@ def _drift_sentences(say: Voice, evaluation: Evaluation, name: str, course: Cour
         template = "**{name} has fallen since {since:60}**: {metric} {delta:+.4f} over {n} {n:query|queries}."
     else:
         template = "**{name} has risen since {since:60}**: {metric} {delta:+.4f} over {n} {n:query|queries}."
-    metric = evaluation.columns[evaluation.lead].title
+    metric = evaluation.lead_title
     yield say(template, name=name, since=drift["since"], metric=metric, delta=delta, n=drift["queries"])
     if interval and round(delta, 4):
         is_clear = drift["queries"] >= MIN_UNITS and (interval[1] < 0 or interval[0] > 0)
@@ -57,7 +57,7 @@ def _line_sentences(say: Voice, course: Course) -> Iterator[str]:
 
 
 def _plot(say: Voice, evaluation: Evaluation, name: str, course: Course) -> Curves:
-    metric = evaluation.columns[evaluation.lead].title
+    metric = evaluation.lead_title
     line = Line(say.show(name, "60"), [(place, mean) for place, (_, mean) in enumerate(course.means)])
     files = [say.show(file, "60") for file, _ in course.means]
     note = say("Every run is scored under today's labels; the last is today's.")

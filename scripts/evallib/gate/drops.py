@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from typing import NamedTuple
 
 from ..analyses.comparable import reasons_in_words
 from ..analyses.paired import Paired, Reasons, Values, not_comparable
@@ -22,41 +21,41 @@ _STEPS = {
 }
 
 
-class _Figures(NamedTuple):
-    """What a rule holds to its limit, such as the mean delta."""
-
-    on_all: float
-    comparable: float | None  # None if no query is
-    to_depth: float | None  # the same, with both runs cut to the baseline's depth
-    worst: float | None  # what a run that finds nothing would get on the comparable queries
-    share: float  # of the queries that are comparable
-    reasons: Reasons  # why the others are not
-
-
-def _decide(figures: _Figures, limit: float, baseline: str, step: str) -> tuple[bool, bool]:
+def _decide(
+    limit: float,
+    baseline: str,
+    step: str,
+    *,
+    on_all: float,  # what the rule holds to its limit, such as the mean delta
+    comparable: float | None,  # the same on the comparable queries; None if no query is
+    to_depth: float | None,  # the same, with both runs cut to the baseline's depth
+    worst: float | None,  # what a run that finds nothing would get on the comparable queries
+    share: float,  # of the queries that are comparable
+    reasons: Reasons,  # why the others are not
+) -> tuple[bool, bool]:
     """Whether a drop rule holds, and whether it could have failed. The comparable queries alone can fail it."""
 
     def breaks(figure: float | None) -> bool:
         return figure is not None and figure < -limit - TIE
 
-    if breaks(figures.comparable):
+    if breaks(comparable):
         return False, True
-    why = as_plain(reasons_in_words(Voice("en"), figures.reasons))
-    if figures.share < 0.5 - TIE:
-        remedy = _STEPS.get(max(figures.reasons, key=lambda reason: len(figures.reasons[reason]), default=""), step)
+    why = as_plain(reasons_in_words(Voice("en"), reasons))
+    if share < 0.5 - TIE:
+        remedy = _STEPS.get(max(reasons, key=lambda reason: len(reasons[reason]), default=""), step)
         raise InputError(f"under half of the queries can be compared with {baseline}: {why}. Fix: {remedy}.")
-    if breaks(figures.on_all):
-        remedy = next((_STEPS[reason] for reason in _STEPS if reason in figures.reasons), step)
-        cause = f"against {baseline} it holds on the comparable queries, but not on all ({figures.on_all:+.4f})"
+    if breaks(on_all):
+        remedy = next((_STEPS[reason] for reason in _STEPS if reason in reasons), step)
+        cause = f"against {baseline} it holds on the comparable queries, but not on all ({on_all:+.4f})"
         raise InputError(f"{cause}: {why}. Fix: {remedy}.")
-    if breaks(figures.to_depth):
-        cause = f"{baseline} is too shallow: with both runs cut to its depth, the rule breaks ({figures.to_depth:+.4f})"
+    if breaks(to_depth):
+        cause = f"{baseline} is too shallow: with both runs cut to its depth, the rule breaks ({to_depth:+.4f})"
         raise InputError(f"{cause}. Fix: {step}.")
-    if not figures.worst:  # the baseline scores 0, so even the worst candidate could not fall
+    if not worst:  # the baseline scores 0, so even the worst candidate could not fall
         raise InputError(
             f"{baseline} has no hit, so no drop can show. Fix: see that its ids match the labels, or {step}."
         )
-    return True, breaks(figures.worst)
+    return True, breaks(worst)
 
 
 class _Pair:
@@ -98,12 +97,16 @@ class _Pair:
 
     def outcome(self, figure: Callable[[Values], float], clause: str, fallen: Values) -> Outcome:
         paired, metric = self.paired, self.case.metric
-        views = self.deltas, paired.fair_deltas(metric), paired.worst_deltas(metric)
-        comparable, to_depth, worst = (figure(deltas) if deltas else None for deltas in views)
-        on_all = figure(paired.deltas(metric, paired.weights))
-        figures = _Figures(on_all, comparable, to_depth, worst, paired.share, paired.reasons)
         holds, could_fail = _decide(
-            figures, self.case.limit, f"the baseline {show(self.baseline.name)}", _COLLECT_AGAIN
+            self.case.limit,
+            f"the baseline {show(self.baseline.name)}",
+            _COLLECT_AGAIN,
+            comparable=figure(self.deltas) if self.deltas else None,
+            to_depth=figure(paired.fair_deltas(metric)) if self.deltas else None,
+            worst=figure(paired.worst_deltas(metric)) if self.deltas else None,
+            on_all=figure(paired.deltas(metric, paired.weights)),
+            share=paired.share,
+            reasons=paired.reasons,
         )
         return Outcome(holds, could_fail, [clause, *self._remarks(holds, fallen)])
 
@@ -138,7 +141,7 @@ def mean_drop(case: Case) -> Outcome:
     return pair.outcome(pair.paired.mean, clause, pair.deltas)
 
 
-def _worst_part(case: Case, part_of: Callable[[str], str], clause: Callable[..., str]) -> Outcome:
+def _worst_part(case: Case, part_of: Callable[[str], str], template: str) -> Outcome:
     """The mean drop, in each part of the queries."""
     pair = _Pair(case)
 
@@ -149,10 +152,10 @@ def _worst_part(case: Case, part_of: Callable[[str], str], clause: Callable[...,
         return {name: pair.paired.mean(members) for name, members in parts.items()}
 
     changes = means(pair.deltas)
-    ranked = sorted(changes, key=lambda name: (changes[name], name))
+    ranked = sorted(sorted(changes), key=changes.__getitem__)
     over = [name for name in ranked if changes[name] < -case.limit - TIE]
-    text = clause(n=len(over), total=len(ranked), name=pair.title, names=listed(case.say, over or ranked[:1], changes))
-    worst = set(over or ranked[:1])
+    worst = dict.fromkeys(over or ranked[:1])
+    text = case.say(template, n=len(over), total=len(ranked), name=pair.title, names=listed(case.say, worst, changes))
     fallen = {query_id: delta for query_id, delta in pair.deltas.items() if part_of(query_id) in worst}
     return pair.outcome(lambda deltas: min(means(deltas).values()), text, fallen)
 
@@ -161,12 +164,12 @@ def category_drop(case: Case) -> Outcome:
     if not case.run.part.at("categories").names():
         case.run.part.at("categories").refuse("has no scored category", "give the queries a category, or drop the rule")
     template = "{n} of {total} categories over the limit against {name}; worst: {names}"
-    return _worst_part(case, case.run.category, lambda **values: case.say(template, **values))
+    return _worst_part(case, case.run.category, template)
 
 
 def query_drop(case: Case) -> Outcome:
     template = "{n} of {total} queries over the limit against {name}"
-    return _worst_part(case, str, lambda **values: case.say(template, **values))
+    return _worst_part(case, str, template)
 
 
 def non_inferior(case: Case) -> Outcome:
@@ -224,25 +227,25 @@ def drift(case: Case) -> Outcome:
 
     # A report from before version 2.0 has only `by_metric`, and perhaps `to_first_depth`.
     by_metric, shallow = found.at("by_metric"), found.get("to_first_depth", {})
-    delta = figure(by_metric)
-    figures = _Figures(
+    delta, since, reasons = figure(by_metric), str(found.at("since").value), reasons_in(found.get("not_comparable", {}))
+    holds, could_fail = _decide(
+        case.limit,
+        f"the first night {show(since)}",
+        _START_AGAIN,
         on_all=found.get("on_all_queries", by_metric.value).at(metric).number(),
         comparable=delta,
         to_depth=figure(shallow.get("by_metric", by_metric.value)),
         worst=figure(found.get("worst_possible", {metric: -1})),
         share=found.get("comparable_share", 1).number(),
-        reasons=reasons_in(found.get("not_comparable", {})),
+        reasons=reasons,
     )
-    history = run.report.at("history", run.name)
-    since = str(found.at("since").value)
-    holds, could_fail = _decide(figures, case.limit, f"the first night {show(since)}", _START_AGAIN)
     template = "{delta:+.4f} since {file:60}, over {n:.0f} {n:query|queries}"
     clauses = [say(template, delta=delta, file=since, n=found.at("queries").number())]
-    if figures.reasons:
-        clauses.append(reasons_in_words(say, figures.reasons))
+    if reasons:
+        clauses.append(reasons_in_words(say, reasons))
     if not holds and found.get("less_judged").value == "today":
         template = "on these labels only: {loser} is far less judged than {winner}"
         clauses.append(say(template, loser=run.name, winner=since))
-    if broken := [str(row.at("query_id").value) for row in history.at("broken").items()]:
+    if broken := [str(row.at("query_id").value) for row in run.report.at("history", run.name, "broken").items()]:
         clauses.append(say("worse than then: {names}", names=listed(say, broken)))
     return Outcome(holds, could_fail, clauses)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import filecmp
 import os
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from itertools import filterfalse, groupby
 from typing import NamedTuple
 
 from ..analyses.comparable import as_baseline, paired
@@ -68,21 +68,20 @@ def _is_copy(path: str, today: Run) -> bool:
     return is_timed and both_exist and filecmp.cmp(path, today.origin.path, shallow=False)
 
 
-def _query_course(line: Sequence[tuple[float, str]]) -> tuple[str, bool]:
-    """From a query's values and their nights: the night since which it is broken, or ""; and whether it only flaps.
+def _query_course(line: Sequence[float]) -> tuple[int, bool]:
+    """From a query's value on each night: the night since which it is broken, or 0; and whether it only flaps.
 
     It broke on the night on which it lost everything, or else on that of its largest fall, since it was last as good
     as at the start. It only flaps if it came back twice, and is not down further or for longer than it was then.
     """
-    start, now = line[0][0], line[-1][0]
-    stretches = groupby(range(len(line)), lambda night: line[night][0] < start - TIE)
+    start, now = line[0], line[-1]
+    stretches = groupby(range(len(line)), lambda night: line[night] < start - TIE)
     dips = [list(nights) for is_worse, nights in stretches if is_worse]
     last = dips.pop() if now < start - TIE else []
-    is_usual = any(len(dip) >= len(last) for dip in dips) and any(line[n][0] <= now for dip in dips for n in dip)
-    falls = [(not line[n][0], round(line[n - 1][0] - line[n][0], 9), n) for n in last if line[n - 1][0] > line[n][0]]
-    if now and falls:
-        falls = [(False, fall, night) for _, fall, night in falls]
-    return line[max(falls)[2]][1] if falls else "", len(dips) >= 2 and is_usual
+    is_usual = any(len(dip) >= len(last) for dip in dips) and any(line[n] <= now for dip in dips for n in dip)
+    falls = [n for n in reversed(last) if line[n - 1] > line[n]]
+    since = max(falls, key=lambda n: (now == line[n] == 0, round(line[n - 1] - line[n], 9)), default=0)
+    return since, len(dips) >= 2 and is_usual
 
 
 class _Line:
@@ -96,7 +95,7 @@ class _Line:
         self.nights: list[_Night] = []
         self.first: Run | None = None  # the only one that is kept whole
         self.unreadable: dict[str, str] = {}  # the cause, by file
-        self.unreadable_start = ""
+        self.unreadable_start = ""  # the cause for the first of those, if no night came before it
         self.outages: list[str] = []
         paths = earlier_runs(evaluation.options.history, name, evaluation.options.since)
         with Progress() as progress:
@@ -112,14 +111,17 @@ class _Line:
         evaluation, queries = self.evaluation, self.evaluation.labels.queries
         gaps = as_baseline(evaluation, run)["gaps"]
         left_out = {query_id for reason in reasons or gaps for query_id in gaps.get(reason, ())}
-        rows = {q: evaluation.score(queries[q], run.answer(q)) for q in self.query_ids if q not in left_out}
-        return _Night(run.origin.file, {query_id: row[evaluation.lead] or 0.0 for query_id, row in rows.items()})
+        query_ids = filterfalse(left_out.__contains__, self.query_ids)
+        values = {q: evaluation.score(queries[q], run.answer(q))[evaluation.lead] or 0.0 for q in query_ids}
+        return _Night(run.origin.file, values)
 
     def _is_outage(self, run: Run, night: _Night) -> bool:
         """Most of its queries failed or came back empty, unlike today's; or it has under half of the first night's."""
-        asked = [query_id for query_id in self.query_ids if query_id in run.answers]
-        failed = sum(bool(run.answers[query_id].error) for query_id in asked)
-        then, now = (sum(bool(each.answer(query_id).length) for query_id in asked) for each in (run, self.run))
+        asked = list(filter(run.answers.__contains__, self.query_ids))
+        failed = len([q for q in asked if run.answers[q].error])
+        then, now = (
+            len([q for q in asked if q in each.answers and each.answers[q].length]) for each in (run, self.run)
+        )
         is_short = bool(self.nights) and 2 * len(night.values) < len(self.nights[0].values)
         return 2 * failed > len(asked) or 2 * then < now or is_short
 
@@ -171,8 +173,10 @@ class _Line:
         if first.ignored and not evaluation.options.ignore_unknown_queries:
             drift["lost_queries"] = first.ignored
         then, now = (_judging(run, pair.comparable) for run in (first, self.run))
-        if far_less_judged(now, then) or far_less_judged(then, now):
-            drift["less_judged"] = "today" if far_less_judged(now, then) else "first"
+        if far_less_judged(now, then):
+            drift["less_judged"] = "today"
+        elif far_less_judged(then, now):
+            drift["less_judged"] = "first"
         return drift
 
     def _queries(self, query_ids: Sequence[str]) -> Json:
@@ -180,11 +184,11 @@ class _Line:
         broken: list[Json] = []
         flapping = []
         for query_id in query_ids:
-            line = [(night.values[query_id], night.file) for night in self.nights if query_id in night.values]
-            line.append((self.today.values.get(query_id, 0), self.today.file))
+            nights = [*(night for night in self.nights if query_id in night.values), self.today]
+            line = [night.values.get(query_id, 0) for night in nights]
             since, only_flaps = _query_course(line)
             if since:
-                broken.append({"query_id": query_id, "since": since, "delta": line[-1][0] - line[0][0]})
+                broken.append({"query_id": query_id, "since": nights[since].file, "delta": line[-1] - line[0]})
             if only_flaps:
                 flapping.append(query_id)
         return {"broken": sorted(broken, key=lambda row: row["delta"]), "flapping": flapping}
