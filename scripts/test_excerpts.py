@@ -1,6 +1,8 @@
 """report.md shows what was lost, and what took its place. All data here is synthetic."""
 
+import sys
 import tracemalloc
+from unittest import mock
 
 from evaluate import evaluate
 from test_support import Case, jsonl
@@ -57,3 +59,15 @@ class ExcerptTest(Case):
         self.addCleanup(tracemalloc.stop)
         self.report(LABELS, OLD, {"q": ["b", "a"]}, flags=["--docs", corpus])
         self.assertLess(tracemalloc.get_traced_memory()[1], 1_500_000)
+
+    def test_texts_come_from_the_pass_for_stale_labels_unless_they_are_too_many(self):
+        labels = {"q": {"a": 1, "gone": 1}}
+        evaluate(labels, {"r": OLD}, docs=CORPUS)  # loads the package, under its private name
+        excerpts = sys.modules["_retrieval_eval.analyses.excerpts"]
+        for limits, passes in (({"_SHELVED": 9}, 0), ({"_SHELVED": 1}, 1), ({"ROOM": 100}, 1)):
+            with (
+                mock.patch.multiple(excerpts, **limits),
+                mock.patch.object(excerpts, "each", wraps=excerpts.each) as each,
+            ):
+                self.assertIn(SENTENCE, evaluate(labels, {"old": OLD, "new": NEW}, docs=CORPUS).to_markdown())
+            self.assertEqual(each.call_count, passes, limits)

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, repeat
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, repeat
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..core import Evaluation, Message, Run, Voice, Wording
+from ..core import Evaluation, Finding, Message, Run, Voice, Wording
 from ..read.documents import Document, each, for_run
 from ..read.places import Span, place_in
 from ..read.texts import LONG, ROOM, SHORT, cut
 from . import selection
 
+if TYPE_CHECKING:
+    from ..match.corpus import Block
+
 _PAGE_DOCS = 20_000  # more would not fit into the page
+_SHELVED = 100_000  # ids
 _OPENING = 60  # characters of a result's text in report.md, or half as many wide ones
 _FIRST_WIDE = "\u2e80"
 
@@ -50,6 +54,42 @@ class TextWording(Wording):
         return cells
 
 
+class Shelf:
+    """The documents that a report could show, put aside in a pass through --docs that is made anyway.
+
+    Which of them it does show is known only later. Of too many, it keeps none, and --docs is read again.
+    """
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        answers = (answer for run in evaluation.runs.values() for answer in run.answers.values())
+        labels = (query.grades for query in evaluation.labels.queries.values())
+        lists = chain((selection.listed(evaluation, answer) for answer in answers), labels)
+        self.ids = set(islice(chain.from_iterable(lists), _SHELVED))
+        self.documents: list[tuple[str, Document]] = []
+        self._room = 2 * ROOM
+
+    def visit(self, block: Block) -> None:
+        kept = [(doc, document) for doc, document in zip(block.ids, block.documents) if doc in self.ids]
+        self.documents += kept
+        self._room -= sum(len(document.text) for _, document in kept)
+        if self._room < 0:
+            self.ids, self.documents = set(), []
+
+
+class WithShelves(Finding):
+    """The finding of an analysis that has gone through --docs."""
+
+    shelves: Mapping[int, Shelf]  # by the identity of each --docs
+
+
+def _documents(evaluation: Evaluation, given: object, wanted: Collection[str]) -> Iterable[tuple[str, Document]]:
+    for finding in evaluation.findings:
+        shelf = finding.shelves.get(id(given)) if isinstance(finding, WithShelves) else None
+        if shelf and shelf.ids.issuperset(wanted):
+            return (named for named in shelf.documents if named[0] in wanted)
+    return each(evaluation.options, given, wanted)
+
+
 def _read(evaluation: Evaluation, given: object, names: Iterable[str], limit: int) -> dict[str, str]:
     """The text of each of these results. That of a.py:40-55 is those lines of a.py."""
     wanted: dict[str, list[tuple[str, Span | None]]] = defaultdict(list)
@@ -58,14 +98,11 @@ def _read(evaluation: Evaluation, given: object, names: Iterable[str], limit: in
         if (place := place_in(name)).lines:
             wanted[place.source].append((name, place.lines))
     found: dict[str, str] = {}
-
-    def visit(doc: str, document: Document) -> None:
-        for name, lines in wanted[doc]:
-            text = "\n".join(document.text.split("\n")[lines[0] - 1 : lines[1]]) if lines else document.titled()
-            found.setdefault(name, cut(text, limit))
-
     if wanted or not evaluation.labels.targets:  # for targets, matching has already found the file sound
-        each(evaluation.options, given, visit, wanted)
+        for doc, document in _documents(evaluation, given, wanted):
+            for name, lines in wanted[doc]:
+                text = "\n".join(document.text.split("\n")[lines[0] - 1 : lines[1]]) if lines else document.titled()
+                found.setdefault(name, cut(text, limit))
     return found
 
 

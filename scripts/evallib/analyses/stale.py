@@ -9,6 +9,7 @@ from ..match.check import FAILING, Check, Flaw, Label, labels_in, quotable
 from ..match.corpus import Corpus
 from ..read.documents import for_run
 from ..read.target_names import places_of
+from .excerpts import Shelf, WithShelves
 
 _LISTED = 1000
 
@@ -18,7 +19,7 @@ def _met(answer: Answer) -> set[str]:
     return {name for _, _, name in answer.judged if not answer.cover or answer.cover.ranks(name, ["whole"])}
 
 
-def _failing(evaluation: Evaluation) -> dict[Label, list[Flaw]]:
+def _failing(evaluation: Evaluation) -> tuple[dict[Label, list[Flaw]], dict[int, Shelf]]:
     """Where runs have their own documents, a label is at fault only if all of them say so."""
     labels, runs = evaluation.labels, evaluation.runs.values()
     # A label that every run met explains no loss, so it is not worth a pass through the documents.
@@ -33,12 +34,17 @@ def _failing(evaluation: Evaluation) -> dict[Label, list[Flaw]]:
     may_show = quotable(labels, returned if labels.targets else ())
     inputs = [labels.origin, *(run.origin for run in runs)]
     sources = {id(given): given for run in runs if (given := for_run(evaluation.options, run.name)) is not None}
-    for given in sources.values():
+    shelves = {}
+    for key, given in sources.items():
         if failing:
-            check = Check(list(failing), Corpus(evaluation.options, given, inputs), may_show)
+            corpus, also = Corpus(evaluation.options, given, inputs), []
+            if not corpus.is_folder:  # a folder's files can be read one by one
+                shelves[key] = Shelf(evaluation)
+                also.append(shelves[key].visit)
+            check = Check(list(failing), corpus, may_show, *also)
             found = ((label, [flaw for flaw in check.flaws(label) if flaw.code in FAILING]) for label in failing)
             failing = {label: flaws for label, flaws in found if flaws}
-    return {label: flaws for label, flaws in failing.items() if flaws}
+    return {label: flaws for label, flaws in failing.items() if flaws}, shelves
 
 
 def _warnings(flaws: list[Flaw]) -> Iterator[Message]:
@@ -63,9 +69,7 @@ def _warnings(flaws: list[Flaw]) -> Iterator[Message]:
 
 
 def analyse(evaluation: Evaluation) -> Finding:
-    failing = _failing(evaluation)
-    if not failing:
-        return Finding()
+    failing, shelves = _failing(evaluation)
     stale: dict[str, list[str]] = {}
     for label in failing:
         members = places_of(evaluation.labels, label.name)
@@ -73,4 +77,6 @@ def analyse(evaluation: Evaluation) -> Finding:
             stale.setdefault(label.query_id, []).append(label.name)
     flaws = list(dict.fromkeys(flaw for own in failing.values() for flaw in own))
     data = {"findings": [flaw._asdict() for flaw in flaws[:_LISTED]], "stale_labels": stale}
-    return Finding({"qrels": data}, list(_warnings(flaws)))
+    finding = WithShelves({"qrels": data} if failing else {}, list(_warnings(flaws)))
+    finding.shelves = shelves
+    return finding

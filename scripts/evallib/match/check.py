@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..core import Labels
+from ..read.documents import Document
 from ..read.places import Place, Result, Span, as_path, place_in, spans_of
 from ..read.target_names import places_of
 from ..read.text import Passage
@@ -98,17 +99,22 @@ class Check:
         self.true_texts = nearest_texts(corpus, missing[:_MOST_NEAREST], self.present)
 
     def _visit(self, block: Block) -> None:
-        for index, document in enumerate(block.documents):
-            self.documents += 1
-            self._has_sources |= bool(document.source)
-            if self.documents <= _MOST_FILES:
-                self.files[block.ids[index]] = block.file(index)
-            for name in block.names(index) & self._wanted:
-                self.present.add(name)
-                if self.corpus.is_folder:
-                    self._last_lines[name] = document.text.removesuffix("\n").count("\n") + 1
-                with contextlib.suppress(ValueError):
-                    self._pages[name].update(spans_of(document.pages))
+        room = max(_MOST_FILES - self.documents, 0)
+        self.files.update((doc, block.file(index)) for index, doc in enumerate(block.ids[:room]))
+        self.documents += len(block.ids)
+        for index, (doc, document) in enumerate(zip(block.ids, block.documents)):
+            if document.source:
+                self._has_sources = True
+            if doc in self._wanted or document.source in self._wanted or "#" in doc:
+                self._note(block.names(index) & self._wanted, document)
+
+    def _note(self, names: Iterable[str], document: Document) -> None:
+        for name in names:
+            self.present.add(name)
+            if self.corpus.is_folder:
+                self._last_lines[name] = document.text.removesuffix("\n").count("\n") + 1
+            with contextlib.suppress(ValueError):
+                self._pages[name].update(spans_of(document.pages))
 
     @property
     def lists_all(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from bisect import bisect_right
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import accumulate, compress, count, product
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 from ..core import Options, Origin, is_ours
 from ..read import documents
 from ..read.documents import Document
-from ..read.records import split_part
+from ..read.records import path_of, split_part
 from ..read.text import normalise
 
 _BLOCK = 2**20  # characters
@@ -29,9 +29,9 @@ def folded(text: str) -> bytes:
 class Block:
     """Some whole documents, folded and joined by a byte that no text holds."""
 
-    def __init__(self, named: Sequence[tuple[str, Document]]) -> None:
-        self.ids = [doc for doc, _ in named]
-        self.documents = [document for _, document in named]
+    def __init__(self) -> None:
+        self.ids: list[str] = []
+        self.documents: list[Document] = []
         self._strides: dict[int, list[int]] = {}
 
     @cached_property
@@ -111,30 +111,30 @@ class Corpus:
             for block, visit in product(self._kept, visits):
                 visit(block)
             return
-        kept: list[Block] = []
-        waiting: list[tuple[str, Document]] = []
-        room = _KEPT if keep else 0
-        self.size = full = 0
-        own = {documents.id_in(self.given, path) for path in self._own} if self.is_folder else set()
-
-        def hand_over() -> None:
-            kept.append(Block(waiting))
-            waiting.clear()
+        kept: list[Block] | None = [] if keep else None
+        for block in self._blocks():
             for visit in visits:
-                visit(kept[-1])
-            if self.size > room:
-                kept.clear()
+                visit(block)
+            kept = [*kept, block] if kept is not None and self.size <= _KEPT else None
+        self._kept = kept
 
-        def add(doc: str, document: Document) -> None:
-            nonlocal full
-            if self.is_folder and (doc in own or is_ours(document.text)):
-                return
-            waiting.append((doc, document))
+    def _blocks(self) -> Iterator[Block]:
+        block = Block()
+        self.size = full = 0
+        for doc, document in self._files() if self.is_folder else documents.each(self.options, self.given):
+            block.ids.append(doc)
+            block.documents.append(document)
             self.size += len(document.text) + 100  # an empty document takes room too
             if self.size > full + _BLOCK:
-                full = self.size
-                hand_over()
+                yield block
+                block, full = Block(), self.size
+        yield block
 
-        self.others = documents.each(self.options, self.given, add)
-        hand_over()
-        self._kept = kept if self.size <= room else None
+    def _files(self) -> documents.Named:
+        own = {documents.id_in(self.given, path) for path in self._own}
+        texts = set()
+        for doc, document in documents.each(self.options, self.given):
+            texts.add(doc)
+            if doc not in own and not is_ours(document.text):
+                yield doc, document
+        self.others = [name for name in documents.files_in(path_of(self.given)) if name not in texts]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import codecs
 import os
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import islice, repeat
 from typing import Any, NamedTuple
 
-from ..core import MAX_WHOLE, InputError, Options, as_text, from_argv, show
+from ..core import MAX_WHOLE, InputError, Json, Options, as_text, from_argv, show
 from . import names as key_names
 from .mapping import Doubt, Reading, Stated, columns_of, with_samples
 from .order import Order
@@ -31,8 +31,7 @@ class Document(NamedTuple):
         return self.text if self.text.startswith(self.title) else f"{self.title}: {self.text}"
 
 
-Found = dict[str, Document]  # by id
-Visit = Callable[[str, Document], object]  # gets each document, after its id
+Named = Iterator[tuple[str, Document]]  # each after its id
 
 
 def is_folder(given: object) -> bool:
@@ -45,12 +44,12 @@ def id_in(folder: str, path: str) -> str:
     return from_argv(os.path.realpath(path).removeprefix(root)).replace(os.sep, "/")
 
 
-def _paths(folder: str) -> Iterator[tuple[str, str]]:
-    """The id and path of each file and link, in order, but for hidden ones and links that leave the folder."""
+def files_in(folder: str) -> dict[str, str]:
+    """By id, the path of each file and link, in order, but for hidden ones and links that leave the folder."""
+    paths = {}
     root = os.path.join(os.path.realpath(folder), "")
     waiting = [("", folder)]
-    while waiting:
-        prefix, path = waiting.pop(0)
+    for prefix, path in waiting:
         with os.scandir(path) as entries:
             visible = sorted((entry for entry in entries if entry.name[0] != "."), key=lambda entry: entry.name)
         for entry in visible:
@@ -58,7 +57,8 @@ def _paths(folder: str) -> Iterator[tuple[str, str]]:
             if entry.is_dir(follow_symlinks=False):
                 waiting.append((name + "/", entry.path))
             elif not entry.is_symlink() or os.path.realpath(entry.path).startswith(root):
-                yield name, entry.path
+                paths[name] = entry.path
+    return paths
 
 
 def _text_of(path: str) -> str | None:
@@ -75,77 +75,75 @@ def _text_of(path: str) -> str | None:
             return None
 
 
-def _each_file(folder: str, visit: Visit, wanted: Container[str] | None) -> list[str]:
-    others = []
+def _from_folder(folder: str, wanted: Container[str] | None) -> Named:
     try:
-        paths = list(_paths(folder))
-        for name, path in paths:
-            if wanted is None or name in wanted:
-                text = _text_of(path)
-                if text is None:
-                    others.append(name)
-                else:
-                    visit(name, Document("", text, name))
+        if not (paths := files_in(folder)):
+            raise InputError(f"{folder}: the folder holds no documents. Fix: name the folder of the text files.")
+        for name, path in paths.items():
+            if (wanted is None or name in wanted) and (text := _text_of(path)) is not None:
+                yield name, Document("", text, name)
     except OSError as error:
         fix = "make it readable, or move it out of the folder"
         raise InputError(f"{error.filename or folder}: cannot be read: {error.strerror}. Fix: {fix}.") from None
-    if not paths:
-        raise InputError(f"{folder}: the folder holds no documents. Fix: name the folder of the text files.")
-    return others
 
 
-def reading_of(options: Options, given: Any) -> Reading:
+def _reading(options: Options, given: Any) -> Reading:
     return Reading(Stated.of(options.field, "docs", "docs", file_of(given)))
 
 
-def _records(
-    options: Options, given: Any, reading: Reading, wanted: Container[str] | None, found: Found | None = None
-) -> Iterator[tuple[str, Document]]:
-    """With `found`, an id that has another text there is refused."""
+def _texts(column: list[Any] | None, root: str = "") -> Iterable[str]:
+    texts = [each if type(each) is str else as_text(each or "") for each in column or ()]
+    return [relative(text, root) for text in texts] if root and texts else texts or repeat("")
+
+
+def _batch(lists: Lists, records: Sequence[Json], root: str) -> tuple[Iterable[Any], Iterable[Document]]:
+    """The ids of some records, as they are written, and their documents."""
+    columns = columns_of(records)
+    values = lists.mapping(columns).values(columns)
+    for role in ("doc_id", "text"):
+        if role not in values and not (role == "text" and "title" in values):
+            cause = f"{lists.source.path}: no key holds the {role}; the keys are {with_samples(columns, columns)}"
+            free = (key for key in columns if not key_names.has_name(key, {"": key_names.RESULT["doc_id"]}))
+            raise Doubt(cause, (lists.reading.stated.offer(role, key) for key in free))
+    native = lists.native(values)
+    ids, pages, lines = (native.get(key, repeat(None)) for key in ("doc_ids", "pages", "lines"))
+    rows = zip(
+        _texts(values.get("title")), _texts(native.get("texts")), _texts(native.get("sources"), root), pages, lines
+    )
+    return ids, map(tuple.__new__, repeat(Document), rows)  # twice as quick as calling Document
+
+
+def _from_records(options: Options, given: Any, reading: Reading, wanted: Container[str] | None, once: bool) -> Named:
+    root = options.source_root
+    first: dict[str, object] = {}
     given = rereadable(given)
     source = source_of(given, "docs", options)
     lists = Lists(source, reading, ())
     items = iter(records_of(source, given, "docs", Order(source, options)).items)
     while batch := list(islice(items, _BATCH)):
-        columns = columns_of([record for _, record in batch])
-        values = lists.mapping(columns).values(columns)
-        for role in ("doc_id", "text"):
-            if role not in values and not (role == "text" and "title" in values):
-                cause = f"{source.path}: no key holds the {role}; the keys are {with_samples(columns, columns)}"
-                free = (key for key in columns if not key_names.has_name(key, {"": key_names.RESULT["doc_id"]}))
-                raise Doubt(cause, (reading.stated.offer(role, key) for key in free))
-        native = lists.native(values)
-        lists_by_role = [values.get("title"), *map(native.get, ("doc_ids", "texts", "sources", "pages", "lines"))]
-        rows = zip(batch, *(column or repeat(None) for column in lists_by_role))
-        for (line, _), title, doc, text, file, pages, lines in rows:
+        lines, records = zip(*batch)
+        for line, doc, document in zip(lines, *_batch(lists, records, root)):
             doc = doc if type(doc) is str and doc else source.identifier(line, "doc_id", doc)
-            doc = relative(doc, options.source_root) if options.source_root else doc
+            doc = relative(doc, root) if root else doc
             if wanted is None or doc in wanted:
-                file = relative(as_text(file), options.source_root) if file else ""
-                document = Document(as_text(title or ""), as_text(text or ""), file, pages, lines)
-                if found and found.get(doc, document)[:3] != document[:3]:
+                if once and first.setdefault(doc, document[:3]) != document[:3]:
                     fix = "give each run its own file, with --docs NAME=FILE"
                     source.refuse(line, f"document {show(doc)} has two texts", fix)
                 yield doc, document
     source.finish()
 
 
-def each(options: Options, given: Any, visit: Visit, wanted: Container[str] | None = None) -> list[str]:
-    """Show all the documents to `visit`, or the wanted ones. The result names a folder's files that are not text."""
+def each(options: Options, given: Any, wanted: Container[str] | None = None, once: bool = False) -> Named:
+    """All the documents, or the wanted ones. With `once`, an id with two texts is refused."""
     if is_folder(given):
-        return _each_file(path_of(given), visit, wanted)
-    for doc, document in _records(options, given, reading_of(options, given), wanted):
-        visit(doc, document)
-    return []
+        return _from_folder(path_of(given), wanted)
+    return _from_records(options, given, _reading(options, given), wanted, once)
 
 
 def checked(options: Options, given: Any) -> Reading:
     """How the first documents are read. That finds a wrong path or key before any other work is done."""
-    reading = reading_of(options, given)
-    if is_folder(given):
-        _each_file(path_of(given), lambda *_: None, ())
-    else:
-        next(_records(options, given, reading, None), None)
+    reading = _reading(options, given)
+    next(each(options, given, ()) if is_folder(given) else _from_records(options, given, reading, None, False), None)
     return reading
 
 
@@ -153,26 +151,20 @@ def names(options: Options) -> Iterator[str]:
     """The id and the source of every document of every --docs."""
     for given in options.docs.values():
         if is_folder(given):
-            yield from (name for name, _ in _paths(path_of(given)))
+            yield from files_in(path_of(given))
         else:
-            for doc, document in _records(options, given, reading_of(options, given), None):
-                yield from (doc, document.source)
+            yield from (name for doc, document in each(options, given) for name in (doc, document.source))
 
 
-def read(options: Options, given: Any, wanted: Container[str], once: bool = False, limit: int | None = None) -> Found:
-    """The wanted documents, cut to just over any `limit`. With `once`, an id with two texts is refused."""
-    found: Found = {}
-
-    def keep(doc: str, document: Document) -> None:
+def read(
+    options: Options, given: Any, wanted: Container[str], once: bool = False, limit: int | None = None
+) -> dict[str, Document]:
+    """The first document of each wanted id, cut to just over any `limit`."""
+    found: dict[str, Document] = {}
+    for doc, document in each(options, given, wanted, once):
         if limit:
             document = document._replace(title=document.title[: limit + 1], text=document.text[: limit + 1])
         found.setdefault(doc, document)
-
-    if is_folder(given):
-        _each_file(path_of(given), keep, wanted)
-    else:
-        for doc, document in _records(options, given, reading_of(options, given), wanted, found if once else None):
-            keep(doc, document)
     return found
 
 
