@@ -98,6 +98,10 @@ class SyntaxTest(ReadingCase):
         self.assertEqual(self.mean("q\tmy doc\t1\n", "q\tmy doc\t1\nq\tx\t2\n")["hit@10"], 1)
         self.assertEqual(self.mean({"q": {"年\u3000报": 1}}, "q  Q0 年\u3000报 1 2 t\n")["hit@10"], 1)
 
+    def test_rows_without_a_header_are_no_titles(self):
+        labels = "How do I descale it, and how often should I?\ta.md\nWhy?\tb.md\nWhen?\tc.md\n"
+        self.assertError(self.evaluate(labels, {"When?": ["c.md"]}), "a table with a header")
+
     def test_a_first_query_with_a_number_is_no_title(self):
         for first in ("iphone 15 case", "iphone 15", "size 0 dress"):
             rows = f"{first}\t13\t1\nreset password\t14\t1\n"

@@ -56,6 +56,27 @@ class LabelsTest(ReadingCase):
         labels = per_query(lambda q: {"expected": [{"file": f"{q}.md", "proof": QUOTES[q]}]})
         self.assertOffers(labels, CHUNKS, {"--field passages=expected --field labels:text=proof": SECOND})
 
+    def test_lines_that_lie_within_the_results(self):
+        spans = {"q1": [15, 20], "q2": [115, 120], "q3": [215, 220]}
+        run = [{"id": q, "sources": ["a.py"] * 2, "lines": [[900, 950], [a - 5, b + 5]]} for q, (a, b) in spans.items()]
+        labels = per_query(lambda q: {"expected": "a.py", "span": spans[q]})
+        self.assertOffers(labels, run, {"--field labels:lines=span": SECOND, "--field ignore=span": 1})
+        self.assertScores(per_query(lambda q: {"expected": "a.py", "year": 920}), run, 1)
+
+    def test_the_end_of_a_chunks_id_beside_its_file(self):
+        for ends in (["setup", "usage", "limits"], [4, 5, 6]):
+            parts = dict(zip(QUOTES, ends))
+            run = [{"id": q, "doc_ids": ["a.md::0", f"a.md::{parts[q]}"], "sources": ["a.md"] * 2} for q in parts]
+            labels = per_query(lambda q, parts=parts: {"file": "a.md", "part": parts[q]})
+            self.assertOffers(labels, run, {"--field relevance={file}::{part}": SECOND, "--field ignore=part": 1})
+            labels = per_query(lambda q, parts=parts: {"gold": [{"file": "a.md", "part": parts[q]}]})
+            self.assertOffers(labels, run, {"--field labels:doc_id={file}::{part}": SECOND})
+
+    def test_words_within_a_label_even_if_the_run_finds_few_of_them(self):
+        labels = per_query(lambda q: {"expected": [{"file": f"{q}.md", "proof": QUOTES[q]}]})
+        poor = [CHUNKS[0], *({**record, "texts": ["Welcome.", "Goodbye."]} for record in CHUNKS[1:])]
+        self.assertOffers(labels, poor, {"--field passages=expected --field labels:text=proof": SECOND / 3})
+
     def test_such_words_beside_expected_files_are_not_read(self):
         self.assertScores(per_query(lambda q: {"expected_sources": [f"{q}.md"], "proof": QUOTES[q]}), CHUNKS, 1)
 

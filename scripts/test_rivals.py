@@ -59,6 +59,13 @@ class RivalTest(ReadingCase):
         labels = as_lists("expected", {**RELEVANT, "q3": ["Makefile"]})
         self.assertScores(labels, {**RESULTS, "q3": ["LICENSE"]}, BINARY - 1 / 3)
 
+    def test_labels_without_the_type_of_their_files(self):
+        labels = {"q1": ["b"], "q2": ["nowhere"], "q3": ["nothing"]}
+        self.assertOffers(labels, RESULTS, {"--match contains": SECOND / 3, "--match ids": 0})
+
+    def test_a_number_within_another_is_no_rival(self):
+        self.assertScores({"q": ["17"]}, {"q": ["170"]}, 0)
+
     def test_otherwise_0_is_the_true_score(self):
         self.assertScores(RELEVANT, dict.fromkeys(RESULTS, ["z.md"]), 0)
         self.assertScores(RELEVANT, {"q1": ["part of a.md"], "q2": ["z.md"], "q3": ["z.md"]}, 0)
@@ -79,6 +86,15 @@ class RivalTest(ReadingCase):
 
 
 class OfferTest(ReadingCase):
+    def test_an_offer_counts_the_queries_that_it_leaves_without_labels(self):
+        labels = as_lists("wanted", RELEVANT)
+        labels[0]["also"] = ["x.md"]
+        self.assertRefused(labels, RESULTS, "relevance=also (1 of 3 queries meet a label)")
+
+    def test_several_ids_in_one_label(self):
+        labels = per_query(lambda q: {"expected": [{"chunk_ids": list(RELEVANT[q]), "quote": "So it is."}]})
+        self.assertOffers(labels, RESULTS, {"--field labels:any_of=chunk_ids": (SECOND + 1 / 2 + 1) / 3})
+
     def test_an_offer_says_what_it_gives(self):
         labels = as_lists("wanted", RELEVANT, seen=["x.md"])
         phrases = "relevance=wanted (3 of 3 queries meet a label)", "relevance=seen (1 of 3 queries meet a label)"

@@ -202,6 +202,9 @@ class DataTest(ReadingCase):
         ):
             self.assertScores(labels, RESULTS, BINARY)
 
+    def test_even_under_a_name_for_grades(self):
+        self.assertScores(as_lists("labels", RELEVANT), RESULTS, BINARY)
+
     def test_or_the_documents(self):
         docs = self.write("docs", "".join(f"{letter}.md\tRinse it.\n" for letter in "abcdez"))
         labels, run = as_lists("wanted", RELEVANT), {"q1": ["z.md"]}

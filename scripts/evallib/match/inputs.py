@@ -239,7 +239,8 @@ def _other_readings(inputs: Inputs, run: Run, options: Options) -> Iterator[Offe
     keys, stated = inputs.file.keys, inputs.file.reading.stated
     if options.docs:
         yield "--match", "ids"
-    yield "--match", "contains"
+    if not all(map(str.isdecimal, names_in(inputs.labels))):  # 170 contains 17
+        yield "--match", "contains"
     if keys:
         has_texts = options.docs or any(answer.texts for answer in run.answers.values())
         yield from keys.as_labels([inputs.file.key] if inputs.file.key and has_texts else [], ["passages"])
@@ -275,8 +276,9 @@ def _refuse_rivals(request: Request, inputs: Inputs, options: Options) -> None:
         ):
             continue
         tried = Trials(partial(attempt, place), options).outcomes(_other_readings(inputs, run, options), depth=1)
+        under = f" under {show(inputs.file.key)}" if inputs.file.key else ""
         if better := [each.flags for each in tried if 2 * each.met >= each.queries > 0]:
-            cause = f"{run.origin.path or run.name}: no result meets a label, but many do in another reading"
+            cause = f"{run.origin.path or run.name}: no result meets a label{under}, but many do in another reading"
             raise Doubt(cause, better, "if the score is truly 0, pass --match ids")
 
 
@@ -292,7 +294,7 @@ def read_inputs(options: Options, request: Request) -> Inputs:
 
     def attempt(flagged: Options) -> tuple[int, int]:
         labels, runs, _ = read(flagged, _TRIAL)
-        return min(_outcome(labels, run) for run in runs)
+        return min((rivals.meets(run), len(run.answers) * bool(_outcome(labels, run)[1])) for run in runs)
 
     try:
         return read(options)

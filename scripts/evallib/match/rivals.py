@@ -35,6 +35,10 @@ def _loose(name: str) -> str:
     return as_path(name.strip().removeprefix("'").casefold()).removesuffix(".0")
 
 
+def _forms(name: str, marks: str) -> list[str]:
+    return [name, *(name.partition("#")[0].rpartition(mark)[0] or name.rpartition(mark)[0] for mark in marks)]
+
+
 def _unmet(labels: Labels, run: Run) -> Iterator[tuple[list[str], list[str]]]:
     """For the first queries: the results that no label names, and the labels that no result has."""
     for query_id, answer in islice(run.answers.items(), _SAMPLE):
@@ -63,7 +67,8 @@ def _spellings(labels: Labels, run: Run, options: Options) -> Iterator[Doubt]:
     returned = Lazy(lambda: {name for answer in run.answers.values() for name in answer.top})
     for ours, theirs in _unmet(labels, run):
         loose = {_loose(name): name for name in theirs}
-        forms = ((name, form) for name in ours if loose for form in (_loose(name), _loose(name).rpartition("#")[0]))
+        marks = "#." if meets_none else "#"  # before a chunk's number, or a file's type
+        forms = ((name, form) for name in ours if loose for form in _forms(_loose(name), marks))
         twins = [(name, loose[form]) for name, form in forms if form in loose]
         # Two spellings that are both in use on one side are two documents.
         twins = [(name, label) for name, label in twins if name not in labelled and label not in returned]
@@ -73,7 +78,7 @@ def _spellings(labels: Labels, run: Run, options: Options) -> Iterator[Doubt]:
         for name, label in twins:
             root = _root(name, label) or _root(label, name)
             offers = [("--source-root", root)] if root and not options.source_root else []
-            offers += [("--match", "contains")] if name.startswith(label + "#") else []
+            offers += [("--match", "contains")] if name.startswith((label + "#", label + ".")) else []
             cause = f"{run.origin.path or run.name}: the run has {show(name)} where the labels have {show(label)}"
             fix = "write the ids alike; pandas keeps them whole with dtype=str, and a graded sheet needs label.py merge"
             yield Doubt(cause, [*offers, _AS_THEY_STAND], fix)

@@ -6,14 +6,14 @@ import contextlib
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain, repeat, zip_longest
 from typing import Any, NamedTuple
 
 from ..core import Json, Options, as_text, same_file
 from . import documents
 from .mapping import Known
 from .order import Scattered
-from .places import relative, spans_of
+from .places import Span, overlap, relative, spans_of
 from .records import file_of
 from .runs import RunFile
 from .text import normalise
@@ -25,12 +25,26 @@ _TEXTS = 20  # of each list
 Texts = Iterable[Collection[str]]  # for each record of the labels, the texts under one key
 
 
+class Hit(NamedTuple):
+    """A result, with its values as the run has them."""
+
+    id: Any
+    source: Any
+    text: Any
+    pages: Any
+    lines: Any
+
+
 class Seen(NamedTuple):
     """What the runs returned for one query."""
 
     names: set[str]  # ids and sources
-    numbers: set[str]  # pages, and first and last lines
     records: list[Json]
+
+    def hits(self, depth: int | None = None) -> Iterator[Hit]:
+        for record in self.records:
+            lists = (_list(record, key)[:depth] for key in ("doc_ids", "sources", "texts", "pages", "lines"))
+            yield from map(Hit._make, zip_longest(*lists))
 
     def beside_results(self, key: str) -> Iterator[tuple[str, Any]]:
         """The id of each result that came as an object or a row with this key, and its value there."""
@@ -46,9 +60,9 @@ class Count(NamedTuple):
     other: int
     total: int
 
-    @property
-    def is_beyond_chance(self) -> bool:
-        return 0 < self.total <= 2 * self.own and self.own >= 2 * self.other
+    def shows(self, share: float = 1 / 2) -> bool:
+        """Whether so many have it in their own, and beyond chance."""
+        return self.own >= max(1, share * self.total, 2 * self.other)
 
 
 class Evidence:
@@ -76,23 +90,18 @@ class Evidence:
         """By the runs' query ids, and by their questions."""
         seen: dict[str, Seen] = {}
         for record in chain.from_iterable(map(self._sample, self.runs)):
-            own = seen.setdefault(as_text(record.get("query_id")).strip(), Seen(set(), set(), []))
-            seen.setdefault(as_text(record.get("query") or "").strip() or as_text(record.get("query_id")).strip(), own)
+            query_id = as_text(record.get("query_id")).strip()
+            own = seen.setdefault(query_id, Seen(set(), []))
+            seen.setdefault(as_text(record.get("query") or "").strip() or query_id, own)
             own.records.append(record)
             names = map(as_text, chain(_list(record, "doc_ids"), _list(record, "sources")))
             own.names.update(map(relative, names, repeat(root)) if (root := self.options.source_root) else names)
-            for value in chain(_list(record, "pages"), _list(record, "lines")):
-                with contextlib.suppress(ValueError):
-                    own.numbers.update(str(end) for span in spans_of(value) for end in span)
         return seen
 
     @property
     def is_empty(self) -> bool:
         """Whether there are neither results nor documents to tell by."""
-        records = (record for each in self.seen.values() for record in each.records)
-        return not self.options.docs and not any(
-            record.get(key) for record in records for key in ("doc_ids", "texts", "sources", "pages")
-        )
+        return not (self.options.docs or any(any(each.hits(1)) for each in self.seen.values()))
 
     @property
     def lists(self) -> set[str]:
@@ -111,23 +120,19 @@ class Evidence:
     def held(self, names: Iterable[str]) -> set[str]:
         """Those of the names that the runs or --docs hold as ids or sources."""
         wanted = set(names)
-        return wanted.intersection(
-            chain(self.returned, documents.names(self.options) if wanted - self.returned else ())
-        )
+        in_docs = documents.names(self.options) if wanted - self.returned else ()
+        return wanted.intersection(chain(self.returned, in_docs))
 
     @cached_property
     def _texts_by_id(self) -> dict[str, str]:
-        records = (record for each in self.seen.values() for record in each.records if "texts" not in record)
-        wanted = {as_text(doc) for record in records for doc in _list(record, "doc_ids")[:_TEXTS]}
+        hits = (hit for each in self.seen.values() for hit in each.hits(_TEXTS)) if self.options.docs else ()
+        wanted = {as_text(hit.id) for hit in hits if hit.text is None}
         found = (documents.read(self.options, given, wanted) for given in self.options.docs.values() if wanted)
         return {doc: document.text for each in found for doc, document in each.items()}
 
-    def texts_of(self, seen: Seen) -> set[str]:
-        """The texts of a query's results, as quotes are looked for in them."""
-        texts: list[Any] = []
-        for record in seen.records:
-            by_id = (self._texts_by_id.get(as_text(doc)) for doc in _list(record, "doc_ids"))
-            texts += (_list(record, "texts") or list(by_id))[:_TEXTS]
+    def texts_of(self, hits: Iterable[Hit]) -> set[str]:
+        """Their texts, as quotes are looked for in them."""
+        texts = (self._texts_by_id.get(as_text(hit.id)) if hit.text is None else hit.text for hit in hits)
         return {normalise(text) for text in texts if type(text) is str}
 
 
@@ -146,39 +151,62 @@ class Returned:
 
     def as_ids(self, values: Texts) -> Count:
         """How often a record has the id or the source of a result."""
-        return _count(values, [each and each.names for each in self.seen], _is_among)
-
-    def as_pages(self, values: Texts) -> Count:
-        return _count(values, [each and each.numbers for each in self.seen], _is_among)
+        return count(values, [each and each.names for each in self.seen])
 
     @cached_property
     def _texts(self) -> list[set[str] | None]:
-        texts = {id(each): self._evidence.texts_of(each) for each in self.seen if each}
+        texts = {id(each): self._evidence.texts_of(each.hits(_TEXTS)) for each in self.seen if each}
         return [texts.get(id(each)) or None for each in self.seen]
 
-    def as_quotes(self, values: Texts, in_doubt: bool = False) -> Count:
-        """How often a record has words that a result contains.
+    def as_quotes(self, values: Texts) -> Count:
+        return count_quotes(values, self._texts)
 
-        `in_doubt` errs towards finding: a text that both queries got does not make a quote common, unless most have it.
-        """
-        quotes = [{normalise(text) for text in row if not text.isdecimal()} - {""} for row in values]
-        uses = Counter(chain.from_iterable(quotes))
-        common = {quote for quote in uses if not in_doubt or 2 * uses[quote] > sum(map(bool, quotes))}
-
-        def is_quoted(row: Collection[str], texts: set[str], but: Container[str]) -> bool:
-            return any(quote in text for quote in row for text in texts if text not in but or quote in common)
-
-        return _count(quotes, self._texts, is_quoted)
+    def from_files(self, files: Texts) -> list[list[Hit]]:
+        """For each record, the results that come from its files."""
+        root = self._evidence.options.source_root
+        return [
+            [hit for hit in seen.hits(_TEXTS) if relative(as_text(hit.source or hit.id), root) in own] if seen else []
+            for seen, own in zip(self.seen, files)
+        ]
 
 
-def _is_among(row: Collection[str], names: set[str], _: object) -> bool:
+def _has_any(row: Iterable[str], names: set[str], _: object) -> bool:
     return not names.isdisjoint(row)
 
 
-def _count(values: Texts, holders: Sequence[set[str] | None], finds: Callable[..., bool]) -> Count:
-    """Hold each record's values against its own results, and against another's. One that no run has is left out."""
+def count(values: Iterable[Any], holders: Sequence[Any], finds: Callable[[Any, Any, Any], bool] = _has_any) -> Count:
+    """Hold each record's values against its own results, and against another's. One without a holder is left out."""
     rows = [(row, holder) for row, holder in zip(values, holders) if row and holder is not None]
     others = rows[len(rows) // 2 :] + rows[: len(rows) // 2]
     own = sum(finds(row, ours, ()) for row, ours in rows)
     other = sum(finds(row, theirs, ours) for (row, ours), (_, theirs) in zip(rows, others) if theirs is not ours)
     return Count(own, other, len(rows))
+
+
+def count_quotes(values: Texts, texts: Sequence[set[str] | None], in_doubt: bool = False) -> Count:
+    """The same for words in their texts.
+
+    `in_doubt` errs towards finding: a text that both queries got does not make a quote common, unless most have it.
+    """
+    quotes = [{normalise(text) for text in row if not text.isdecimal()} - {""} for row in values]
+    uses, half = Counter(chain.from_iterable(quotes)), sum(map(bool, quotes)) / 2
+    common = {quote for quote in uses if not in_doubt or uses[quote] > half}
+
+    def is_quoted(row: Iterable[str], texts: set[str], but: Container[str]) -> bool:
+        return any(quote in text for quote in row for text in texts if text not in but or quote in common)
+
+    return count(quotes, texts, is_quoted)
+
+
+def count_spans(values: Texts, results: Iterable[Iterable[Any]]) -> Count:
+    """The same for numbers among their pages or lines."""
+    holders = [_spans(each) or None for each in results]
+    return count(map(_spans, values), holders, lambda row, spans, _: overlap(row, spans))
+
+
+def _spans(values: Iterable[Any]) -> list[Span]:
+    spans: list[Span] = []
+    for value in values:
+        with contextlib.suppress(ValueError):
+            spans += spans_of(value)
+    return spans

@@ -171,7 +171,7 @@ class LabelKeys(Keys):
         ]
 
     def is_quoted(self, key: str) -> bool:
-        return self.returned.as_quotes(self.texts(key)).is_beyond_chance
+        return self.returned.as_quotes(self.texts(key)).shows()
 
     def holds_keywords(self, key: str) -> bool:
         """Whether a cell under the key lists words: by its name, or since results hold its parts but not the whole."""
@@ -181,11 +181,17 @@ class LabelKeys(Keys):
         parts = [pieces("".join(cell), SURE_SEPARATORS) for cell in cells]
         if not any(parts) or any(len(part) >= _SHORT for row in parts for part in row):
             return False
-        return self.returned.as_quotes(parts).is_beyond_chance and not self.returned.as_quotes(cells).own
+        return self.returned.as_quotes(parts).shows() and not self.returned.as_quotes(cells).own
+
+    def _could_be_labels(self, key: str) -> bool:
+        """Numbers under a name such as `page` or `label` are none, though a result may have such an id."""
+        if not has_name(key.rpartition(".")[2], BESIDE):
+            return any(leaves(self[key]))
+        return not all(map(is_numeral, leaves([each for each in map(parsed, self[key]) if type(each) is not dict])))
 
     def _holding_ids(self) -> dict[str, bool]:
         """The keys that hold ids or sources, and whether each does so often. Numbers must do so beyond chance."""
-        values = {key: self.ids(key) for key in self.candidates() if not has_name(key.rpartition(".")[2], BESIDE)}
+        values = {key: self.ids(key) for key in self.candidates() if self._could_be_labels(key)}
         held = self.evidence.held(text for rows in values.values() for row in rows for text in row)
         holding = {}
         for key, rows in values.items():
@@ -201,7 +207,7 @@ class LabelKeys(Keys):
 
     def as_labels(self, keys: Iterable[str], roles: Sequence[str] = ("relevance", "passages")) -> Iterator[Offer]:
         """The flags that would read each of these keys as the labels."""
-        keys = [key for key in keys if not has_name(key, BESIDE) or has_name(key, LABELS)]
+        keys = list(filter(self._could_be_labels, keys))
         for role in roles:
             for key, offer in zip(keys, self.offers(keys, role)):
                 yield offer
@@ -308,7 +314,7 @@ class LabelKeys(Keys):
         if are_passages and claims.get("source") != ["source"] and not (is_narrowed or inner.is_stated("source")):
             claims.pop("source", None)  # a passage is found by its words, in whichever file
         if "relevance" in self.roles:
-            is_whole = claims.keys() & {"doc_id", "source"} and not (is_narrowed or self.options.match == "passages")
+            is_whole = claims.keys() & _IDENTIFYING.keys() and not (is_narrowed or self.options.match == "passages")
             if is_whole and "targets" not in self.roles:
                 claims.pop("text", None)  # the label is the whole document
             if is_chunk(claims.get("doc_id", [""])[0]):

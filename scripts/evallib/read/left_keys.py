@@ -5,18 +5,23 @@ Such a key may stand in a record, or in the objects of its labels. Either way it
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from ..core import as_text, show
 from . import names
+from .evidence import Hit, count, count_quotes, count_spans
 from .label_keys import HOLDERS, LabelKeys, is_chunk
 from .mapping import Doubt, Field, Keys, Offer, with_samples
 from .names import has_name, is_against, rank_of
 from .targets import beside
 from .values import has_containers, is_container, leaves, parsed, word_of
 
+_SOME = 1 / 4  # of the queries; even a poor run finds so many of the labels in a file that it returns
 _MOST_GRADES = 5
 _SHORT = 24  # characters of a grade's word
 _FLAGS = (["0", "1"], ["false", "true"])
@@ -32,6 +37,13 @@ def _words_of_grades(query_ids: Sequence[str], values: Iterable[list[Any]]) -> l
     words = sorted(set().union(*by_query.values()))
     differ = any(len(each) > 1 for each in by_query.values()) and len(words) <= _MOST_GRADES
     return words if (differ and max(map(len, words)) <= _SHORT) or words in _FLAGS else []
+
+
+def _ending(hit: Hit) -> tuple[str, str] | None:
+    """What a result's id adds to its source, and the mark between the two: "usage" and "#" in a.md#usage."""
+    doc, source = as_text(hit.id), as_text(hit.source)
+    match = doc.startswith(source) and re.fullmatch(r"(\W+|_)(.+)", doc[len(source) :])
+    return (match[2], match[1]) if match else None
 
 
 class LeftKeys:
@@ -77,26 +89,33 @@ class LeftKeys:
                 return []
         return found
 
-    # -- Other labels --
-
-    def _as_pages(self, key: str, values: Sequence[Iterable[str]]) -> Iterator[Doubt]:
-        is_whole = self.roles.keys().isdisjoint(names.SPANS) and not is_chunk(self.roles.get("doc_id", self.keys.key))
-        if is_whole and self.keys.returned.as_pages(map(set, values)).is_beyond_chance:
-            yield self._doubt(key, "their pages or lines", *self.keys.offers([key], "pages", "lines"))
+    # -- Other labels, or narrower ones --
 
     def _meets_ids(self, values: Iterable[Iterable[str]]) -> bool:
         """Whether any of these is among its query's results. A number may be so by chance."""
         return bool(self.keys.returned.as_ids([text for text in row if not text.isdecimal()] for row in values).own)
 
+    @cached_property
+    def _own(self) -> list[set[str]]:
+        """The ids or files of each record's labels."""
+        named_by = self.inner.roles.get("doc_id") or self.inner.roles.get("source")
+        return list(map(set, map(leaves, self._within(named_by)) if named_by else self.keys.ids(self.keys.key)))
+
+    @cached_property
+    def _near(self) -> list[list[Hit]]:
+        return self.keys.returned.from_files(self._own)
+
     def _in_records(self) -> Iterator[Doubt]:
-        """A key that holds other ids, pages or lines of this query's results, or their words beside a mere file."""
+        """A key that holds other ids of this query's results, or that picks out a part of the labelled file."""
         keys = self.keys
+        if not (others := keys.candidates()):
+            return
         is_file = keys.is_by_data and rank_of(keys.key, names.LABELS["doc_id"]) is not None
-        others = [key for key in keys.candidates() if is_file or not has_name(key, names.LABELS)]  # else ranked lower
-        own = keys.ids(keys.key) if others else []
+        own = keys.ids(keys.key)
         for key in others:
             values = [set(theirs).difference(ours) for theirs, ours in zip(keys.ids(key), own)]
-            if not any(values) or key in keys.evidence.lists:
+            is_ranked_lower = has_name(key, names.LABELS) and not is_file
+            if is_ranked_lower or not any(values) or key in keys.evidence.lists:
                 continue
             both = keys.stated.offer("relevance", f"{keys.key}+{key}")
             if all(ours is None and type(theirs) is list for ours, theirs in zip(keys[keys.key], keys[key]) if theirs):
@@ -104,31 +123,48 @@ class LeftKeys:
             if self._meets_ids(values):
                 offers = *keys.as_labels([key]), both, *keys.offers([key], "alternates")
                 yield self._doubt(key, "the labels, or a tier of them", *offers)
-            if all(text.isdecimal() for row in values for text in row):
-                if keys.returned.as_ids(values).is_beyond_chance:
-                    yield self._doubt(key, "the labels", *keys.as_labels([key], ["relevance"]))
-                yield from self._as_pages(key, values)
-            if is_file and keys.returned.as_quotes(keys.texts(key), in_doubt=True).is_beyond_chance:
-                yield self._doubt(key, "the labels, as passages", *keys.as_labels([key], ["passages"]))
+            if keys.returned.as_ids(values).shows():
+                yield self._doubt(key, "the labels", *keys.as_labels([key], ["relevance"]))
+            quoting = list(keys.as_labels([key], ["passages"])) if is_file else []
+            yield from self._narrowing(key, keys.texts(key), _SOME, ("relevance", keys.key), quoting)
 
     def _in_objects(self) -> Iterator[Doubt]:
-        """The same within the labels' objects."""
+        """The same within the labels' objects. What stands there is about the label, so any sign of it will do."""
         keys, roles = self.keys, self.inner.roles
         named_by = roles.get("doc_id") or roles.get("source")
-        is_file = roles.keys() - {"grade"} == {"source"} and not keys.options.match
-        for key in self.inner.left() if roles and "relevance" in keys.roles else ():
+        for key in self.inner.left() if named_by and "relevance" in keys.roles else ():
             values = [list(leaves(row)) for row in self._within(key)]
-            own = map(leaves, self._within(named_by)) if named_by else ()
-            if not is_against(key) and self._meets_ids(
-                set(theirs).difference(ours) for theirs, ours in zip(values, own)
-            ):
-                yield self._doubt(
-                    key, "the labels' ids, or stand-ins for them", *keys.offers([key], "doc_id", "alternates")
-                )
-            yield from self._as_pages(key, values)
-            if is_file and keys.returned.as_quotes(values, in_doubt=True).is_beyond_chance:
-                offer = keys.stated.offer("passages", keys.key) + keys.stated.offer("text", key)
-                yield self._doubt(key, "the labels, as passages", offer)
+            if not is_against(key) and self._meets_ids(map(set.difference, map(set, values), self._own)):
+                offers = keys.offers([key], "doc_id", "alternates")
+                yield self._doubt(key, "the labels' ids, or stand-ins for them", *offers)
+            offer = keys.stated.offer("passages", keys.key) + keys.stated.offer("text", key)
+            is_file = roles.keys() - {"grade"} == {"source"} and not keys.options.match
+            quoting = [offer, (*offer, "--any-of")][: 1 + (max(map(len, values)) > 1)] if is_file else []
+            yield from self._narrowing(key, values, 0, ("doc_id", str(named_by)), quoting)
+
+    def _narrowing(
+        self, key: str, values: list[list[str]], share: float, file: tuple[str, str], quoting: Sequence[Offer]
+    ) -> Iterator[Doubt]:
+        """A key that tells apart the results from a labelled file: by their ids, their pages or their words.
+
+        `file` is the role and the key of that file's name. Words count only if there are offers for `quoting`
+        them, and then in that `share` of the queries.
+        """
+        keys, near = self.keys, self._near
+        joints = [dict(filter(None, map(_ending, hits))) for hits in near]
+        known = {ending: joint for each in joints for ending, joint in each.items()}
+        found = [text for row, own in zip(values, joints) for text in row if text in (own if share else known)]
+        if not all(map(str.isdecimal, found)) or count(values, [set(each) or None for each in joints]).shows():
+            role, name = file
+            yield self._doubt(key, "part of the id", keys.stated.offer(role, f"{{{name}}}{known[found[0]]}{{{key}}}"))
+        if self.roles.keys().isdisjoint(names.SPANS) and not is_chunk(file[1]):
+            for role in ("pages", "lines"):
+                if count_spans(values, (map(attrgetter(role), hits) for hits in near)).shows(_SOME):
+                    yield self._doubt(key, f"their {role}", *keys.offers([key], role))
+        if quoting:
+            texts = [keys.evidence.texts_of(hits) or None for hits in near]
+            if count_quotes(values, texts, in_doubt=True).shows(share):
+                yield self._doubt(key, "the labels, as passages", *quoting)
 
     # -- A grade, or a part of the id --
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from ..core import InputError, Json, Source, as_text, from_argv, pasted, same_file, shorten, show, texts_of
 from . import names
 from .names import NATIVE, Names, fold, rank_of
-from .values import has_containers, listed, parsed
+from .values import has_containers, is_map_of_numbers, listed, parsed
 
 Columns = dict[str, list[Any]]  # for each key, its value in each of some records; None where a record has none
 Offer = tuple[str, ...]  # flags, as the words of a command line
@@ -194,7 +194,8 @@ def column(columns: Columns, key: str) -> list[Any]:
 
 def _together(values: Iterable[Any]) -> Any:
     given = [value for value in values if parsed(value) is not None]
-    return given[0] if len(given) == 1 else [each for value in given for each in listed(value)] or None
+    items = (value.items() if is_map_of_numbers(value) else listed(value) for value in given)
+    return given[0] if len(given) == 1 else list(chain.from_iterable(items)) or None
 
 
 def with_samples(columns: Columns, keys: Iterable[str]) -> str:

@@ -74,9 +74,9 @@ class Place(NamedTuple):
 
     def holds(self, result: Result) -> bool:
         """Whether the result is from this file, on one of these pages and within reach of these lines."""
-        if not self.shares_file(result) or (self.pages and not _overlap(self.pages, result.pages)):
+        if not self.shares_file(result) or (self.pages and not overlap(self.pages, result.pages)):
             return False
-        return not self.lines or _overlap([self.lines], [result.lines] if result.lines else [])
+        return not self.lines or overlap([self.lines], [result.lines] if result.lines else [])
 
     def shifted(self, offset: int) -> Place:
         if not (offset and self.pages):
@@ -109,7 +109,7 @@ def _spelled(span: Span) -> str:
     return str(first) if first == last else f"{first}-{last}"
 
 
-def _overlap(spans: Sequence[Span], others: Sequence[Span]) -> bool:
+def overlap(spans: Sequence[Span], others: Sequence[Span]) -> bool:
     return any(first <= end and start <= last for first, last in spans for start, end in others)
 
 

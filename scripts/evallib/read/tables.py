@@ -54,6 +54,7 @@ def find_header(head: Lines, kind: str) -> Header | None:
     """The first line with two known column names, or else with one, or else the first that looks like a header."""
     has_columns = kind in ("labels", "run") and any(layout_of(line, kind) for _, line in head)
     found: dict[int, Header] = {}  # by the number of listed names
+    used = ""
     for (number, line), (_, below) in zip(head, [*head[1:], (0, "")]):
         for separator in ",\t;| ":
             cells = _cells(line, separator)
@@ -63,9 +64,11 @@ def find_header(head: Lines, kind: str) -> Header | None:
                 continue
             if listed == 2 and (fits or (separator != " " and not has_columns)):
                 return found.get(1, Header(number, " ")) if separator == " " else Header(number, separator)
-            is_sure = listed or (not has_columns and kind in ("labels", "run") and max(map(len, cells)) < 40)
-            if separator != " " and fits and is_sure:
+            is_sure = not has_columns and kind in ("labels", "run") and max(map(len, cells)) < 40
+            is_first = separator not in used  # else nothing sets it apart from the rows above
+            if separator != " " and fits and (listed or is_sure and is_first):
                 found.setdefault(listed, Header(number, separator))
+            used += separator * fits
     return found.get(1) or found.get(0)
 
 
@@ -103,7 +106,11 @@ def rows(source: Source, head: Lines, found: Header) -> Iterator[tuple[int, Json
             elif len(cells) == 1 and re.fullmatch(r"#.*|```|\(\d+ rows?\)", cells[0]):
                 source.tally(COMMENT_NOTE)
             elif len(cells) == 1 and not has_name(header[0], {"query": QUERY["query"]}):
-                source.problem(number, f"the row has only the cell {show(cells[0])}", "complete or remove it")
+                source.problem(
+                    number,
+                    f"the row has only the cell {show(cells[0])}",
+                    "complete or remove it; or if the file is no table, convert it to JSONL",
+                )
             else:
                 yield number, _record(source, number, header, cells, fix)
             number = found.line + reader.line_num

@@ -117,6 +117,9 @@ class TargetReader:
             if len({each.grade for each in group}) > 1:
                 self._refuse("labels that stand in for each other have different grades", "give them one grade")
             return any_of(group, self.options)
+        if type(values.get("doc_id")) is list and role != "passages":
+            cause = f"{self.source.place(self.line)}: one label has several ids under {show(self.keys['doc_id'])}"
+            raise Doubt(cause, [Field("any_of", self.keys["doc_id"], "labels").offer], "give each id its own label")
         if type(item) is not dict:
             values["text" if role == "passages" else "doc_id"] = item
         if "grade" in values and parsed(values["grade"]) is None and role != "targets":
