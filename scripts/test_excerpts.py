@@ -1,9 +1,9 @@
 """report.md shows what was lost, and what took its place. All data here is synthetic."""
 
-import sys
 import tracemalloc
 from unittest import mock
 
+from evallib.analyses import excerpts
 from evaluate import evaluate
 from test_support import Case, jsonl
 
@@ -62,8 +62,6 @@ class ExcerptTest(Case):
 
     def test_texts_come_from_the_pass_for_stale_labels_unless_they_are_too_many(self):
         labels = {"q": {"a": 1, "gone": 1}}
-        evaluate(labels, {"r": OLD}, docs=CORPUS)  # loads the package, under its private name
-        excerpts = sys.modules["_retrieval_eval.analyses.excerpts"]
         for limits, passes in (({"_SHELVED": 9}, 0), ({"_SHELVED": 1}, 1), ({"ROOM": 100}, 1)):
             with (
                 mock.patch.multiple(excerpts, **limits),
