@@ -31,6 +31,8 @@ def templates():
                 found = None if place is None or place >= len(node.args) else node.args[place]
             elif isinstance(node, ast.Assign) and re.search(r"(template|_NOTE)$", ast.unparse(node.targets[0])):
                 found = node.value
+            elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]).endswith("TEMPLATES"):
+                yield from ast.literal_eval(node.value).values()
             for option in (found.body, found.orelse) if isinstance(found, ast.IfExp) else (found,):
                 if isinstance(option, ast.Constant) and option.value:
                     yield option.value

@@ -348,9 +348,8 @@ class FolderTest(ReadingCase):
         self.write("docs/手册/台灯.md", "电池可用六小时。")
 
     def listed(self):
-        found = {}
-        others = documents.each(Options(), self.docs, lambda doc, each: found.update({doc: each.text}))
-        return found, others
+        found = {doc: each.text for doc, each in documents.each(Options(), self.docs)}
+        return found, [name for name in documents.files_in(str(self.docs)) if name not in found]
 
     def test_text_files_are_documents_and_the_others_are_named(self):
         self.write("docs/.draft.md", "hidden")

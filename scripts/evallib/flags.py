@@ -9,11 +9,8 @@ from typing import Any
 
 from . import core, values
 from .core import Flag, Json, Options, from_argv, in_folder
-from .match import measures
 from .read.grades import parse_words
 from .read.mapping import parse_fields
-
-_FURTHER = ", ".join(metric.name for metric in measures.METRICS if not metric.usual)
 
 # fmt: off
 _OPT_IN = [
@@ -30,7 +27,7 @@ _OPT_IN = [
          lambda name: from_argv(str(name))),
     Flag("lead", "deciding", "METRIC", "the metric that decides, such as recall@20 (default: nDCG at the first k)",
          values.lead),
-    Flag("metrics", "deciding", "NAME[,NAME]", f"add any of {_FURTHER}", values.metrics),
+    Flag("metrics", "deciding", "NAME[,NAME]", f"add any of {', '.join(values.FURTHER)}", values.metrics),
     Flag("by", "deciding", "KEY", "compare within slices, by a key of labels or --queries, or by query_length",
          core.texts_of, repeats=True),
     Flag("where", "deciding", "KEY=VALUE", "keep only the queries with this value, by any key of --by", values.where,

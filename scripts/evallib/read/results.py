@@ -153,13 +153,10 @@ class Lists:
     def read(self, columns: Columns, order: Order, line: int, query: str) -> Json:
         """These results as native lists. Those that have ranks go by them; otherwise they keep their order."""
         values = self.mapping(columns).values(columns)
-        self.put_in_order(order, line, query, values)
-        return self.native(values)
-
-    def put_in_order(self, order: Order, line: int, query: str, values: Columns) -> None:
         if ranks := values.pop("rank", None):
             unique = {id(each): each for each in values.values()}  # a key may have two roles
             order.by_rank(line, query, ranks, [""] * len(ranks), *unique.values())
+        return self.native(values)
 
     def native(self, values: Columns) -> Json:
         """The lists under their native keys, from the columns by role."""
