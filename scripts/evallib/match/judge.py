@@ -255,13 +255,15 @@ class Judge:
 
     # -- What is kept of them --
 
-    def _shown(self, results: Sequence[Result]) -> list[str]:
+    def _shown(self, results: Sequence[Result]) -> Sequence[str]:
         """The first texts: nearly whole while there is room, and then their opening words."""
         texts = [result.text for result in results]
         if not any(texts):
             return []
-        limit = shown.LONG if self._room > 0 else shown.SHORT
-        kept = [shown.cut(text, limit) for text in texts[: shown.shown_depth(self.options, texts)]]
+        texts = texts[: shown.shown_depth(self.options, texts)]
+        if self._room <= 0:
+            return shown.Packed([shown.cut(text, shown.SHORT) for text in texts])
+        kept = [shown.cut(text, shown.LONG) for text in texts]
         self._room -= sum(map(len, kept))
         return kept
 
