@@ -74,8 +74,8 @@ def reading(kind: str, data: bytes) -> None:
 def configuring(data: bytes) -> None:
     """A config is only read. Obeying it would write to any path that the fuzzer makes up."""
     Path("config").write_bytes(data[3:])
-    with contextlib.suppress(evaluate.InputError):
-        config.read(evaluate.Source("config").values(ALL_FLAGS))
+    with contextlib.suppress(evaluate.InputError), config.applied(ALL_FLAGS, {"config": "config"}, is_python=True):
+        pass
 
 
 def matching(data: bytes) -> None:

@@ -9,6 +9,7 @@ a grade. `check` finds the labels that are stale or misquoted. `main` is public.
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -47,4 +48,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
+    gc.disable()  # as in evaluate.py: next to nothing becomes garbage in a cycle
     sys.exit(main())

@@ -114,7 +114,7 @@ def _section(source: Source, nodes: Mapping[str, yaml.Node], flags: Mapping[str,
     return entries
 
 
-def read(source: Source) -> tuple[_Section, _Section]:
+def _read(source: Source) -> tuple[_Section, _Section]:
     """The keys of the top level, and those of the gate."""
     try:
         line, nodes, _ = yaml.parse(source.text())
@@ -177,7 +177,7 @@ def _placed(path: str, entries: _Section, problem: str) -> str:
 def applied(flags: Sequence[Flag], given: Json, is_python: bool) -> Iterator[None]:
     """Fill in the flags that were left out, from the file that `config` names. They go last, in the file's order."""
     path = os.fspath(given["config"])
-    top, gate = read(Source(path))
+    top, gate = _read(Source(path))
     names = {flag.name for flag in flags if flag not in labelling.NAMESAKES}
     left_out = (None,) if is_python else (None, False)  # a switch that argparse did not see is False
     stated = {_name(name) for name in names if not any(given.get(name) is each for each in left_out)}

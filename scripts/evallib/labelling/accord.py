@@ -13,6 +13,14 @@ from .task import Pair
 _FEW = 20  # pairs; with fewer, one grade moves kappa by a tenth or so
 _MOST_COUPLES = 10
 _MOST_EXAMPLES = 5
+# By the kappa, as it is printed, above which each holds. These are the customary bands.
+_BAND_TEMPLATES = {
+    0.8: "They agree very well.",
+    0.6: "They agree well.",
+    0.4: "They agree moderately: talk over some pairs where they differ.",
+    0.2: "They agree weakly: settle what each grade means before grading more.",
+    -2: "They agree little better than chance, or worse: settle what each grade means, and grade again.",
+}
 
 Votes = Mapping[Pair, Sequence[Vote]]
 
@@ -24,7 +32,7 @@ def _by_couple(votes: Votes) -> dict[tuple[str, str], Agreement]:
     """
     both: dict[tuple[str, str], list[tuple[float, float]]] = {}
     for cast in votes.values():
-        first = min((vote.answers.stage for vote in cast), default=0)
+        first = min(vote.answers.stage for vote in cast)
         grades = {vote.grader: vote.grade for vote in cast if vote.answers.stage == first}
         for one, other in combinations(sorted(grades), 2):
             both.setdefault((one, other), []).append((grades[one], grades[other]))
@@ -32,20 +40,9 @@ def _by_couple(votes: Votes) -> dict[tuple[str, str], Agreement]:
 
 
 def _in_words(say: Voice, found: Agreement) -> str:
-    """The bands are the customary ones, a fifth wide, and go by the figure as it is printed."""
     if found.kappa is None:
         return say("Both gave one grade throughout, so this cannot be told from chance.")
-    kappa = round(found.kappa, 2)
-    if kappa > 0.8:
-        words = say("They agree very well.")
-    elif kappa > 0.6:
-        words = say("They agree well.")
-    elif kappa > 0.4:
-        words = say("They agree moderately: talk over some pairs where they differ.")
-    elif kappa > 0.2:
-        words = say("They agree weakly: settle what each grade means before grading more.")
-    else:
-        words = say("They agree little better than chance, or worse: settle what each grade means, and grade again.")
+    words = say(next(template for least, template in _BAND_TEMPLATES.items() if round(found.kappa, 2) > least))
     if found.items < _FEW:
         return say.paragraph([words, say("So few pairs give only a rough idea.")])
     return words
@@ -54,7 +51,7 @@ def _in_words(say: Voice, found: Agreement) -> str:
 def _widest_differences(say: Voice, votes: Votes) -> Iterator[str]:
     def width(pair: Pair) -> float:
         grades = [vote.grade for vote in votes[pair]]
-        return max(grades, default=0) - min(grades, default=0)
+        return max(grades) - min(grades)
 
     widest = sorted(filter(width, votes), key=width, reverse=True)[:_MOST_EXAMPLES]
     if widest:
@@ -66,7 +63,8 @@ def _widest_differences(say: Voice, votes: Votes) -> Iterator[str]:
 
 def lines(say: Voice, votes: Votes) -> Iterator[str]:
     """Nothing for one grader. Of many, those who agree least come first."""
-    couples = _by_couple(votes)
+    shared = {pair: cast for pair, cast in votes.items() if len(cast) > 1}
+    couples = _by_couple(shared)
     if not couples and len({vote.grader for cast in votes.values() for vote in cast if not vote.answers.stage}) > 1:
         yield say("No pair has grades from two graders, so their agreement is not known.")
     order = sorted(couples, key=lambda couple: 2 if (kappa := couples[couple].kappa) is None else kappa)
@@ -80,4 +78,4 @@ def lines(say: Voice, votes: Votes) -> Iterator[str]:
         yield say.paragraph([say(template, one=one, other=other, **figures), _in_words(say, found)])
     if len(order) > _MOST_COUPLES:
         yield say("The other {n} comparisons of two graders are no worse.", n=len(order) - _MOST_COUPLES)
-    yield from _widest_differences(say, {pair: latest(cast) for pair, cast in votes.items()})
+    yield from _widest_differences(say, {pair: latest(cast) for pair, cast in shared.items()})

@@ -22,39 +22,32 @@ from ..flags import flags_of, settings
 from ..match.check import FAILING, Check, Flaw, Label, labels_in, quotable, spellings
 from ..match.corpus import Corpus
 from ..match.inputs import Request, read_inputs
-from ..read.records import path_of, split_part
+from ..read.records import file_of
 from . import questions
 from .inputs import pass_on
 
 _SHOWN = 20  # flaws of one failing kind, in the terminal
 _SHOWN_ADVICE = 3
 _MOST_UNASKED = 1000  # that are listed
-
-
-def _headings(say: Voice, n: int) -> dict[str, str]:
-    """For each code, in the order of the report, what it means and what to do."""
-    return {
-        "unknown_document": say("{n} {n:label names|labels name} a document that is not there:", n=n),
-        "misquoted": say("{n} {n:quote does|quotes do} not stand there word for word:", n=n),
-        "unknown_lines": say("{n} {n:label starts|labels start} past the end of the file:", n=n),
-        "unknown_page": say("{n} {n:label names|labels name} a page that no chunk is on:", n=n),
-        "unchecked_quote": say(
-            "{n} {n:quote was|quotes were} not checked, and may be in a file that is not text:", n=n
-        ),
-        "unchecked_document": say(
-            "{n} {n:label was|labels were} not checked, since the documents do not say which file they are from:", n=n
-        ),
-        "unknown_forbidden": say("{n} forbidden {n:name matches|names match} no document, so cannot be caught:", n=n),
-        "unknown_irrelevant": say("{n} {n:label|labels} of grade 0 {n:names|name} a document that is not there:", n=n),
-        "common_quote": say("{n} {n:quote stands|quotes stand} in many places, and any will do; quote more:", n=n),
-        "repeated_question": say("{n} {n:question is a repeat|questions are repeats}, and will count again:", n=n),
-        "copied_question": say(
-            "{n} {n:question copies its|questions copy their} answer's words, which favours full-text search:", n=n
-        ),
-        "unasked_document": say(
-            "No question is about {n} {n:document|documents}; if users ask about such, add questions:", n=n
-        ),
-    }
+# For each code, in the order of the report, what it means and what to do.
+_HEADING_TEMPLATES = {
+    "unknown_document": "{n} {n:label names|labels name} a document that is not there:",
+    "misquoted": "{n} {n:quote does|quotes do} not stand there word for word:",
+    "unknown_lines": "{n} {n:label starts|labels start} past the end of the file:",
+    "unknown_page": "{n} {n:label names|labels name} a page that no chunk is on:",
+    "unchecked_quote": "{n} {n:quote was|quotes were} not checked, and may be in a file that is not text:",
+    "unchecked_document": (
+        "{n} {n:label was|labels were} not checked, since the documents do not say which file they are from:"
+    ),
+    "unknown_forbidden": "{n} forbidden {n:name matches|names match} no document, so cannot be caught:",
+    "unknown_irrelevant": "{n} {n:label|labels} of grade 0 {n:names|name} a document that is not there:",
+    "common_quote": "{n} {n:quote stands|quotes stand} in many places, and any will do; quote more:",
+    "repeated_question": "{n} {n:question is a repeat|questions are repeats}, and will count again:",
+    "copied_question": (
+        "{n} {n:question copies its|questions copy their} answer's words, which favours full-text search:"
+    ),
+    "unasked_document": "No question is about {n} {n:document|documents}; if users ask about such, add questions:",
+}
 
 
 def _lines(say: Voice, flaw: Flaw) -> Iterator[str]:
@@ -87,9 +80,9 @@ def _summary(say: Voice, counts: Json, flaws: Sequence[Flaw], others: Sequence[s
         yield say(
             "{n} {n:file is|files are} not UTF-8 text, and known by name only: {files}", n=len(others), files=others
         )
-    for code in _headings(say, 0):
+    for code, template in _HEADING_TEMPLATES.items():
         if total := counts["findings"].get(code):
-            heading = _headings(say, total)[code]
+            heading = say(template, n=total)
             yield "\n" + (heading if code in FAILING else say("Advice: {heading}", heading=heading))
             shown = [flaw for flaw in flaws if flaw.code == code][: _SHOWN if code in FAILING else _SHOWN_ADVICE]
             yield from (f"  {line}" for flaw in shown for line in _lines(say, flaw))
@@ -141,8 +134,11 @@ def check(args: argparse.Namespace) -> int:
 
     if path := options.outputs.get("output_json"):
         report = {"checked": counts, "findings": [flaw._asdict() for flaw in flaws]}
-        quoted = [os.path.join(path_of(given), flaw.source) for flaw in flaws if flaw.source]
-        like = [split_part(each)[0] for each in (args.qrels, path_of(given), *quoted)]
+        like = [
+            file_of(args.qrels),
+            file_of(given),
+            *(os.path.join(file_of(given), flaw.source) for flaw in flaws if flaw.source),
+        ]
         write_files({path: [json.dumps(report, ensure_ascii=False, indent=2), "\n"]}, like={path: like})
     pass_on([labels.origin], options.lang)
     emit("\n".join(map(as_plain, _summary(Voice(options.lang, "terminal"), counts, flaws, corpus.others))), sys.stdout)

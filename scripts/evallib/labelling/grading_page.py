@@ -10,9 +10,64 @@ from ..core import Json, Own, Voice
 from ..read import sheets
 from ..write import markup
 from .rounds import Round, parse_round
-from .task import Excerpt, Item, Task, digest, question_cell
+from .task import Excerpt, Item, Task, digest
 
 _DATA = re.compile(r'<script type="application/json" id="data">(.*?)</script>', re.DOTALL)
+# By the fields of grading.html.
+_MARKUP_TEMPLATES = {
+    "ending": "At the end, download your grades, and send that file back to whoever gave you this page.",
+    "name": "Your name",
+    "start": "Start",
+    "kept": (
+        "You can stop at any time: this browser keeps your grades. "
+        "To go on in another browser, download them and load the file there."
+    ),
+    "load": "Load a file that you downloaded",
+    "help": "Help",
+    "download": "Download",
+    "save": "Download your grades",
+    "query": "Question",
+    "document": "Document",
+    "question": "How well does this document answer the question?",
+    "confirm": "OK",
+    "previous": "Previous",
+    "open": "Next ungraded",
+    "clear": "Clear",
+    "undo": "Undo",
+    "send": "Send this file back to whoever gave you the page.",
+    "other": "Let someone else grade",
+    "unsaved": "This browser is not keeping your grades. Download them before you close or reload the page.",
+    "noscript": (
+        "This page cannot work in a preview, or without JavaScript. "
+        "Open it in a web browser, or ask for a spreadsheet in its place."
+    ),
+}
+# By their names in grading.js, which fills their fields.
+_SCRIPT_TEMPLATES = {
+    "place": "Pair {n} of {total}",
+    "progress": "{name}: {n} of {total} graded",
+    "graded": "Pair {n} has grade {grade}.",
+    "cleared": "Pair {n} has no grade.",
+    "newQuery": "New question",
+    "noText": "The page has no text for this document. Look it up by the name above.",
+    "gap": "This document is long: {n} characters are left out here.",
+    "empty": "There is nothing to grade.",
+    "needName": "Please type your name first.",
+    "goOnAs": "Go on as {name} ({n} of {total} graded)",
+    "done": "Every pair is graded. Thank you!",
+    "partDone": "{n} of {total} graded",
+    "toSave": "Download your grades as a file.",
+    "saved": "Your grades are now among your downloads, as {name}",
+    "goOn": "Go on grading",
+    "review": "Look through them again",
+    "loaded": "Grades of {name} loaded: {n}.",
+    "differing": "Where this browser has another grade, that one stays: {n}.",
+    "strangers": "Grades for pairs that this page lacks, which stay in that file: {n}.",
+    "notOurs": "That file has no grade for any pair of this page. Choose a file that this page downloaded.",
+    "otherRound": "That file is from another round of grading, so nothing was loaded.",
+    "otherScale": "That file has grades that this page does not offer, so nothing was loaded.",
+    "severalGraders": "That file has the grades of several people, so nothing was loaded.",
+}
 
 
 def _legend(say: Voice, task: Task) -> str:
@@ -52,77 +107,25 @@ def _body(say: Voice, task: Task, title: str) -> str:
     if task.round.is_continuous:
         field = say("Or any number from 0 to {top}", top=task.round.max_grade)
     words = {
+        **{key: say(template) for key, template in _MARKUP_TEMPLATES.items()},
         "title": title,
         "task": say.paragraph([say(template, n=len(task.items)), _advice(say, task)]),
-        "ending": say("At the end, download your grades, and send that file back to whoever gave you this page."),
-        "name": say("Your name"),
-        "start": say("Start"),
-        "kept": say(
-            "You can stop at any time: this browser keeps your grades. "
-            "To go on in another browser, download them and load the file there."
-        ),
-        "load": say("Load a file that you downloaded"),
-        "help": say("Help"),
-        "download": say("Download"),
-        "save": say("Download your grades"),
-        "query": say("Question"),
-        "document": say("Document"),
-        "question": say("How well does this document answer the question?"),
         "field": field,
-        "confirm": say("OK"),
-        "previous": say("Previous"),
         "next": say("Next") if task.round.purpose == "audit" else say("Skip"),
-        "open": say("Next ungraded"),
-        "clear": say("Clear"),
-        "undo": say("Undo"),
-        "send": say("Send this file back to whoever gave you the page."),
-        "other": say("Let someone else grade"),
-        "unsaved": say("This browser is not keeping your grades. Download them before you close or reload the page."),
-        "noscript": say(
-            "This page cannot work in a preview, or without JavaScript. "
-            "Open it in a web browser, or ask for a spreadsheet in its place."
-        ),
     }
     notes = "\n".join(f'  <p class="notice note" dir="auto">{escape(note)}</p>' for note in task.round.note)
     return markup.fill("grading.html", words, meanings=_legend(say, task), buttons=_buttons(say, task), notes=notes)
 
 
 def _script_words(say: Voice, task: Task) -> Json:
-    slots = markup.slots(say, "n", "total", "grade", "name")
     if task.round.purpose == "audit":
-        gaps = say("Still ungraded: {n}. Every pair needs a grade before you send the file back.", **slots)
+        template = "Still ungraded: {n}. Every pair needs a grade before you send the file back."
     else:
-        gaps = say("Still ungraded: {n}. It is fine to leave those that you are unsure of.", **slots)
+        template = "Still ungraded: {n}. It is fine to leave those that you are unsure of."
     no_grade = say("Type one of {grades}.", grades=Own(", ".join(map(str, task.round.steps))))
     if task.round.is_continuous:
         no_grade = say("Type a number from 0 to {top}.", top=task.round.max_grade)
-    return {
-        "place": say("Pair {n} of {total}", **slots),
-        "progress": say("{name}: {n} of {total} graded", **slots),
-        "graded": say("Pair {n} has grade {grade}.", **slots),
-        "cleared": say("Pair {n} has no grade.", **slots),
-        "newQuery": say("New question"),
-        "noText": say("The page has no text for this document. Look it up by the name above."),
-        "gap": say("This document is long: {n} characters are left out here.", **slots),
-        "noGrade": no_grade,
-        "empty": say("There is nothing to grade."),
-        "needName": say("Please type your name first."),
-        "goOnAs": say("Go on as {name} ({n} of {total} graded)", **slots),
-        "done": say("Every pair is graded. Thank you!"),
-        "partDone": say("{n} of {total} graded", **slots),
-        "gaps": gaps,
-        "toSave": say("Download your grades as a file."),
-        "saved": say("Your grades are now among your downloads, as {name}", **slots),
-        "goOn": say("Go on grading"),
-        "review": say("Look through them again"),
-        "loaded": say("Grades of {name} loaded: {n}.", **slots),
-        "differing": say("Where this browser has another grade, that one stays: {n}.", **slots),
-        "strangers": say("Grades for pairs that this page lacks, which stay in that file: {n}.", **slots),
-        "notOurs": say("That file has no grade for any pair of this page. Choose a file that this page downloaded."),
-        "otherRound": say("That file is from another round of grading, so nothing was loaded."),
-        "otherScale": say("That file has grades that this page does not offer, so nothing was loaded."),
-        "severalGraders": say("That file has the grades of several people, so nothing was loaded."),
-    }
+    return {**markup.for_script(say, {**_SCRIPT_TEMPLATES, "gaps": template}), "noGrade": no_grade}
 
 
 def _older_digest(document: Excerpt) -> str:
@@ -148,7 +151,7 @@ def _content(task: Task) -> Json:
         "roundCell": sheets.joined([task.round.cell()]),
         "pairs": pairs,
         "queries": [
-            {"id": query_id, "text": text, "digest": digest(text), "cell": sheets.joined([question_cell(text)])}
+            {"id": query_id, "text": text, "digest": digest(text), "cell": sheets.joined([sheets.guard_text(text)])}
             for query_id, text in queries
         ],
         "documents": [

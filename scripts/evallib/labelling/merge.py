@@ -28,9 +28,13 @@ from ..core import (
 )
 from ..flags import FLAGS as SHARED_FLAGS
 from ..flags import flags_of, settings
+from ..match.inputs import Request
 from ..read import values
 from ..read.documents import Document
-from ..read.records import split_part
+from ..read.labels import read_labels
+from ..read.mapping import Doubt
+from ..read.queries import described
+from ..read.records import file_of
 from ..read.sheets import Sheet
 from ..read.target_names import fingerprint
 from ..write.files import is_device, locked, writing
@@ -90,10 +94,7 @@ class Case(NamedTuple):
 
 
 def _cases(votes: Mapping[Pair, Sequence[Vote]], labels: Labels, before: Task) -> Iterator[Case]:
-    earlier = {
-        (item.query_id, item.doc_id): item._replace(dispute=item.dispute or disputes.UNRECORDED)
-        for item in before.items
-    }
+    earlier = {item[:2]: item._replace(dispute=item.dispute or disputes.UNRECORDED) for item in before.items}
     for pair in {**votes, **earlier}:
         name = label_for(labels, *pair) if pair[0] in labels.queries else None
         label = None if name is None else labels.queries[pair[0]].grades[name]
@@ -115,6 +116,15 @@ def _round_of_merge(args: argparse.Namespace, options: Options, graded: Sequence
             fix = "leave out --grades and --max-grade, and give each scale its own --output and --conflicts"
             raise InputError(f"{path}: {cause}. Fix: {fix}.")
     return merged
+
+
+def _read_labels(args: argparse.Namespace, options: Options) -> Inputs:
+    """The runs only show which key of the file holds the labels."""
+    inputs = Inputs(options, Request(args.qrels, evidence=args.run or {}))
+    if (doubt := inputs.file.doubt) and not (inputs.file.is_settled or args.run):
+        fix = "give the runs with --run, which show the key; or, if it holds only questions, give it as --queries"
+        raise Doubt(doubt.cause, doubt.offers, fix)
+    return inputs
 
 
 def _check_set_aside(args: argparse.Namespace, store: Store, votes: Mapping[Pair, Sequence[Vote]]) -> None:
@@ -172,10 +182,13 @@ def _merge_alone(args: argparse.Namespace, options: Options) -> None:
     options = options._replace(scale=options.scale._replace(max_grade=again.max_grade))
     # --grades may also renumber a file's grades. That is true of one file only, so just words apply to the labels.
     words = {word: grade for word, grade in again.grades.items() if type(values.as_number(word)) is str}
-    inputs = Inputs(options._replace(grades=options.grades or words), args.run or {})
-    store = Store(inputs, args.qrels, args.output)
+    inputs = _read_labels(args, options._replace(grades=options.grades or words, queries=None))
+    store = Store(inputs, args.output)
+    if options.grades.keys() - words.keys():
+        store.warnings.append(f"{args.output} holds the grades that --grades gave; read it without that flag")
     ballots = Ballots(graded, store.queries, options._replace(grades=again.grades))
-    store.queries.update(inputs.with_questions(store.labels).queries)
+    if options.queries is not None:
+        store.queries.update(described(store.labels, read_labels(options.queries, options, {}, kind="queries")).queries)
     if not store.queries:
         raise InputError(f"{args.sheet[0]}: the sheet has no rows. Fix: make one with label.py queue.")
     _check_set_aside(args, store, ballots.votes)
@@ -194,7 +207,7 @@ def _merge_alone(args: argparse.Namespace, options: Options) -> None:
     files: dict[str, Iterable[str]] = {args.output: store.lines()}
     if args.conflicts:
         files[args.conflicts] = handout.text_of(args.conflicts, task, options.lang)
-    write_files(files, like=dict.fromkeys(files, [*inputs.files, *args.sheet, args.output]))
+    write_files(files, like=dict.fromkeys(files, [*inputs.files, file_of(options.queries), *args.sheet, args.output]))
 
     inputs.warn()
     for warning in store.warnings:
@@ -208,7 +221,7 @@ def merge(args: argparse.Namespace) -> int:
     docs = checked(SHARED_FLAGS, {"docs": args.docs}).get("docs", {})  # by run, since a config may give them so
     paths = [*args.sheet, *filter(None, [args.queries, *docs.values(), *(args.run or {}).values()])]
     conflicts = [args.conflicts] if args.conflicts else []
-    check_outputs([args.output, *conflicts], [split_part(path)[0] for path in paths])  # it may be --qrels itself
+    check_outputs([args.output, *conflicts], list(map(file_of, paths)))  # it may be --qrels itself
     options = settings(flags_of(args), [*paths, args.qrels], conflicts, docs)
     output = Path(os.path.realpath(args.output))
     # Two merges at once would each write the labels without the other's grades.

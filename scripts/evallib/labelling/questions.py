@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
 from ..core import Labels
 from ..match.check import Flaw, Label
@@ -11,7 +13,7 @@ from ..match.corpus import Block, folded
 from ..match.nearest import WIDE
 from ..read.queries import gist
 
-_WORD = re.compile(rf"[{WIDE}]|[^\W{WIDE}]+")
+_WORD = re.compile(rf"(?P<wide>[{WIDE}])|[^\W{WIDE}]+")
 _RUN = 3  # words in a row, from which a likeness is no chance; a wide character is half a word
 _FEWEST = 5  # words that a question must have copied
 _SHARE = 0.6  # of all its words
@@ -28,18 +30,14 @@ def repeated(labels: Labels) -> Iterator[Flaw]:
 def _copied(question: str, answer: bytes) -> str:
     """The words that a question shares with its answer in runs, if they make up most of it."""
     words = list(_WORD.finditer(question, 0, 2000))
-    weights = [0.5 if re.match(f"[{WIDE}]", word[0]) else 1 for word in words]
+    weights = [0.5 if word["wide"] else 1 for word in words]
+    before = [0, *accumulate(weights)]  # the weight of the words before each
     shared: set[int] = set()
-    for first in range(len(words)):
-        last = first
-        while last + 1 < len(words) and sum(weights[first : last + 1]) < _RUN:
-            last += 1
-        if (
-            sum(weights[first : last + 1]) >= _RUN
-            and folded(question[words[first].start() : words[last].end()]) in answer
-        ):
-            shared.update(range(first, last + 1))
-    if sum(weights[place] for place in shared) < max(_FEWEST, _SHARE * sum(weights)):
+    for first, word in enumerate(words):
+        end = bisect_left(before, before[first] + _RUN)
+        if end <= len(words) and folded(question[word.start() : words[end - 1].end()]) in answer:
+            shared.update(range(first, end))
+    if sum(weights[place] for place in shared) < max(_FEWEST, _SHARE * before[-1]):
         return ""
     return question[words[min(shared)].start() : words[max(shared)].end()]
 

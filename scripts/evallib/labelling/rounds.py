@@ -33,9 +33,8 @@ class Round(NamedTuple):
 
     def cell(self) -> str:
         """The fields that are not the usual ones, as JSON. It is ASCII, so that no code page can change it."""
-        usual = Round()._asdict()
-        stated = {key: value for key, value in self._asdict().items() if key == "purpose" or value != usual[key]}
-        return sheets.guard_id(json.dumps(stated))
+        stated = {key: value for key, value in self._asdict().items() if value != self._field_defaults[key]}
+        return sheets.guard_id(json.dumps({"purpose": self.purpose, **stated}))
 
     @property
     def is_continuous(self) -> bool:
@@ -46,7 +45,7 @@ class Round(NamedTuple):
     def steps(self) -> list[float]:
         """The grades that have a button and a meaning, from 0 up."""
         if self.grades:
-            return sheets.listed_grades(Options(grades=self.grades))
+            return sheets.listed_grades(self.grades)
         top = self.max_grade or self.top
         if top <= _MOST_WHOLE and top == int(top):
             return list(range(int(top) + 1))

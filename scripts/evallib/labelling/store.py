@@ -8,13 +8,32 @@ import os
 from collections.abc import Iterator, Mapping
 
 from ..core import JSON_ERRORS, InputError, Json, Labels, Options, Query, show
-from ..read import sheets, values
+from ..match.inputs import Request
+from ..read import sheets
+from ..read.labels import LabelFile
 from ..read.target_names import with_places
 from . import targets
-from .inputs import Inputs, records_of
+from .inputs import Inputs
 from .task import Pair, spelled
 
 _DETAILS = ("query", "category", "group")
+
+
+def _records_of(file: LabelFile) -> tuple[dict[str, Json], list[str]]:
+    """Each query's record under native keys, with the keys that were not read; and those that it has no place for."""
+    roles = file.keys.roles if file.keys else {}
+    carried = [key for key in file.reading.unread if key in file.columns and "." not in key]
+    native = {role: roles[role] for role in ("targets", "forbidden") if roles.get(role) in file.columns}
+    records: dict[str, Json] = {query_id: {} for query_id in file.query_ids}
+    lost = {key for key in file.reading.unread if key not in file.columns and "targets" not in roles}
+    for query_id, record in zip(file.query_ids, file.records):
+        kept = {key: value for key, value in record.items() if key in carried or roles.get(key) == key}
+        kept.update((role, record[key]) for role, key in native.items() if record.get(key))
+        lost.update(key for key in carried if key in kept and records[query_id].get(key, kept[key]) != kept[key])
+        records[query_id] = {**kept, **records[query_id]}
+    spent = lost | {"grade", "doc_id", "pages", "lines"}.difference(carried)
+    records = {q: {key: value for key, value in each.items() if key not in spent} for q, each in records.items()}
+    return records, sorted(lost)
 
 
 def _not_overwritten(path: str, cause: str) -> InputError:
@@ -35,33 +54,33 @@ def _is_native(line: bytes) -> bool:
 class Store:
     """Writing it loses nothing that the output held, and names what it cannot carry over from --qrels."""
 
-    def __init__(self, inputs: Inputs, qrels: str | None, output: str) -> None:
-        self._options = inputs.options
-        self.labels, file = inputs.labels(qrels)
-        self._records, lost = records_of(file)  # in the order of the files
+    def __init__(self, inputs: Inputs, output: str) -> None:
+        self._offset = inputs.options.page_offset
+        self.labels = inputs.labels
         self.queries = self.labels.queries
+        self._records, lost = _records_of(inputs.file)  # in the order of the files
+        self._items = targets.items_of(self._records, self.labels, self._offset)
         self.set_aside: dict[Pair, float] = {}  # the grades of --qrels where the output has others
         self.warnings: list[str] = []
-        self._items = targets.items_of(self._records, self.labels, self._options)
+        qrels = self.labels.origin.path
         if lost:
             self.warnings.append(
                 f"{output} has no place for {', '.join(map(show, lost))}; keep {qrels}, which holds that"
             )
         if os.path.isfile(output) and os.path.getsize(output):
-            self._add_output(output, qrels)
-        if any(type(values.as_number(word)) is not str for word in self._options.grades):
-            self.warnings.append(f"{output} holds the grades that --grades gave; read it without that flag")
+            self._add_output(output, qrels, Options(scale=inputs.options.scale, page_offset=self._offset))
 
-    def _add_output(self, path: str, qrels: str | None) -> None:
+    def _add_output(self, path: str, qrels: str, options: Options) -> None:
         """Add what an earlier merge wrote. No other kind of file is taken, since it would be rewritten in our form."""
         with contextlib.suppress(OSError), open(path, "rb") as lines:  # the reader reports a file that it cannot open
             for number, line in enumerate(lines, 1):
                 if line.strip() and not _is_native(line):
                     raise _not_overwritten(path, f"line {number} is not a record of plain native labels")
-        as_written = Inputs(Options(scale=self._options.scale, page_offset=self._options.page_offset), {})
-        labels, file = as_written.labels(path)
-        records, lost = records_of(file)
-        for query_id, stored in labels.queries.items():
+        written = Inputs(options, Request(path))
+        records, lost = _records_of(written.file)
+        if lost:
+            raise _not_overwritten(path, f"it would lose the key {show(lost[0])}")
+        for query_id, stored in written.labels.queries.items():
             given = self.queries.get(query_id, stored)
             if given.query and stored.query and not sheets.could_be(stored.query, given.query):
                 cause = f"query {show(query_id)} is {show(stored.query)} here, and {show(given.query)} in {qrels}"
@@ -72,27 +91,24 @@ class Store:
                     self.set_aside[query_id, doc] = grade
             details = {key: getattr(stored, key) or getattr(given, key) for key in _DETAILS}
             self.queries[query_id] = Query({**given.grades, **stored.grades}, **details)
-        self._add_records(labels, records)
-        if lost:
-            raise _not_overwritten(path, f"it would lose the key {show(next(iter(lost)))}")
+        self._add_records(written.labels, records)
 
     def _add_records(self, labels: Labels, records: Mapping[str, Json]) -> None:
         """Add the output's other keys, its targets, and what it forbids."""
         for query_id, record in records.items():
             given = self._records.get(query_id, {})
             self._records[query_id] = {**given, **record}
-            forbidden = targets.listed(record.get("forbidden"))
             if query_id in self.labels.forbidden:
-                more = [item for item in targets.listed(given.get("forbidden")) if item not in forbidden]
-                self._records[query_id]["forbidden"] = forbidden + more
-        for query_id, items in targets.items_of(records, labels, self._options).items():
-            self._items[query_id] = {**self._items.get(query_id, {}), **items}
+                own = targets.listed(record.get("forbidden"))
+                more = [item for item in targets.listed(given.get("forbidden")) if item not in own]
+                self._records[query_id]["forbidden"] = own + more
+        for query_id, items in targets.items_of(records, labels, self._offset).items():
+            self._items.setdefault(query_id, {}).update(items)
 
-        places = {
-            query_id: [*self.labels.forbidden.get(query_id, ()), *labels.forbidden.get(query_id, ())]
-            for query_id in {**self.labels.forbidden, **labels.forbidden}
-        }
-        self.labels = self.labels._replace(forbidden=places)
+        forbidden = dict(self.labels.forbidden)
+        for query_id, places in labels.forbidden.items():
+            forbidden[query_id] = [*forbidden.get(query_id, ()), *places]
+        self.labels = self.labels._replace(forbidden=forbidden)
         if labels.targets:
             known = self.labels.targets.places if self.labels.targets else {}
             self.labels = with_places(self.labels, {**known, **labels.targets.places})
@@ -120,10 +136,9 @@ class Store:
             return {**record, "relevance": query.grades}
 
         items = self._items.get(query_id, {})
-        offset = self._options.page_offset
         record.pop("relevance", None)
         record["targets"] = [
-            targets.with_grade(items.get(name) or targets.item_for(self.labels, name, offset), grade)
+            targets.with_grade(items.get(name) or targets.item_for(self.labels, name, self._offset), grade)
             for name, grade in query.grades.items()
         ]
         return record

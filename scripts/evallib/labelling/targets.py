@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-from ..core import Answer, Json, Labels, Options
+from ..core import NO_LABELS, Answer, Json, Labels, Options
 from ..match.patterns import forbids
 from ..match.targets import MEETING
-from ..read.places import Place, Result, Span, place_in
+from ..read.labels import read_labels
+from ..read.places import Place, Result, place_in
 from ..read.target_names import places_of
-from .inputs import names_of
 
 Items = dict[str, object]  # a query's targets as the user wrote them, by name
 
@@ -24,16 +23,12 @@ def place_named(labels: Labels, name: str) -> Place:
     return place if is_meant and place.name == name else Place(name)
 
 
-def _as_result(place: Place) -> Result:
-    return Result("", place.source, pages=place.pages, lines=place.lines)
-
-
 def _overlaps(label: Place, graded: Place) -> bool:
     """A whole file overlaps each of its pages, lines and quotes."""
     if label.source != graded.source and (label.source or not (label.pages and graded.pages)):
         return False
     within = Place("", label.pages if graded.pages else (), label.lines if graded.lines else None)
-    return within.holds(_as_result(graded))
+    return within.holds(Result("", graded.source, pages=graded.pages, lines=graded.lines))
 
 
 def label_for(labels: Labels, query_id: str, doc: str) -> str | None:
@@ -51,20 +46,16 @@ def label_for(labels: Labels, query_id: str, doc: str) -> str | None:
 def unjudged(labels: Labels, query_id: str, answer: Answer) -> list[tuple[int, str]]:
     """The rank and name of each top result that no label speaks of."""
     meeting = {mark.rank for mark in answer.cover.marks if mark.state in MEETING} if answer.cover else set()
-    judged = {doc for rank, doc in enumerate(answer.top, 1) if rank in meeting or label_for(labels, query_id, doc)}
-    return [(rank, doc) for rank, doc in enumerate(answer.top, 1) if doc not in judged]
+    ranked = list(enumerate(answer.top, 1))
+    judged = {doc for rank, doc in ranked if rank in meeting or label_for(labels, query_id, doc)}
+    return [(rank, doc) for rank, doc in ranked if doc not in judged]
 
 
 def is_forbidden(labels: Labels, query_id: str, doc: str, source: str = "") -> bool:
     """`source` is the file of a chunk, if --docs gives it."""
     place = place_named(labels, doc)
-    result = _as_result(place)._replace(id=doc, source=source or place.source)
+    result = Result(doc, source or place.source, pages=place.pages, lines=place.lines)
     return any(forbids(each, result) for each in labels.forbidden.get(query_id, ()))
-
-
-def is_nameless(labels: Labels, doc: str) -> bool:
-    """Whether a result has nothing but its text to be known by."""
-    return bool(labels.targets) and bool(re.fullmatch(r"|text:[0-9a-f]{8}", doc))
 
 
 # ---- Writing them ----
@@ -78,25 +69,23 @@ def _ungraded(item: object) -> object:
     return {key: value for key, value in item.items() if key != "grade"} if isinstance(item, dict) else item
 
 
-def items_of(records: Mapping[str, Json], labels: Labels, options: Options) -> dict[str, Items]:
-    """The items under `targets`, for the queries whose labels they are."""
+def items_of(records: Mapping[str, Json], labels: Labels, page_offset: int) -> dict[str, Items]:
+    """The items under `targets`, for the queries whose labels they are. Reading each item alone tells its name."""
     written = [(query_id, item) for query_id, record in records.items() for item in listed(record.get("targets"))]
-    names = names_of([_ungraded(item) for _, item in written], options.page_offset)
+    alone = [{"query_id": str(at), "targets": [_ungraded(item)]} for at, (_, item) in enumerate(written)]
+    named = read_labels(alone, Options(page_offset=page_offset), {}).labels.queries if alone else {}
     found: dict[str, Items] = {}
-    for (query_id, item), own in zip(written, names):
-        for name in own:
+    for at, (query_id, item) in enumerate(written):
+        for name in named.get(str(at), NO_LABELS).grades:
             found.setdefault(query_id, {}).setdefault(name, item)
     return {
         query_id: items for query_id, items in found.items() if items.keys() == labels.queries[query_id].grades.keys()
     }
 
 
-def _pages(spans: Iterable[Span]) -> list[object]:
-    return [first if first == last else f"{first}-{last}" for first, last in spans]
-
-
 def _member(place: Place) -> Json:
-    parts = {"source": place.source, "pages": _pages(place.pages), "lines": list(place.lines or ()), "text": place.text}
+    pages = [first if first == last else f"{first}-{last}" for first, last in place.pages]
+    parts = {"source": place.source, "pages": pages, "lines": list(place.lines or ()), "text": place.text}
     return {key: value for key, value in parts.items() if value}
 
 

@@ -46,7 +46,7 @@ class Excerpt(NamedTuple):
         title, text, gap, end, _ = self.cut(_CELL_HALF, _CELL_HALF)
         if not text.startswith(title):
             text = f"{title}: {text}"
-        return sheets.guard_text(f"{text} [… {gap} characters left out …] {end}" if gap else text, sheets.MAX_QUESTION)
+        return sheets.guard_text(f"{text} [… {gap} characters left out …] {end}" if gap else text)
 
 
 def excerpt_of(text: str, title: str = "") -> Excerpt:
@@ -79,15 +79,11 @@ class Task(NamedTuple):
         """The blank sheet, with its header. A column that would be empty is left out, as is the usual round."""
         round_cell = "" if self.round == Round(self.round.purpose) else self.round.cell()
         rows = [
-            [*item.first_cells(), question_cell(item.question), item.document.cell(), item.dispute, round_cell]
+            [*item.first_cells(), sheets.guard_text(item.question), item.document.cell(), item.dispute, round_cell]
             for item in self.items
         ]
         used = [at for at in range(len(sheets.COLUMNS) - 1) if at < len(sheets.NEEDED) or any(row[at] for row in rows)]
         return [[row[at] for at in used] for row in [sheets.COLUMNS, *rows]]
-
-
-def question_cell(question: str) -> str:
-    return sheets.guard_text(question, sheets.MAX_QUESTION)
 
 
 def spelled(pair: Pair) -> str:

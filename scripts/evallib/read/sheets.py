@@ -7,7 +7,7 @@ import contextlib
 import json
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -99,9 +99,9 @@ def _column(name: str) -> str:
     return next((ours for ours in COLUMNS if _letters(ours) == _letters(name)), name)
 
 
-def listed_grades(options: Options) -> list[float]:
+def listed_grades(words: Mapping[str, float]) -> list[float]:
     """The scale that --grades states. It always lets a grader say "not relevant"."""
-    return sorted({0, *options.grades.values()})
+    return sorted({0, *words.values()})
 
 
 class Row(NamedTuple):
@@ -179,11 +179,11 @@ class Sheet:
         grade: float | None = as_number(cell if could_be_thousands else cell.replace(",", "."))
         if not is_number(grade):
             grade = options.grades.get(word_of(cell))
-        if grade in listed_grades(options) if options.grades else options.scale.holds(grade):
+        if grade in listed_grades(options.grades) if options.grades else options.scale.holds(grade):
             return grade
         fix = "grade this pair again"
         if options.grades:
-            allowed = f"one of {', '.join(map(str, listed_grades(options)))}"
+            allowed = f"one of {', '.join(map(str, listed_grades(options.grades)))}"
         elif top:
             allowed = f"a number from 0 to {top}"
         else:

@@ -14,6 +14,58 @@ from .standing import Row, Standings
 
 ROOM = 8_700_000  # bytes of data
 _FOR_LISTS = 0.7  # of the room, if they need it; texts take the rest
+# By the fields of explorer.html.
+_MARKUP_TEMPLATES = {
+    "noscript": "The explorer needs JavaScript. The rest of this page does not.",
+    "search": "Search",
+    "hint": "Query, its id, or a document's",
+    "second": "To run",
+    "slice": "Slice",
+    "show": "Outcome or cause",
+    "sort": "Sort by",
+    "queries": "Queries",
+    "keys": "Keys: / searches; j and k, or the arrows in the list, change the query.",
+}
+# By their names in report.js, which fills their fields.
+_SCRIPT_TEMPLATES = {
+    "count": "{n} of {total} queries",
+    "all": "All",
+    "worse": "Got worse",
+    "better": "Got better",
+    "same": "Unchanged",
+    "changed": "Changed",
+    "unscored": "Not scored",
+    "byLoss": "Largest loss",
+    "byGain": "Largest gain",
+    "byChange": "Most changed",
+    "byLow": "Lowest score",
+    "byHigh": "Highest score",
+    "byWeight": "Highest weight",
+    "byId": "Query id",
+    "weight": "Weight {n}",
+    "noMatch": "No query matches.",
+    "notHere": "This page does not hold the query {name}.",
+    "noRun": "This page does not hold the run {name}.",
+    "link": "Link to this query",
+    "copied": "Link copied.",
+    "copyThis": "The browser would not copy the link, so here it is:",
+    "from": "from {rank}",
+    "to": "to {rank}",
+    "entered": "new",
+    "left": "out",
+    "enteredTop": "new to the top {n}",
+    "leftTop": "out of the top {n}",
+    "lost": "lost",
+    "gained": "gained",
+    "lostPart": "partly lost",
+    "gainedPart": "partly gained",
+    "forbidden": "Forbidden",
+    "labels": "Relevant",
+    "grade": "Grade",
+    "unlisted": "{n} more not shown.",
+    "more": "More",
+    "less": "Less",
+}
 
 
 def add_slices(say: PageVoice, evaluation: Evaluation) -> None:
@@ -56,64 +108,6 @@ def _left_out(say: PageVoice, evaluation: Evaluation, runs: int, rows: int, with
         yield say("Lists end at rank {n}.", n=selection.DEPTH)
 
 
-def _script_words(say: PageVoice, evaluation: Evaluation) -> dict[str, str]:
-    fields = markup.slots(say, "n", "total", "rank", "name")
-    return {
-        "count": say("{n} of {total} queries", **fields),
-        "all": say("All"),
-        "worse": say("Got worse"),
-        "better": say("Got better"),
-        "same": say("Unchanged"),
-        "changed": say("Changed"),
-        "unscored": say("Not scored"),
-        "byLoss": say("Largest loss"),
-        "byGain": say("Largest gain"),
-        "byChange": say("Most changed"),
-        "byLow": say("Lowest score"),
-        "byHigh": say("Highest score"),
-        "byWeight": say("Highest weight"),
-        "byId": say("Query id"),
-        "weight": say("Weight {n}", **fields),
-        "noMatch": say("No query matches."),
-        "notHere": say("This page does not hold the query {name}.", **fields),
-        "noRun": say("This page does not hold the run {name}.", **fields),
-        "link": say("Link to this query"),
-        "copied": say("Link copied."),
-        "copyThis": say("The browser would not copy the link, so here it is:"),
-        "from": say("from {rank}", **fields),
-        "to": say("to {rank}", **fields),
-        "entered": say("new"),
-        "left": say("out"),
-        "enteredTop": say("new to the top {n}", **fields),
-        "leftTop": say("out of the top {n}", **fields),
-        "lost": say("lost"),
-        "gained": say("gained"),
-        "lostPart": say("partly lost"),
-        "gainedPart": say("partly gained"),
-        "forbidden": say("Forbidden"),
-        "labels": say("To be found") if evaluation.labels.targets else say("Relevant"),
-        "grade": say("Grade"),
-        "unlisted": say("{n} more not shown.", **fields),
-        "more": say("More"),
-        "less": say("Less"),
-    }
-
-
-def _markup_words(say: PageVoice) -> dict[str, str]:
-    return {
-        "noscript": say("The explorer needs JavaScript. The rest of this page does not."),
-        "search": say("Search"),
-        "hint": say("Query, its id, or a document's"),
-        "first": say("Run") if len(say.runs) == 1 else say("From run"),
-        "second": say("To run"),
-        "slice": say("Slice"),
-        "show": say("Outcome or cause"),
-        "sort": say("Sort by"),
-        "queries": say("Queries"),
-        "keys": say("Keys: / searches; j and k, or the arrows in the list, change the query."),
-    }
-
-
 def build(say: PageVoice, evaluation: Evaluation, source: Explorer, chosen: selection.Selection) -> tuple[str, Json]:
     """The explorer's markup, and the data for its script. Call this once every link has been made."""
     for name in chosen.runs:
@@ -136,8 +130,11 @@ def build(say: PageVoice, evaluation: Evaluation, source: Explorer, chosen: sele
         spent += markup.size_of(rows[query_id])
         with_texts += standings.pool.size < for_texts and query_id not in unread
 
+    words = markup.for_script(say, _SCRIPT_TEMPLATES)
+    if evaluation.labels.targets:
+        words["labels"] = say("To be found")
     data = {
-        "words": {key: markup.unmarked(text) for key, text in _script_words(say, evaluation).items()},
+        "words": words,
         "runs": list(say.runs),
         "focus": evaluation.focus,
         "metric": evaluation.columns[evaluation.lead].title if evaluation.scored else None,
@@ -149,4 +146,6 @@ def build(say: PageVoice, evaluation: Evaluation, source: Explorer, chosen: sele
     notes = list(_left_out(say, evaluation, len(chosen.runs), len(rows), with_texts))
     if any(isinstance(text, str) and text.endswith("…") for text in standings.pool.places):
         notes.append(say("A text that ends in … was cut."))
-    return markup.fill("explorer.html", {**_markup_words(say), "left_out": say.paragraph(notes)}), data
+    fields = {key: say(template) for key, template in _MARKUP_TEMPLATES.items()}
+    fields.update(first=say("Run") if len(say.runs) == 1 else say("From run"), left_out=say.paragraph(notes))
+    return markup.fill("explorer.html", fields), data

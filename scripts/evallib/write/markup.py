@@ -19,6 +19,7 @@ _THEIRS = re.compile("\x02(.*?)\x03")
 _LINK_MARKS = re.compile("\x04.*?\x05|\x06")
 _TAGS = str.maketrans({"\x02": "<bdi>", "\x03": "</bdi>", "\x04": '<a href="#', "\x05": '">', "\x06": "</a>"})
 _UNSAFE = re.compile("[<\ud800-\udfff]")  # what could end a script element, and what UTF-8 cannot hold
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":")).encode
 
 
 def unlinked(sentence: str) -> str:
@@ -41,14 +42,13 @@ def unmarked(sentence: str) -> str:
     return as_plain(unlinked(sentence))
 
 
-def slots(say: Voice, *names: str) -> dict[str, str]:
-    """Values that leave a template's fields open, for the page's script to fill."""
-    return {name: Own(f"{{{name}}}") for name in names}
+def for_script(say: Voice, templates: Mapping[str, str]) -> dict[str, str]:
+    """Templates in the page's language, with their fields left for its script to fill."""
+    return {key: say.catalogue.get(template, template) for key, template in templates.items()}
 
 
 def as_json(data: object) -> str:
-    text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", _encode(data))
 
 
 def size_of(data: object) -> int:

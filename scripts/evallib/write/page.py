@@ -102,8 +102,8 @@ def html(evaluation: Evaluation) -> list[str]:
     explorer.add_slices(say, evaluation)
     blocks = report_blocks(say, evaluation)
     head, *sections = _sections(say, [*blocks, *glossary.blocks(say, evaluation)])
-    leading = "".join(plots.leading(say, evaluation)) + head.figures
-    if figures := "".join(plots.further(say, evaluation)):
+    leading = plots.leading(say, evaluation) + head.figures
+    if figures := plots.further(say, evaluation):
         sections.append(_Section("means", say("Plots"), figures))
     source = next(content for _, content in blocks if isinstance(content, Explorer))
     controls, data = explorer.build(say, evaluation, source, chosen)

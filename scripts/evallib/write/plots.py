@@ -36,7 +36,7 @@ def _audit(say: Voice, evaluation: Evaluation) -> Iterator[str]:
             yield forest(say, Forest(title, say("The lower two are by a person's grades, with 95% intervals."), rows))
 
 
-def _deltas(say: Voice, evaluation: Evaluation) -> Iterator[str]:
+def _deltas(say: Voice, evaluation: Evaluation) -> str:
     """A row for each candidate; a lone one has a row for each metric, the lead first."""
     comparisons, lead, baseline = evaluation.data["comparisons"], evaluation.lead, evaluation.baseline
 
@@ -57,21 +57,19 @@ def _deltas(say: Voice, evaluation: Evaluation) -> Iterator[str]:
         notes = [say("There are too few queries for intervals.")]
     else:
         notes = [say("These deltas may be chance; --significance adds their intervals.")]
-    if rows:
-        notes += [str(block.content) for block in say.hidden("detail", len(rows), _ROWS)]
-        yield forest(say, Forest(title, say.paragraph(notes), rows[:_ROWS]))
+    notes += [str(block.content) for block in say.hidden("detail", len(rows), _ROWS)]
+    return forest(say, Forest(title, say.paragraph(notes), rows[:_ROWS]))
 
 
 # ---- A value for each query --------------------------------------------------------------------
 
 
-def _scores_by_query(say: Voice, evaluation: Evaluation) -> Iterator[str]:
-    if len(evaluation.runs) == 1:
-        metric = evaluation.columns[evaluation.lead].title
-        values = evaluation.values(evaluation.baseline, evaluation.lead)
-        note = say("Queries that score 0: {n} of {total}.", n=values.count(0), total=len(values))
-        titles = Curves(say("{metric} by query", metric=metric), note, say("Queries, sorted"), metric, [])
-        yield sorted_bars(titles, values, signed=False)
+def _scores_by_query(say: Voice, evaluation: Evaluation) -> str:
+    metric = evaluation.columns[evaluation.lead].title
+    values = evaluation.values(evaluation.baseline, evaluation.lead)
+    note = say("Queries that score 0: {n} of {total}.", n=values.count(0), total=len(values))
+    titles = Curves(say("{metric} by query", metric=metric), note, say("Queries, sorted"), metric, [])
+    return sorted_bars(titles, values, signed=False)
 
 
 def _changes_by_query(say: Voice, evaluation: Evaluation) -> Iterator[str]:
@@ -119,39 +117,42 @@ def recall_by_context(evaluation: Evaluation, name: str) -> list[Point]:
     return points
 
 
-def _by_depth(say: Voice, evaluation: Evaluation) -> Iterator[str]:
+def _by_depth(say: Voice, evaluation: Evaluation) -> str:
     lines = [Line(say.show(name), list(enumerate(recall_by_depth(evaluation, name), 1))) for name in _named(evaluation)]
-    if any(len(line.points) > 1 for line in lines):
-        note = say("A curve that still rises at its end would gain from a deeper list.")
-        yield curves(Curves(say("Recall by depth"), note, say("Depth"), "Recall", lines, from_zero=True, by_rank=True))
+    note = say("A curve that still rises at its end would gain from a deeper list.")
+    figure = Curves(say("Recall by depth"), note, say("Depth"), "Recall", lines, from_zero=True, by_rank=True)
+    return curves(figure) if any(len(line.points) > 1 for line in lines) else ""
 
 
-def _by_context(say: Voice, evaluation: Evaluation) -> Iterator[str]:
+def _by_context(say: Voice, evaluation: Evaluation) -> str:
     lines = [Line(say.show(name), recall_by_context(evaluation, name)) for name in _named(evaluation)]
-    if any(line.points for line in lines):
-        note = say("Each point is one depth. At the same size of context, the higher curve finds more.")
-        titles = say("Mean characters returned"), "Text-Recall"
-        yield curves(Curves(say("Recall by context"), note, *titles, lines, from_zero=True))
+    note = say("Each point is one depth. At the same size of context, the higher curve finds more.")
+    across = say("Mean characters returned")
+    return curves(Curves(say("Recall by context"), note, across, "Text-Recall", lines, from_zero=True))
 
 
-def _by_latency(say: Voice, evaluation: Evaluation) -> Iterator[str]:
+def _by_latency(say: Voice, evaluation: Evaluation) -> str:
     spots = []
     for name in dict.fromkeys([*_named(evaluation), *evaluation.ranked]):
         p95 = evaluation.data["runs"][name]["latency_ms"]["p95"]
         spots.append(Line(say.show(name), [] if p95 is None else [(p95, evaluation.lead_mean(name))]))
-    if sum(len(spot.points) for spot in spots) > 1:
-        titles = say("Quality against latency"), say("Up and to the left is better."), say("p95 (ms)")
-        metric = evaluation.columns[evaluation.lead].title
-        yield curves(Curves(*titles, metric, spots, from_zero=True), x_from_zero=True)
+    titles = say("Quality against latency"), say("Up and to the left is better."), say("p95 (ms)")
+    figure = Curves(*titles, evaluation.columns[evaluation.lead].title, spots, from_zero=True)
+    return curves(figure, x_from_zero=True) if sum(len(spot.points) for spot in spots) > 1 else ""
 
 
-def leading(say: Voice, evaluation: Evaluation) -> list[str]:
+def leading(say: Voice, evaluation: Evaluation) -> str:
     """What stands beside the decision."""
-    plots = [_audit, _deltas, _scores_by_query] if evaluation.scored else []
-    return [figure for plot in plots for figure in plot(say, evaluation)]
+    if not evaluation.scored:
+        return ""
+    plot = _deltas if len(evaluation.runs) > 1 else _scores_by_query
+    return "".join(_audit(say, evaluation)) + plot(say, evaluation)
 
 
-def further(say: Voice, evaluation: Evaluation) -> list[str]:
+def further(say: Voice, evaluation: Evaluation) -> str:
+    changes = "".join(_changes_by_query(say, evaluation))
+    if not evaluation.scored:
+        return changes
     has_text = any(column.metric.name == "text_recall" for column in evaluation.columns.values())
-    plots = [_by_context if has_text else _by_depth, _by_latency] if evaluation.scored else []
-    return [figure for plot in [_changes_by_query, *plots] for figure in plot(say, evaluation)]
+    recall = _by_context if has_text else _by_depth
+    return changes + recall(say, evaluation) + _by_latency(say, evaluation)

@@ -5,8 +5,8 @@ Everything is judged and put into words here. assets/pages/report.js reads the f
 
 from __future__ import annotations
 
-from collections import ChainMap, Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
@@ -87,24 +87,26 @@ class Pool:
 
     def fitted(self, text: str, room: float, is_matched: bool = False) -> str:
         """A text stays whole while half of the room is free. Then it keeps its opening, unless it covers a passage."""
-        whole, opening = cut(text, _MATCHED if is_matched else LONG), cut(text, _OPENING)
+        whole = cut(text, _MATCHED if is_matched else LONG)
         if whole in self.places or self.size < (room if is_matched else room / 2):
             return whole
-        return opening if self.size < room else ""
+        return cut(text, _OPENING) if self.size < room else ""
 
 
 def _pieces(text: str, marked: Sequence[tuple[int, int]], counted: int) -> tuple[tuple[int, bool, bool], ...]:
     """Ten characters with (2, 5) marked and four counted are split at 2, 4, 5 and 10. A plain text has no pieces."""
+    if not marked and counted >= len(text):
+        return ()
     ends = sorted({len(text), min(counted, len(text)), *chain(*marked)} - {0})
-    pieces = tuple((end, any(start < end <= stop for start, stop in marked), end <= counted) for end in ends)
-    return pieces if marked or counted < len(text) else ()
+    return tuple((end, any(start < end <= stop for start, stop in marked), end <= counted) for end in ends)
 
 
 def _ranks(keys: Iterable[str]) -> dict[tuple[str, int], int]:
     """Two chunks of one page may differ in nothing, so each key is paired with how often it has come."""
-    seen, ranks = Counter[str](), {}
+    ranks: dict[tuple[str, int], int] = {}
+    seen: dict[str, int] = {}
     for rank, key in enumerate(keys, 1):
-        seen[key] += 1
+        seen[key] = seen.get(key, 0) + 1
         ranks[key, seen[key]] = rank
     return ranks
 
@@ -122,10 +124,10 @@ class Standings:
         self._lead = evaluation.columns[evaluation.lead]
         self._wording = source.wording
         self._known = source.excerpts.for_page()
-        # Runs may share their documents.
-        self._documents = list({id(each): dict(each) for each in self._known.documents.values()}.values())
+        self._documents = dict(ChainMap(*map(dict, self._known.documents.values())))  # of any run
         self._reach = reach
         self._words = cache(lambda template, **values: unmarked(say(template, **values)))
+        self._badge_of = cache(self._badge)
         # Two chunkings give one id to other texts.
         overlaps = (comparison.get("overlap", {}) for comparison in evaluation.data["comparisons"].values())
         self._by_text = bool(evaluation.labels.targets) or any(each.get("by") == "text" for each in overlaps)
@@ -199,8 +201,8 @@ class Standings:
             elif rank == last < answer.length:
                 end = say("{metric} counts down to here.", metric=metric)
             forbidden = say("The labels forbid {name}.", name=rules[rank]) if rank in rules else ""
-            pieces = _pieces(text, highlighted(text.removesuffix("…"), matches), counted)
-            notes = Notes(*self._badge(mark), forbidden, rank <= last, end, pieces)
+            pieces = _pieces(text, highlighted(text.removesuffix("…"), matches) if matches else (), counted)
+            notes = Notes(*self._badge_of(mark), forbidden, rank <= last, end, pieces)
             name = "" if text and name.startswith("text:") else name
             yield Result(name, identity, self.pool.add(text), self.pool.add(notes))
 
@@ -210,13 +212,13 @@ class Standings:
             return [" ".join(text.split()) or name for name, text in shown]
         return selection.kept(answer)[: max(self._reach, len(shown))]
 
-    def _label(self, name: str, texts: Mapping[str, str], room: float) -> tuple[str, str]:
-        """Its name and its text."""
+    def _label(self, name: str, grade: float, text: str, room: float) -> tuple[str, float, int]:
+        """A target is named by its quote or its place, and has no other text."""
         say, labels = self._words, self._evaluation.labels
         if labels.targets:
             names = (place.text if place.is_quote else place.name for place in places_of(labels, name))
-            return cut(say(" or ").join(names), _NAME), ""
-        return name, self.pool.fitted(texts.get(name, ""), room)
+            name = cut(say(" or ").join(names), _NAME)
+        return name, grade, self.pool.add(self.pool.fitted(text, room))
 
     def _trouble(self, run: Run, query_id: str) -> str:
         say, answer = self._words, run.answer(query_id)
@@ -232,9 +234,12 @@ class Standings:
         query, answers = evaluation.labels.queries[query_id], [run.answer(query_id) for run in runs]
         listed = [selection.listed(evaluation, answer) for answer in answers]
         lists = [list(zip(names, self._known.of(run, query_id, names))) for run, names in zip(runs, listed)]
-        # Where an id means one text, the labels and any run that lacks it borrow it from the others.
         own = {name: text for shown in reversed(lists) for name, text in shown if text}
-        texts = {} if self._by_text else ChainMap(own, *self._documents)
+
+        def borrowed(name: str) -> str:
+            """Where an id means one text, the labels and any run that lacks it take it from the others."""
+            return "" if self._by_text else own.get(name) or self._documents.get(name, "")
+
         ranks = [_ranks(self._keys(answer, shown)) for answer, shown in zip(answers, lists)]
         in_sight = dict.fromkeys(key for keys, shown in zip(ranks, lists) for key in list(keys)[: len(shown)])
         identities = {key: place for place, key in enumerate(in_sight)}
@@ -244,7 +249,7 @@ class Standings:
         ranked: list[Ranked] = []
         scores = _tied([evaluation.score(query, answer)[evaluation.lead] for answer in answers])
         for run, answer, score, shown, keys in zip(runs, answers, scores, lists, ranks):
-            shown = [(name, text or texts.get(name, "")) for name, text in shown]
+            shown = [(name, text or borrowed(name)) for name, text in shown]
             found = self._results(query, answer, shown, map(identities.__getitem__, keys), room)
             met = {label: rank for rank, _, label in answer.judged}
             # A label's rank is known at any depth, and that of another result only as far as the keys go.
@@ -259,14 +264,13 @@ class Standings:
                     self._trouble(run, query_id),
                 )
             )
-        wanted = [(*self._label(label, texts, room), query.grades[label]) for label in labels]
         return Row(
             query_id,
             "" if query.query == query_id else cut(query.query, _NAME),
             (evaluation.weights or {}).get(query_id),
             sets,
             list(results),
-            [(name, grade, self.pool.add(text)) for name, text, grade in wanted],
+            [self._label(label, query.grades[label], borrowed(label), room) for label in labels],
             sum(map(bool, query.grades.values())) - len(labels),
             ranked,
         )

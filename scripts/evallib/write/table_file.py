@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..core import Evaluation
+from ..core import Evaluation, Voice
 from ..read.sheets import as_csv, guard_text
 
 _TEX = {
@@ -24,10 +24,8 @@ def _tex(evaluation: Evaluation) -> Iterator[str]:
         bold = len(means) > 1 and value == best[key]
         return "--" if value is None else rf"\textbf{{{value:.4f}}}" if bold else f"{value:.4f}"
 
-    head = [
-        "方案" if evaluation.options.lang == "zh" else "Run",
-        *(column.title for column in evaluation.columns.values()),
-    ]
+    say = Voice(evaluation.options.lang)
+    head = [say("Run"), *(column.title for column in evaluation.columns.values())]
     yield f"\\begin{{tabular}}{{l{'r' * len(best)}}}\n\\hline\n{' & '.join(head)} \\\\\n\\hline\n"
     for name, mean in means.items():
         text = "".join(filter(str.isprintable, " ".join(name.split()))).translate(_TEX)
