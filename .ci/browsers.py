@@ -93,9 +93,6 @@ class Tab(ABC):
     @abstractmethod
     def to_front(self) -> None: ...
 
-    @abstractmethod
-    def screenshot(self, path: Path) -> None: ...
-
     def on(self, selector: str, function: str, nth: int = 0) -> Any:
         """Call a JavaScript function on one element."""
         element = f"document.querySelectorAll({json.dumps(selector)})[{nth}]"
@@ -212,9 +209,6 @@ class ChromiumTab(Tab):
     def to_front(self) -> None:
         self.page.bring_to_front()
 
-    def screenshot(self, path: Path) -> None:
-        self.page.screenshot(path=path)
-
 
 class Chromium(Browser):
     name = "Chromium"
@@ -318,9 +312,6 @@ class FirefoxTab(Tab):
     def to_front(self) -> None:
         self._send("browsingContext.activate", context=self._context)
 
-    def screenshot(self, path: Path) -> None:
-        path.write_bytes(self._session.screenshot(self._context))
-
 
 class Firefox(Browser):
     name = "Firefox"
@@ -338,23 +329,11 @@ class Firefox(Browser):
             send("browser.removeUserContext", userContext=user)
 
 
-@contextmanager
-def chromium() -> Iterator[Chromium]:
-    with sync_api.sync_playwright() as playwright:
-        yield Chromium(playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET))
-
-
-@contextmanager
-def firefox_esr() -> Iterator[Firefox]:
-    with tempfile.TemporaryDirectory() as profile, firefox.started(Path(profile)) as session:
-        yield Firefox(session)
-
-
 def each_browser() -> Iterator[Browser]:
     """Both in turn, or the one that the command line names with --chromium or --firefox."""
     if "--firefox" not in sys.argv:
-        with chromium() as first:
-            yield first
+        with sync_api.sync_playwright() as playwright:
+            yield Chromium(playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET))
     if "--chromium" not in sys.argv:
-        with firefox_esr() as second:
-            yield second
+        with tempfile.TemporaryDirectory() as profile, firefox.started(Path(profile)) as session:
+            yield Firefox(session)

@@ -17,10 +17,7 @@ from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import NamedTuple
 
-from common import ROOT, require
-
-sys.path.insert(0, str(ROOT / "scripts"))
-
+from common import require
 from evallib.stats.audit import Labels, Tops, draw, estimate
 from evallib.stats.sampling import t_critical
 

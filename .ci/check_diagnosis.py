@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 
 import tuning_data
 from benchmark import make_data, measure, ours, target
-from common import require
+from common import read_jsonl, require
 from evallib.analyses import diagnosis
 from evaluate import evaluate
 
@@ -139,8 +139,8 @@ def check_quiet(searches: list[Search]) -> None:
 def check_size(data: Path, search: Search) -> None:
     """With every cause that one run can have, long questions and the documents' texts."""
     search = dealt(search, random.Random(2), 225)
-    texts = {str(doc["doc_id"]): doc for doc in map(json.loads, (data / "docs.jsonl").read_text().splitlines())}
-    labels = list(map(json.loads, (data / "qrels.jsonl").read_text().splitlines()))
+    texts = {str(doc["doc_id"]): doc for doc in read_jsonl(data / "docs.jsonl")}
+    labels = read_jsonl(data / "qrels.jsonl")
     lists = {
         query: [each for doc in docs for each in (f"old/{doc}", doc) if not doc.startswith(("web/", "api/part1/"))]
         for query, docs in list(search.lists.items())[5:]

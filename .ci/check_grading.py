@@ -6,8 +6,6 @@ What each scenario downloads is read with the csv module or merged. All data her
 from __future__ import annotations
 
 import csv
-import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -15,7 +13,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from browsers import PHONE, Browser, Chromium, ChromiumTab, Screen, Tab, each_browser, same, wait_for
-from common import ROOT, call, require, script
+from common import ROOT, call, read_jsonl, release, require, script, write_jsonl
 
 VERSION_1, WITHOUT_ROUNDS = "0632859", "258267e"  # the releases whose pages left grades in browsers
 PAUSE = 0.55  # seconds; two taps that are closer are one double tap
@@ -43,29 +41,19 @@ class Project:
         self.write("model", [{"query_id": key, "relevance": {"a,b": 2}} for key in QUESTIONS])
 
     def write(self, name: str, records: Iterable[object]) -> None:
-        lines = [json.dumps(record) + "\n" for record in records]
-        (self.folder / f"{name}.jsonl").write_text("".join(lines))
+        write_jsonl(self.folder / f"{name}.jsonl", records)
 
     def page(self, *flags: object, command: str = "queue", skill: Path = ROOT) -> Path:
         inputs = ["--run", "old.jsonl", "--run", "new.jsonl", "--docs", "docs.jsonl"]
-        label = [sys.executable, skill / "scripts" / "label.py", command]
-        call([*label, *inputs, *flags, "--output", "page.html"], cwd=self.folder)
+        call(script("label.py", [command, *inputs, *flags, "--output", "page.html"], skill), cwd=self.folder)
         return self.folder / "page.html"
 
     def merged(self, sheet: Path, *flags: object) -> Grades:
         labels = self.folder / "labels.jsonl"
         labels.unlink(missing_ok=True)
         call(script("label.py", ["merge", "--sheet", sheet, "--output", labels, *flags]))
-        records = map(json.loads, labels.read_text(encoding="utf-8").splitlines())
+        records = read_jsonl(labels)
         return {(each["query_id"], doc): grade for each in records for doc, grade in each["relevance"].items()}
-
-    def release(self, commit: str) -> Path:
-        """The skill as it was released."""
-        skill = self.folder / commit
-        skill.mkdir()
-        call(["git", "archive", "--output", skill / "all.tar", commit, "scripts", "assets"], cwd=ROOT)
-        call(["tar", "xf", "all.tar"], cwd=skill)
-        return skill
 
     def column(self, tab: Tab, name: str = "grade") -> list[str]:
         """That column of a download."""
@@ -363,8 +351,6 @@ def part_done_audit(browser: Browser, project: Project) -> None:
         tab.type("21")
         project.column(tab)
         require("Every pair needs a grade" in tab.text("#gaps"), "no word of the gaps")
-        refused = subprocess.run(script("evaluate.py", inputs), cwd=project.folder, capture_output=True, text=True)
-        require(refused.returncode == 2 and "blank" in refused.stderr, "--audit took a sheet with gaps")
     with browser.open(page) as tab:
         tab.choose_file("#file", project.folder / "saved.csv")
         wait_for(lambda: screen_of(tab) == "work", "the loaded audit")
@@ -376,7 +362,7 @@ def part_done_audit(browser: Browser, project: Project) -> None:
 
 
 def after_a_page_without_rounds(browser: Browser, project: Project) -> None:
-    skill = project.release(WITHOUT_ROUNDS)
+    skill = release(WITHOUT_ROUNDS, project.folder)
     for flags in (["--grades", "Exact=2,Partial=1", "--note", "Be strict."], ["--max-grade", 2.5]):
         with browser.open(project.page(*flags, skill=skill)) as tab:
             sign_in(tab)
@@ -393,7 +379,7 @@ def after_open_pairs_without_rounds(browser: Browser, project: Project) -> None:
     """The page of open pairs is written again before its grader has downloaded anything."""
     (project.folder / "two.csv").write_text("query_id,doc_id,grade,grader\nq,a,1,Ann\nq,a,2,Bo\nq,b,1,Ann\nq,b,2,Bo\n")
     merge = ["merge", "--sheet", "two.csv", "--output", "both.jsonl", "--conflicts", "again.html"]
-    call([sys.executable, project.release(WITHOUT_ROUNDS) / "scripts" / "label.py", *merge], cwd=project.folder)
+    call(script("label.py", merge, release(WITHOUT_ROUNDS, project.folder)), cwd=project.folder)
     with browser.open(project.folder / "again.html") as tab:
         sign_in(tab, "Cy")
         tab.type("33")
@@ -404,12 +390,11 @@ def after_open_pairs_without_rounds(browser: Browser, project: Project) -> None:
 
 
 def after_a_page_of_version_1(browser: Browser, project: Project) -> None:
-    page = project.page(skill=project.release(VERSION_1))
+    page = project.page(skill=release(VERSION_1, project.folder))
     with browser.open(page) as tab:
         tab.type("314")
         queue = script("label.py", ["queue", "--run", "old.jsonl", "--output", page])
-        refused = subprocess.run(queue, cwd=project.folder, capture_output=True, text=True)
-        require(refused.returncode == 2 and "version 1" in refused.stderr, "a page of version 1 was overwritten")
+        require("version 1" in call(queue, 2, cwd=project.folder), "a page of version 1 was overwritten")
         tab.reload()
         earlier = save(tab, project.folder / "earlier.csv")
         same(sorted(project.merged(earlier).values()), [1, 3, 4], "its merged download")

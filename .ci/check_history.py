@@ -17,7 +17,7 @@ from statistics import fmean
 from typing import Any
 
 import pytrec_eval
-from common import require, script
+from common import by_query, read_jsonl, require, script, write_jsonl
 
 LIMIT = 0.02
 OUTAGE, MORE_LABELS, CHANGE, LAST = 4, 10, 12, 20
@@ -42,10 +42,6 @@ gate:
 """
 
 
-def records(path: Path) -> list[Any]:
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-
-
 def true_mean(labels: list[Any], lists: Lists) -> float:
     gains = {row["query_id"]: {doc: 2**grade - 1 for doc, grade in row["relevance"].items()} for row in labels}
     scores = {query_id: {doc: -float(rank) for rank, doc in enumerate(lists[query_id])} for query_id in gains}
@@ -55,7 +51,7 @@ def true_mean(labels: list[Any], lists: Lists) -> float:
 
 def run_night(folder: Path, labels: list[Any], lists: Lists, is_outage: bool) -> int:
     answered = labels[: len(labels) // 5] if is_outage else labels
-    (folder / "labels.jsonl").write_text("\n".join(map(json.dumps, labels)))
+    write_jsonl(folder / "labels.jsonl", labels)
     (folder / "tonight.json").write_text(json.dumps({row["query"]: lists[row["query_id"]] for row in answered}))
     start = [] if (folder / "history").exists() else ["--start-history"]
     command = script("eval_runner.py", ["--config", folder / "eval.yaml", *start])
@@ -65,10 +61,8 @@ def run_night(folder: Path, labels: list[Any], lists: Lists, is_outage: bool) ->
 
 
 def twenty_nights(data: Path, folder: Path, lost_a_night: int) -> None:
-    all_labels = records(data / "qrels.jsonl")
-    engines = [
-        {row["query_id"]: row["doc_ids"] for row in records(data / f"{name}.jsonl")} for name in ("hybrid", "fulltext")
-    ]
+    all_labels = read_jsonl(data / "qrels.jsonl")
+    engines = [by_query(data / f"{name}.jsonl", "doc_ids") for name in ("hybrid", "fulltext")]
     doomed = random.Random(0).sample([str(doc) for doc in range(1, 1401)], LAST * lost_a_night)
     (folder / "search.py").write_text(SEARCH)
     (folder / "eval.yaml").write_text(CONFIG)

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from browsers import DESKTOP, PHONE, Browser, Chromium, Screen, Tab, each_browser, same, wait_for
-from common import call, require, script
+from common import call, require, script, write_jsonl
 
 MARKUP = '</script><img src="x" onerror="document.title=1"><b>**$x {0} &amp;'
 ROWS = "#rows .clamp"
@@ -34,9 +34,7 @@ def report(flags: str, **files: Records) -> Path:
     """The page, in a folder of its own with report.json. Each keyword is a JSONL file."""
     folder = Path(tempfile.mkdtemp(dir=SCRATCH.name))
     for name, records in files.items():
-        path = folder / f"{name}.jsonl"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("".join(json.dumps(record) + "\n" for record in records))
+        write_jsonl(folder / f"{name}.jsonl", records)
     outputs = ["--output-html", "report.html", "--output-json", "report.json"]
     call(script("evaluate.py", [*flags.split(), *outputs]), cwd=folder)
     return folder / "report.html"

@@ -1,16 +1,20 @@
-"""Compare every metric with pytrec-eval-terrier on seeded random TREC files, ties and all."""
+"""On seeded random data, compare every metric with pytrec_eval or ir_measures, and kappa with scikit-learn."""
 
 from __future__ import annotations
 
 import json
+import math
 import random
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
 import ir_measures
 import pytrec_eval
 from common import evaluate, require
+from evallib.stats.agreement import agreement
+from sklearn.metrics import cohen_kappa_score
 
 CUTOFFS = (1, 3, 10, 100, 1000)
 PEER_NAMES = {"precision": "P", "recall": "recall", "ndcg": "ndcg_cut", "hit": "success", "map": "map_cut"}
@@ -104,8 +108,23 @@ def check_err(folder: Path) -> int:
     return len(theirs)
 
 
+def check_kappa(cases: int) -> None:
+    generator, largest = random.Random(1), 0.0
+    warnings.simplefilter("ignore")  # the peer warns where kappa is undefined
+    for _ in range(cases):
+        top, care = generator.randint(0, 4), generator.random()
+        first = [generator.randint(0, top) for _ in range(generator.randint(1, 60))]
+        second = [grade if generator.random() < care else generator.randint(0, top) for grade in first]
+        ours, theirs = agreement(first, second).kappa, cohen_kappa_score(first, second)
+        require((ours is None) == math.isnan(theirs), f"kappa is {ours}, and {theirs} by the peer: {first} {second}")
+        largest = largest if ours is None else max(largest, abs(ours - theirs))
+    require(largest < 1e-12, f"kappa differs from scikit-learn's by {largest}")
+    print(f"kappa of {cases} seeded cases: at most {largest:.1e} from scikit-learn's")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         print(f"{sum(check(seed, Path(scratch)) for seed in range(40)):,} values agree with pytrec_eval")
         print(f"{check_wide_scale(Path(scratch)):,} values on a scale to 100 agree with ir_measures")
         print(f"{check_err(Path(scratch)):,} values of ERR agree with ir_measures")
+    check_kappa(1000)

@@ -19,15 +19,10 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import permutations
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
-from common import ROOT, require
-from common import evaluate as report_of
-
-sys.path.insert(0, str(ROOT / "scripts"))
-
-import evaluate
-import label
+from common import by_query, evaluate, require, write_jsonl
+from evaluate import main as evaluate_main
+from label import main as label_main
 
 Grades = dict[str, dict[str, int]]
 Tops = Mapping[str, Sequence[str]]
@@ -41,12 +36,11 @@ def quietly(main: Callable[[Sequence[str]], int], *arguments: str) -> None:
 
 
 def write(path: Path, key: str, values: Mapping[str, object]) -> Path:
-    path.write_text("".join(json.dumps({"query_id": query, key: value}) + "\n" for query, value in values.items()))
-    return path
+    return write_jsonl(path, ({"query_id": query, key: value} for query, value in values.items()))
 
 
 def queued(folder: Path, *flags: str) -> list[tuple[str, str]]:
-    quietly(label.main, "queue", *flags, f"--output={folder / 'sheet'}")
+    quietly(label_main, "queue", *flags, f"--output={folder / 'sheet'}")
     with (folder / "sheet").open(encoding="utf-8-sig", newline="") as sheet:
         return [(row["query_id"], row["doc_id"]) for row in csv.DictReader(sheet)]
 
@@ -60,7 +54,7 @@ def labels_needed(truth: Grades, old: Tops, new: Tops, by_queue: bool, folder: P
     revealed = 0
     while True:
         flags = [f"--qrels={write(folder / 'qrels', 'relevance', known)}", *runs]
-        quietly(evaluate.main, *flags, "--significance", f"--output-json={folder / 'report'}")
+        quietly(evaluate_main, *flags, "--significance", f"--output-json={folder / 'report'}")
         report = json.loads((folder / "report").read_text())
         low, high = report["comparisons"]["new"]["evidence"]["label_range"]
         if not report["qrels"]["no_positive_queries"] and (low > 0 or high < 0):
@@ -79,7 +73,7 @@ def against_rank(data: Path, folder: Path) -> None:
     truth: Grades = {}
     for query, _, doc, grade in map(str.split, qrels.read_text().splitlines()):
         truth.setdefault(query, {})[doc] = int(grade)
-    runs = report_of(["--qrels", qrels, *(f"--run={data / name}.run" for name in RUNS)])["runs"]
+    runs = evaluate(["--qrels", qrels, *(f"--run={data / name}.run" for name in RUNS)])["runs"]
     tops = {name: {query: row["top"] for query, row in runs[name]["per_query"].items()} for name in RUNS}
     counts = []
     for old, new in permutations(RUNS, 2):
@@ -93,14 +87,11 @@ def against_rank(data: Path, folder: Path) -> None:
 def with_weights(data: Path, folder: Path) -> None:
     """Traffic is synthetic, by Zipf's law. The baseline's top 3 start out labelled, and one queue adds 400 grades."""
 
-    def read(name: str, key: str) -> dict[str, Any]:
-        return {each["query_id"]: each[key] for each in map(json.loads, (data / name).read_text().splitlines())}
-
     def write_labels(known: Grades, order: Sequence[str]) -> None:
         records = [{"query_id": query, "n": 1 / n, "relevance": known[query]} for n, query in enumerate(order, 1)]
-        (folder / "qrels").write_text("".join(json.dumps(record) + "\n" for record in records))
+        write_jsonl(folder / "qrels", records)
 
-    truth, old = read("qrels.jsonl", "relevance"), read("fulltext.jsonl", "doc_ids")
+    truth, old = by_query(data / "qrels.jsonl", "relevance"), by_query(data / "fulltext.jsonl", "doc_ids")
     flags = [f"--qrels={folder / 'qrels'}", *(f"--run={data / name}.jsonl" for name in ("fulltext", "hybrid"))]
     widths = []
     for weight in ([], ["--weight=n"]):
@@ -113,7 +104,7 @@ def with_weights(data: Path, folder: Path) -> None:
             for query, doc in pairs:
                 known[query][doc] = truth[query].get(doc, 0)
             write_labels(known, order)
-            evidence = report_of([*flags, "--weight=n", "--significance"])["comparisons"]["hybrid"]["evidence"]
+            evidence = evaluate([*flags, "--weight=n", "--significance"])["comparisons"]["hybrid"]["evidence"]
             to_heavy.append(sum(query in order[:11] for query, _ in pairs))  # these 11 of 225 have half the traffic
             ranges.append(evidence["label_range"][1] - evidence["label_range"][0])
         widths.append(fmean(ranges))

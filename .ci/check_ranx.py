@@ -5,7 +5,6 @@ usage: check_ranx.py DATA_FOLDER
 
 from __future__ import annotations
 
-import json
 import math
 import sys
 import tempfile
@@ -13,11 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import ranx
-from common import evaluate, require
-from tuning_data import Collection, load
-
-# isort: split
+from common import evaluate, read_jsonl, require
 from evallib.stats import fusion
+from tuning_data import Collection, load
 
 
 def by_ranx(collection: Collection, setting: fusion.Setting) -> Any:
@@ -47,7 +44,7 @@ def check_written(collection: Collection) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "fused.jsonl")
         best = evaluate([*collection.flags(), "--fuse", "a,b", "--output-fused", path])["fusion"]["best"]
-        records = list(map(json.loads, path.read_bytes().splitlines()))
+        records = read_jsonl(path)
     setting = fusion.Setting(best["method"], tuple(round(10 * weight) for weight in best["weights"]), best["constant"])
     require(setting.method == "minmax" or setting.shares == (5, 5), "ranx lacks the best setting")
     theirs = by_ranx(collection, setting)

@@ -12,12 +12,11 @@ import json
 import random
 import sys
 import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import true_offsets
-from common import evaluate, require
+from common import evaluate, read_jsonl, require, write_jsonl
 
 PUBLISHED = [  # folder, run, flags, metric, figure, decimals
     ("dl19", "bm25_anserini", ["--gain", "linear"], "ndcg@10", 0.5058, 4),
@@ -64,9 +63,8 @@ def check_evidence(data: Path, case: Any) -> None:
     reports = {method: score(folder, names, ["--significance", method]) for method in ("t", "permutation")}
     if (folder / "qrels.jsonl").exists():
         with tempfile.TemporaryDirectory() as scratch:
-            records = map(json.loads, (folder / "qrels.jsonl").read_text().splitlines())
-            grouped = Path(scratch, "grouped.jsonl")
-            grouped.write_text("\n".join(json.dumps({**r, "group": (int(r["query_id"]) - 1) // 6}) for r in records))
+            records = ({**r, "group": (int(r["query_id"]) - 1) // 6} for r in read_jsonl(folder / "qrels.jsonl"))
+            grouped = write_jsonl(Path(scratch, "grouped.jsonl"), records)
             reports["grouped"] = score(folder, names, ["--significance", "t"], grouped)
     for name, expected in case["candidates"].items():
         found = {method: report["comparisons"][name]["evidence"] for method, report in reports.items()}
@@ -92,11 +90,6 @@ def check_chunking(folder: Path) -> None:
         gaps = {key: abs(run["mean"][key] - value) for key, value in expected[name].items()}
         print(f"chunking/{name}: largest difference {max(gaps.values()):.4f}")
         require(max(gaps.values()) <= TOLERANCE, f"{name}: {gaps}")
-
-
-def write_jsonl(path: Path, records: Iterable[object]) -> Path:
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
 
 
 def check_manual(path: Path, scale: int, scratch: Path, seed: int = 0) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import mock_engines
-from common import ROOT, require
+from common import require
 from reply_cases import DOCS, IDS, NUMBERS, QUERY, RANKED, Case
 
 os.environ.update(
@@ -25,7 +25,6 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     DO_NOT_TRACK="1",
 )
-sys.path.insert(0, str(ROOT / "scripts"))
 
 ROWS = [{"id": doc.id, "text": doc.text, "source": doc.source, "score": 3.0 - at} for at, doc in enumerate(RANKED)]
 

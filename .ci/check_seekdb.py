@@ -16,9 +16,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from common import ROOT, call, require, script
+from common import ROOT, call, read_jsonl, require, script
 from minilm import embed
 
 # nDCG@10 by analyzer. Without compaction, full-text under ik is 0.2821.
@@ -69,10 +69,6 @@ class Run(NamedTuple):
     rankings: dict[str, list[str]]
 
 
-def records(path: Path) -> list[Any]:
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
-
-
 def printed(language: str) -> str:
     """The manual's code in that language."""
     page = (ROOT / "references" / "seekdb.md").read_text(encoding="utf-8")
@@ -98,10 +94,10 @@ def search(folder: Path) -> dict[str, Run]:
     """Run the manual's commands as they are printed."""
     call(["sh", "-ec", printed("sh")], cwd=folder)
     report = json.loads((folder / "out" / "report.json").read_text(encoding="utf-8"))
-    queries = len(records(folder / "eval_cases.json"))
+    queries = len(read_jsonl(folder / "eval_cases.json"))
     runs = {}
     for name, run in report["runs"].items():
-        rankings = {line["query_id"]: line["doc_ids"] for line in records(folder / "out" / f"{name}.jsonl")}
+        rankings = {line["query_id"]: line["doc_ids"] for line in read_jsonl(folder / "out" / f"{name}.jsonl")}
         require(not run["coverage"]["failed_queries"], f"{name} has failed queries")
         require(len(rankings) == queries and all(rankings.values()), f"{name} left queries unanswered")
         runs[name] = Run(run["mean"]["ndcg@10"], rankings)
@@ -126,8 +122,8 @@ def main(cranfield: Path) -> None:
     search_path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     os.environ.update(TELEMETRY_ENABLED="false", SKILL=str(ROOT), PATH=search_path)
     cases = cranfield / "qrels.jsonl"
-    rows = [(doc["doc_id"], doc["text"], embed(doc["text"])) for doc in records(cranfield / "docs.jsonl")]
-    vectors = {case["query"]: embed(case["query"]) for case in records(cases)}
+    rows = [(doc["doc_id"], doc["text"], embed(doc["text"])) for doc in read_jsonl(cranfield / "docs.jsonl")]
+    vectors = {case["query"]: embed(case["query"]) for case in read_jsonl(cases)}
     loads = [("first", "ik", rows), ("second", "ik", rows), ("reversed", "ik", rows[::-1]), ("space", "space", rows)]
     first: dict[str, Run] = {}
     for load, analyzer, ordered in loads:

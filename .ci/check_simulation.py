@@ -11,10 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from common import ROOT, evaluate, require
-
-sys.path.insert(0, str(ROOT / "scripts"))
-
+from common import evaluate, require
 from evallib.stats import ALPHA
 from evallib.stats.ranking import held_out_delta, tied_with_best
 from evallib.stats.sampling import Sample, too_uneven

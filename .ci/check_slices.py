@@ -5,7 +5,6 @@ Each trial is a whole report, on queries drawn from two real runs. usage: check_
 
 from __future__ import annotations
 
-import json
 import random
 import re
 import sys
@@ -13,11 +12,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from common import ROOT, require
-
-sys.path.insert(0, str(ROOT / "scripts"))
-
-import evaluate
+from common import by_query, require
+from evaluate import Report, evaluate
 
 FINDING = re.compile(r"It is weakest on|slices? fell\*\*|lost most on|gained most on")
 FALL = re.compile(r"slices? fell\*\*.*`planted`")
@@ -63,12 +59,9 @@ SETTINGS = [
 
 
 def real_queries(folder: Path) -> list[Real]:
-    def column(name: str, key: str) -> list[Any]:
-        records = map(json.loads, (folder / f"{name}.jsonl").read_text(encoding="utf-8").splitlines())
-        return [record[key] for record in sorted(records, key=lambda record: record["query_id"])]
-
-    columns = zip(column("qrels", "relevance"), column("fulltext", "doc_ids"), column("hybrid", "doc_ids"))
-    return [Real(grades, weak[:10], strong[:10]) for grades, weak, strong in columns]
+    grades = by_query(folder / "qrels.jsonl", "relevance")
+    weak, strong = (by_query(folder / f"{name}.jsonl", "doc_ids") for name in ("fulltext", "hybrid"))
+    return [Real(grades[query], weak[query][:10], strong[query][:10]) for query in sorted(grades)]
 
 
 def drawn(generator: random.Random, pool: Sequence[Real], setting: Setting) -> Iterator[tuple[Any, list[list[str]]]]:
@@ -92,11 +85,11 @@ def drawn(generator: random.Random, pool: Sequence[Real], setting: Setting) -> I
             yield record, lists
 
 
-def report_of(queries: Sequence[tuple[Any, list[list[str]]]], setting: Setting, tested: bool) -> evaluate.Report:
+def report_of(queries: Sequence[tuple[Any, list[list[str]]]], setting: Setting, tested: bool) -> Report:
     runs = {f"run{n}": {str(record["query_id"]): lists[n] for record, lists in queries} for n in range(setting.runs)}
     flags = {"significance": tested and setting.runs > 1, "weight": "traffic" if setting.weighted else None}
     by = [f"key{n}" for n in range(len(setting.values))]
-    return evaluate.evaluate([record for record, _ in queries], runs, by=by, lead=setting.lead, **flags)
+    return evaluate([record for record, _ in queries], runs, by=by, lead=setting.lead, **flags)
 
 
 def check_random_tags(pool: Sequence[Real], setting: Setting, trials: int) -> None:

@@ -15,10 +15,8 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from common import evaluate, require
-from tuning_data import Collection, load
-
-# isort: split
 from evallib.stats import fusion, threshold
+from tuning_data import Collection, load
 
 SUBSET = 50
 TRIALS = 400

@@ -19,10 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml as pyyaml
-from common import ROOT, require
-
-sys.path.insert(0, str(ROOT / "scripts"))
-
+from common import require
 from evallib.read import yaml
 
 DOCUMENTS = 2000

@@ -21,18 +21,14 @@ PATIENCE = 90  # seconds
 
 # WebDriver's codes for the keys that have no character.
 KEYS = {
-    "Backspace": "\ue003",
     "Tab": "\ue004",
     "Enter": "\ue006",
     "Control": "\ue009",
-    "Escape": "\ue00c",
     "Space": " ",
-    "PageUp": "\ue00e",
     "PageDown": "\ue00f",
     "End": "\ue010",
     "Home": "\ue011",
     "ArrowLeft": "\ue012",
-    "ArrowUp": "\ue013",
     "ArrowRight": "\ue014",
     "ArrowDown": "\ue015",
 }
@@ -119,9 +115,6 @@ class Session:
     def take_events(self) -> list[tuple[str, Any]]:
         events, self._events = self._events, []
         return events
-
-    def screenshot(self, context: str) -> bytes:
-        return base64.b64decode(self.send("browsingContext.captureScreenshot", context=context)["data"])
 
 
 def _port(profile: Path, process: subprocess.Popen[bytes]) -> int:

@@ -23,8 +23,6 @@ import atheris
 from common import ROOT, require
 from fuzz_seeds import COMMANDS, FLAGS, SEEDS, VALUES
 
-sys.path.insert(0, str(ROOT / "scripts"))
-
 # Tracing makes code several times slower, so the code that comes after reading is left out.
 UNTRACED = [
     f"evallib.{part}.{path.stem}"

@@ -16,7 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from common import ROOT, call, require, script
+from common import ROOT, call, read_jsonl, require, script
 from reply_cases import IDS, QUERY, RANKED, Case, Doc
 
 Found = Sequence[tuple[Doc, float]]
@@ -105,7 +105,7 @@ def check_recipe(url: str) -> None:
                 Path(scratch, "cases.json").write_text(json.dumps(cases))
                 arguments = ["--qrels=cases.json", "--retriever=bm25=search.py:search", "--k=2", *flags]
                 call(script("eval_runner.py", arguments), cwd=scratch, env={**os.environ, "SEARCH_URL": url})
-                good, broken = map(json.loads, Path(scratch, "out", "bm25.jsonl").read_bytes().splitlines())
+                good, broken = read_jsonl(Path(scratch, "out", "bm25.jsonl"))
             require(good["doc_ids"] == expected and "error" in broken, f"the recipe gave {good} and {broken}")
     print("the manual's recipe runs with both clients")
 

@@ -9,23 +9,19 @@ from __future__ import annotations
 
 import csv
 import json
+import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 
-from common import ROOT, call, require
+from common import ROOT, call, release, require, script, write_jsonl
 
 FIXTURES = ROOT / "assets" / "fixtures"
 # The ids are those that a spreadsheet would change.
 QUESTIONS = {"010": "合成示例 (synthetic)", "q2": "=synthetic", "q3": "Does this one fail?"}
 GRADES = {"007": 3, "1E5": 2, "1234567890123456789": 1, "=1+1": 0, " 文档": 4}
 PASSAGES = {"010": "The shop opens at nine.", "q2": "退款会在三天内到账。", "q3": "Nothing holds this."}
-
-
-def write_lines(path: Path, records: Iterable[object]) -> None:
-    path.write_text("".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records), encoding="utf-8")
 
 
 def grade(sheet: Path) -> None:
@@ -42,14 +38,14 @@ def grade(sheet: Path) -> None:
         writer.writerows(rows)
 
 
-def store(version: tuple[int, ...], release: Path, folder: Path) -> None:
+def store(version: tuple[int, ...], skill: Path, folder: Path) -> None:
     def run(name: str, flags: str) -> None:
-        call([sys.executable, "-B", release / "scripts" / f"{name}.py", *flags.split()], cwd=folder)
+        call(script(f"{name}.py", flags.split(), skill), cwd=folder, env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"})
 
     shutil.copy(FIXTURES / "stored_search.py", folder)
     pool = [{"query_id": key, "query": text, "doc_ids": [*GRADES, "skipped"]} for key, text in QUESTIONS.items()]
-    write_lines(folder / "pool.jsonl", pool)
-    write_lines(folder / "queries.jsonl", [{"query_id": key, "query": text} for key, text in QUESTIONS.items()])
+    write_jsonl(folder / "pool.jsonl", pool)
+    write_jsonl(folder / "queries.jsonl", [{"query_id": key, "query": text} for key, text in QUESTIONS.items()])
     run("label", "queue --run pool.jsonl --queries queries.jsonl --output sheet.csv")
     grade(folder / "sheet.csv")
     run("label", "merge --sheet sheet.csv --output labels.jsonl")
@@ -59,7 +55,7 @@ def store(version: tuple[int, ...], release: Path, folder: Path) -> None:
     run("eval_runner", f"--cases labels.jsonl {retrievers} --k 3 --significance {history}")
     if version >= (1, 1):
         cases = [{"query_id": key, "query": QUESTIONS[key], "passages": [text]} for key, text in PASSAGES.items()]
-        write_lines(folder / "passages.jsonl", cases)
+        write_jsonl(folder / "passages.jsonl", cases)
         run("eval_runner", "--cases passages.jsonl --retriever chunks=stored_search.py:chunks --k 3 --output-dir texts")
     for path in [*folder.rglob("report.md"), *(folder / name for name in ("pool.jsonl", "queries.jsonl"))]:
         path.unlink()
@@ -69,11 +65,9 @@ def store(version: tuple[int, ...], release: Path, folder: Path) -> None:
 def main(version: str, commit: str) -> None:
     require(not (FIXTURES / version).exists(), f"the files of {version} are stored already, and must never change")
     with tempfile.TemporaryDirectory() as scratch:
-        release, folder = Path(scratch, "release"), Path(scratch, "stored")
-        call(["git", "archive", "--prefix=release/", "-o", Path(scratch, "release.tar"), commit], cwd=ROOT)
-        call(["tar", "xf", "release.tar"], cwd=scratch)
+        folder = Path(scratch, "stored")
         folder.mkdir()
-        store(tuple(map(int, version.split("."))), release, folder)
+        store(tuple(map(int, version.split("."))), release(commit, Path(scratch)), folder)
         shutil.copytree(folder, FIXTURES / version)
 
 

@@ -3,14 +3,9 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
-
-from common import ROOT
-
-sys.path.insert(0, str(ROOT / "scripts"))
 
 from evallib.stats.fusion import WINDOW, Ranked
 
