@@ -179,7 +179,7 @@ class ShapeTest(Case):
             ({"a"}, "type tuple|type set"),
             ({"a": 0.5}, "the keys"),
             ({"dense": [HIT], "sparse": [HIT]}, "the keys"),
-            ({"hits": ["a"], "results": ["b"]}, "doc_ids=hits"),
+            ({"hits": ["a"], "results": ["b"]}, "any of the keys .*hits.*; return a list"),
             ([["a", "b"], ["c"]], "rows or a batch"),
             (Array([1, 2], [3, 4]), "rows or a batch"),
             ([{"title": "a"}], "--id-field"),

@@ -101,9 +101,8 @@ def run(request: Request, flags: Json) -> int:
         rehearse(options, labels, runs, request.resume)
         for recording in recordings if request.resume else ():
             recording.reopen()
-        reach = depth.chosen(
-            request.depth, [each.meta.get("depth") for each in recordings if each.done], options, labels
-        )
+        depths = [each.meta.get("depth") for each in recordings if each.done]
+        reach = depth.chosen(request.depth, depths, options, labels)
         _warn_of_idle_flags(request)
         must_have_scores = bool(options.choose_threshold) and len(saved) + len(recordings) == 1
         asking = {

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..core import InputError, Json, Labels, Options, Source, is_number, option
 from ..read import names
 from ..read.documents import for_run
-from ..read.mapping import Columns, Field, Reading, Stated, find_key, only_key
+from ..read.mapping import Columns, Field, Reading, Stated, find_key
 from ..read.order import Order
 from ..read.places import place_in
 from ..read.python_data import can, field_names, fields_of, plain
@@ -155,11 +155,9 @@ class Replies:
         self.wanted = wanted
         self.stated = Stated("", tuple(wanted.fields))
         self.columns: Columns = {}  # of the last results
-        self._source = Source("the reply")
-        self._lists = Lists(
-            self._source, Reading(self.stated), wanted.labelled, "text" if wanted.must_have_texts else "doc_id"
-        )
-        self._order = Order(self._source, Options())
+        self._order = Order(Source("the reply"), Options())
+        bare = "text" if wanted.must_have_texts else "doc_id"
+        self._lists = Lists(self._order.source, Reading(self.stated), wanted.labelled, bare)
         self._key = ""  # under which the last reply had its results
 
     def read(self, reply: Any) -> Json:
@@ -182,24 +180,22 @@ class Replies:
         role, keys = _named_lists(lists, self.stated)
         scored = [] if role == "doc_ids" else [key for key in lists if flat[key] and _has_score(flat[key][0])]
         if role and not scored:
-            return only_key(self._source, self.stated, role, keys, {key: [flat[key]] for key in keys}), role
+            if any(flat[key] != flat[keys[0]] for key in keys[1:]):
+                raise Failure(f"the results could be under any of the keys {keys!r:.200}; {_RETURN}")
+            return keys[0], role
         if len(scored) == 1 or flat.get(self._key) == []:
             return "".join(scored) or self._key, "doc_ids"
         if any(value == 0 and names.fold(name) in ("total", "totalcount") for name, value in _by_name(record)):
             return "", ""
         said = errors.implied(record) or errors.message(record)
-        raise Failure(
-            f"the reply has the keys {list(record)!r:.200}{f', and says {said!r:.300}' if said else ''}; {_RETURN}"
-        )
+        says = f", and says {said!r:.300}" if said else ""
+        raise Failure(f"the reply has the keys {list(record)!r:.200}{says}; {_RETURN}")
 
     def _lists_in(self, record: Json) -> Json:
         flat = flattened(record)
         self._key, role = self._find_list(record, flat)
-        if (
-            not self._key
-            or flat[self._key] in ([], [[]])
-            or not (columns := self._lists.columns(flat, self._key, role))
-        ):
+        is_empty = not self._key or flat[self._key] in ([], [[]])
+        if is_empty or not (columns := self._lists.columns(flat, self._key, role)):
             return {}
         self.columns = columns
         lists = self._lists.read(columns, self._order, 0, "")
@@ -233,6 +229,8 @@ class Replies:
                 raise self._lacks(role, key)
         if wanted.must_have_texts and not any(type(text) is str for text in lists.get("texts", ())):
             raise self._lacks("text", "text")
+        if lists.get("sources") == lists.get("doc_ids"):
+            lists.pop("sources", None)
         ids, sources = lists.get("doc_ids"), lists.get("sources")
         if ids and None in ids and not wanted.must_have_ids:
             ids = None
@@ -246,8 +244,6 @@ class Replies:
             lists["doc_ids"] = list(map(str, ids))
         if sources:
             lists["sources"] = [str(each) if type(each) in (str, int) else "" for each in sources]
-        if lists.get("sources") == lists.get("doc_ids"):
-            lists.pop("sources", None)
         if "texts" in lists:
             lists["texts"] = [text if type(text) is str else "" for text in lists["texts"]]
         return {key: each for key, each in lists.items() if key in ("doc_ids", "scores") or key in wanted.keys}

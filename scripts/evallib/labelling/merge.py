@@ -225,9 +225,10 @@ def merge(args: argparse.Namespace) -> int:
     options = settings(flags_of(args), [*paths, args.qrels], conflicts, docs)
     output = Path(os.path.realpath(args.output))
     # Two merges at once would each write the labels without the other's grades.
-    lock = locked(
-        output.with_name(f".{output.name}.lock"), f"{args.output}: another merge is writing it. Fix: run this again."
+    busy = f"{args.output}: another merge is writing it. Fix: run this again."
+    lock = (
+        contextlib.nullcontext() if is_device(args.output) else locked(output.with_name(f".{output.name}.lock"), busy)
     )
-    with writing(args.output, "choose another path"), contextlib.nullcontext() if is_device(args.output) else lock:
+    with writing(args.output, "choose another path"), lock:
         _merge_alone(args, options)
     return 0

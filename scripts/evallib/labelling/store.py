@@ -12,6 +12,7 @@ from ..match.inputs import Request
 from ..read import sheets
 from ..read.labels import LabelFile
 from ..read.target_names import with_places
+from ..read.values import listed
 from . import targets
 from .inputs import Inputs
 from .task import Pair, spelled
@@ -99,8 +100,8 @@ class Store:
             given = self._records.get(query_id, {})
             self._records[query_id] = {**given, **record}
             if query_id in self.labels.forbidden:
-                own = targets.listed(record.get("forbidden"))
-                more = [item for item in targets.listed(given.get("forbidden")) if item not in own]
+                own = listed(record.get("forbidden"))
+                more = [item for item in listed(given.get("forbidden")) if item not in own]
                 self._records[query_id]["forbidden"] = own + more
         for query_id, items in targets.items_of(records, labels, self._offset).items():
             self._items.setdefault(query_id, {}).update(items)

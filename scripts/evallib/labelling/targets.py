@@ -10,6 +10,7 @@ from ..match.targets import MEETING
 from ..read.labels import read_labels
 from ..read.places import Place, Result, place_in
 from ..read.target_names import places_of
+from ..read.values import listed
 
 Items = dict[str, object]  # a query's targets as the user wrote them, by name
 
@@ -59,10 +60,6 @@ def is_forbidden(labels: Labels, query_id: str, doc: str, source: str = "") -> b
 
 
 # ---- Writing them ----
-
-
-def listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else [] if value in (None, "") else [value]
 
 
 def _ungraded(item: object) -> object:
