@@ -143,8 +143,8 @@ def _chosen(evaluation: Evaluation, slices: Sequence[Slice], room: int) -> list[
     urgent = sorted(
         slices, key=lambda part: (not part.stands_out, part is not highest, part.is_small, part.figure or 0)
     )
-    kept = set(map(id, urgent[:room]))
-    chosen = [part for part in slices if id(part) in kept]
+    kept = {(part.key, part.value) for part in urgent[:room]}
+    chosen = [part for part in slices if (part.key, part.value) in kept]
     return chosen if evaluation.comparisons else sorted(chosen, key=_lowest_first)
 
 
@@ -164,6 +164,7 @@ def _listed(say: Voice, run: str, slices: Sequence[Slice], spec: str = "+.4f") -
 
 
 def _on_the_lowest(say: Voice, evaluation: Evaluation, name: str, slices: Sequence[Slice]) -> str:
+    """A sentence that names the slices which are lower than chance would explain, or says that none is."""
     low, verdicts = _standing_out(slices, -1), {part.verdict for part in slices}
     if not evaluation.comparisons and low:
         template = "**It is weakest on {n:one slice|some slices}**, by more than chance would explain: {slices}."
@@ -233,7 +234,7 @@ def _forest(say: Voice, evaluation: Evaluation, name: str, slices: Sequence[Slic
 
 
 def _blocks(say: Voice, evaluation: Evaluation, by_run: Mapping[str, Sequence[Slice]]) -> Iterator[Block]:
-    """A fall belongs to the decision if its run could be chosen. That none stands out does so only with --by."""
+    """The decision names a fall in any run that could be chosen. Only with --by does it also say that there is none."""
     focus, by_key, notes = evaluation.focus, evaluation.labels.tags, []
     for name, slices in by_run.items():
         sentence = _on_the_lowest(say, evaluation, name, slices)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import repeat
+from operator import sub
 from typing import TYPE_CHECKING
 
 from ..core import (
@@ -17,7 +19,6 @@ from ..core import (
     Message,
     Options,
     Query,
-    Voice,
     discount,
     judged_share,
 )
@@ -34,13 +35,19 @@ def ladder(labels: Labels, options: Options) -> Ladder:
 
     highest = max([1, *(query.ideal[0] for query in labels.queries.values() if query.ideal)])
     grades = range(5 if options.scale.max_grade else int(highest) + 1)
-    return Ladder(list(map(options.scale.worth, grades)), tuple(map(discount, range(1, options.k[0] + 1))))
+    return Ladder(tuple(map(options.scale.worth, grades)), tuple(map(discount, range(1, options.k[0] + 1))))
 
 
 def _pairs(evaluation: Evaluation, old: str, new: str) -> Iterator[tuple[Query, Answer, Answer, float]]:
     """Each scored query, with the answers of two runs and its weight."""
-    queries, weights, runs = evaluation.labels.queries, evaluation.weights or {}, evaluation.runs
-    return ((queries[q], runs[old].answer(q), runs[new].answer(q), weights.get(q, 1)) for q in evaluation.scored)
+    scored, weights = evaluation.scored, evaluation.weights
+    queries = map(evaluation.labels.queries.__getitem__, scored)
+    return zip(
+        queries,
+        evaluation.answers(old),
+        evaluation.answers(new),
+        map(weights.__getitem__, scored) if weights else repeat(1),
+    )
 
 
 def label_doubt(evaluation: Evaluation, name: str) -> Json:
@@ -105,13 +112,10 @@ def _labels_could_reverse(evaluation: Evaluation, winner: str, loser: str) -> bo
     """Whether the loser would lead if the unjudged results that it alone has were as good as any that is labelled."""
     total = math.fsum(evaluation.weights.values()) if evaluation.weights else len(evaluation.scored)
     gap = (evaluation.lead_mean(winner) - evaluation.lead_mean(loser)) * total
-    for query, behind, ahead, weight in _pairs(evaluation, loser, winner):
+    leads = map(sub, evaluation.values(winner, evaluation.lead), evaluation.values(loser, evaluation.lead))
+    for (query, behind, ahead, weight), lead in zip(_pairs(evaluation, loser, winner), leads):
         if alone := set(behind.top).difference(ahead.top, query.grades):
-            before, after = (
-                _delta_with(evaluation, query, behind, ahead, dict.fromkeys(docs, query.ideal[0]))
-                for docs in ((), alone)
-            )
-            gap -= weight * (before - after)
+            gap -= weight * (lead - _delta_with(evaluation, query, behind, ahead, dict.fromkeys(alone, query.ideal[0])))
             if gap < -TIE:
                 return True
     return False
@@ -146,7 +150,7 @@ def _is_settled(evaluation: Evaluation, name: str) -> bool:
     return bool(low > TIE or high < -TIE)
 
 
-def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
+def _doubts(evaluation: Evaluation) -> Iterator[Message]:
     """What unjudged results do to the order of the best two runs."""
     if not (evaluation.comparisons and evaluation.scored) or evaluation.labels.targets:
         return
@@ -154,7 +158,7 @@ def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
     if evaluation.less_judged(second, winner):
         if evaluation.baseline not in (winner, second):  # else a warning says it
             template = "The labels favour {winner} over {second}, whose results are far less judged."
-            yield Block("doubt", say(template, winner=winner, second=second))
+            yield Message("", template, {"winner": winner, "second": second})
     elif _labels_could_reverse(evaluation, winner, second):
         coverage = evaluation.coverage(second)
         template = (
@@ -162,7 +166,7 @@ def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
             "so more labels could put it ahead of {winner}."
         )
         share = max(0.01, coverage["unjudged"] / coverage["returned"])
-        yield Block("doubt", say(template, share=share, second=second, winner=winner))
+        yield Message("", template, {"share": share, "second": second, "winner": winner})
 
 
 def analyse(evaluation: Evaluation) -> Finding:
@@ -174,4 +178,5 @@ def analyse(evaluation: Evaluation) -> Finding:
         for low, high in ((name, baseline), (baseline, name))
         if evaluation.less_judged(low, high) and not _is_settled(evaluation, name)
     ]
-    return Finding({"comparisons": doubted}, warnings, lambda say: _blocks(say, evaluation))
+    doubts = list(_doubts(evaluation))
+    return Finding({"comparisons": doubted}, warnings, lambda say: [Block("doubt", say.show(each)) for each in doubts])

@@ -16,21 +16,31 @@ from typing import NamedTuple
 _NOISE = 1e-12
 _CHANCE = 0.25  # the guess that an unjudged result reaches a grade; 0.1 to 0.3 order the queue about as well
 
-
 Level = tuple[int, float, int]  # a grade, its step in gain, and how many labels reach it, at most k
 
 
 class Ladder(NamedTuple):
-    gains: Sequence[float]  # by grade
+    gains: tuple[float, ...]  # by grade
     discounts: tuple[float, ...]  # by rank, down to k
 
 
 @lru_cache(maxsize=2**8)  # most queries share a few patterns of labels
-def _ideals(discounts: tuple[float, ...], *levels: Level) -> tuple[list[float], list[float]]:
-    """For each n, the sum of the first n discounts, and the ideal DCG with n more labels of the top grade."""
-    k = len(discounts)
-    reach = [0.0, *accumulate(discounts + (0.0,) * 2 * k)]
-    return reach, [sum([step * reach[labelled + n] for _, step, labelled in levels]) for n in range(2 * k + 1)]
+def _levels(ladder: Ladder, *counts: int) -> tuple[list[Level], list[float], list[float]]:
+    """What follows from how many labels have each grade.
+
+    That is the levels, from the top grade down; and for each n, the sum of the first n discounts, and the ideal DCG
+    with n more labels of the top grade. Levels that the same labels reach have one best count, so they are merged.
+    """
+    gains, k = ladder.gains, len(ladder.discounts)
+    levels: list[Level] = []
+    for grade in range(len(gains) - 1, 0, -1):
+        top, step, labelled = grade, gains[grade] - gains[grade - 1], min(k, sum(counts[grade:]))
+        if levels and levels[-1][2] == labelled:
+            top, above, _ = levels.pop()
+            step += above
+        levels.append((top, step, labelled))
+    reach = [0.0, *accumulate(ladder.discounts + (0.0,) * 2 * k)]
+    return levels, reach, [sum(step * reach[labelled + n] for _, step, labelled in levels) for n in range(2 * k + 1)]
 
 
 class Pool:
@@ -56,17 +66,7 @@ class Pool:
         self.top_gain = gains[-1]
         self.known = math.fsum([weights.pop(doc) * gains[int(grades[doc])] for doc in weights.keys() & grades.keys()])
         self.unjudged = sorted([(weight, doc) for doc, weight in weights.items()])
-        # From the top grade down. Levels that the same labels reach have one best count, so they are merged.
-        self.levels: list[Level] = []
-        values, labelled = list(grades.values()), 0
-        for grade in range(len(gains) - 1, 0, -1):
-            labelled = min(len(discounts), labelled + values.count(grade))
-            top, step = grade, gains[grade] - gains[grade - 1]
-            if self.levels and self.levels[-1][2] == labelled:
-                top, above, _ = self.levels.pop()
-                step += above
-            self.levels.append((top, step, labelled))
-        self.reach, self.ideals = _ideals(discounts, *self.levels)
+        self.levels, self.reach, self.ideals = _levels(ladder, *map(list(grades.values()).count, range(len(gains))))
 
     def _ordered(self, sign: int) -> list[tuple[float, str]]:
         return self.unjudged[::-1] if sign > 0 else self.unjudged
@@ -74,16 +74,18 @@ class Pool:
     def extreme(self, sign: int, cap: int | None = None) -> tuple[float, list[int]]:
         """The highest sign * delta that at most `cap` new relevant labels can give, and its chain.
 
-        A ratio below 0 gains from a larger ideal DCG, so there every new label has the top grade. Above 0, some may
-        do better with a lower one, which Dinkelbach's method finds: maximise numerator - ratio * ideal, take the
-        ratio of that chain as the next guess, and stop when it no longer rises. Each level is maximised by itself,
-        since a lower one has more labels above the new ones, and so always takes at least as many.
+        The first guess gives every new label the top grade. If its ratio is not above 0, no chain does better, since
+        a larger ideal DCG then only helps. Otherwise Dinkelbach's method goes on: maximise numerator - ratio * ideal,
+        take the ratio of that chain as the next guess, and stop when it no longer rises. Each level is maximised by
+        itself: a lower one has more labels above the new ones, so it always takes at least as many.
         """
         sums = [0.0, *accumulate([sign * weight for weight, _ in self._ordered(sign)[:cap]])]
         known, reach = sign * self.known, self.reach
         ratios = [(known + self.top_gain * total) / ideal for total, ideal in zip(sums, self.ideals)]
         bar = max(ratios) - 1e-15
-        chain = [next(size for size, ratio in enumerate(ratios) if ratio >= bar)] * len(self.levels)
+        tied = [size for size, ratio in enumerate(ratios) if ratio >= bar]
+        guess = max(tied, key=sums.__getitem__) if tied[0] else 0  # no label, if none helps; else the largest numerator
+        chain = [guess] * len(self.levels)
         ratio, best = -math.inf, chain
         while True:
             numerator, ideal = known, 0.0
