@@ -25,7 +25,7 @@ def _moved(labels: Labels, run: Run) -> Iterator[tuple[str, str]]:
     for query_id in labels.queries:
         match = run.answer(query_id).cover
         for name in match.names if match else ():
-            if match and match.fate(name) == "other_source" and (mark := match.astray(name)):
+            if (mark := match.astray(name)) and mark.state == "other_source" and not match.ranks(name):
                 yield mark.source, next(place.source for place in places_of(labels, name) if place.source)
 
 

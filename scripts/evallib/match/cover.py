@@ -146,14 +146,14 @@ def _mark(seen: bytearray, part: Part) -> None:
     seen[part.in_passage : part.end] = b"\1" * part.length
 
 
-def judged(found: Survey, splitter: Splitter, witnesses: Sequence[Witnesses] = ()) -> Iterator[Ruling]:
+def judged(found: Survey, splitter: Splitter, witnesses: Sequence[Witnesses | None] = ()) -> Iterator[Ruling]:
     """A ruling on each touch. `witnesses` are those of --docs, and go with the passages."""
     in_list = found.claims()
     for rank, index, claims in found.touches:
         if claims[0].whole:
             yield Ruling(rank, index, claims[0], Verdict.CHECKED)
             continue
-        chunks, documents, copies = witnesses[index] if witnesses else Witnesses()
+        chunks, documents, copies = (witnesses and witnesses[index]) or Witnesses()
         others = Witnesses([claim for claim in (*in_list[index], *chunks) if claim not in claims], documents, copies)
         for claim in claims:
             if (verdict := weigh(claim, others, splitter)) is not Verdict.REJECTED:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -68,59 +69,43 @@ class Judge:
             return core.with_details(self.source, line, record, core.NO_ANSWER)
         self.made_results = True
         results, scores = self._results(line, query_id, record)
-        places = [place for name in query.grades for place in places_of(self.labels, name)]
+        places = [place for name in query.grades for place in places_of(self.labels, name)] if self.listings else []
         results = self._located(results, places)
         kept = self._without_repeats(line, query_id, record, results)
         if repeats := len(results) - len(kept):
             results, scores = [results[at] for at in kept], [scores[at] for at in kept]
         if self.listings:
-            answer = self._listed(line, query_id, record, results, places)
-        else:
-            answer = core.answer_of(self._names_of(results), query, self.options)
-        has_scores = self.options.wants_scores and any(score is not None for score in scores)
-        scores = scores[: self.options.kept_depth] if has_scores else ()
-        answer = answer._replace(length=len(results), repeats=repeats, scores=scores, texts=self._shown(results))
+            has_texts = "texts" in record or self.documents is not None
+            if results and not has_texts and any(place.is_quote for place in places):
+                cause = f"{self.source.place(line)}: the labels quote text, and these results have none"
+                fix = 'give each record "texts", or pass --docs FILE with each result\'s id and text'
+                raise Doubt(cause, [("--match", "ids")], fix)
+            self.listings.add(query_id, results, places, has_texts)
+        answer = self._answer_of(query, results, scores, repeats)
         if query_id in self.labels.forbidden:
             answer = self._with_forbidden(line, query_id, query, answer, results)
         return core.with_details(self.source, line, record, answer)
-
-    def _listed(self, line: int, query_id: str, record: Json, results: list[Result], places: list[Place]) -> Answer:
-        """The answer to a query with targets, before any of them is met."""
-        assert self.listings
-        has_texts = "texts" in record or self.documents is not None
-        if results and not has_texts and any(place.is_quote for place in places):
-            cause = f"{self.source.place(line)}: the labels quote text, and these results have none"
-            fix = 'give each record "texts", or pass --docs FILE with each result\'s id and text'
-            raise Doubt(cause, [("--match", "ids")], fix)
-        self.listings.add(query_id, results, places, has_texts)
-        k = self.options.k[0]
-        names = self._names_of(results[: max(k, self.options.kept_depth)])
-        files = [sys.intern(result.source or result.id) for result in results[: 10 * k]]
-        return core.answer_of(names, core.NO_LABELS, self.options)._replace(files=files, unjudged=0)
 
     # -- From a record to its Results --
 
     def _columns(self, line: int, record: Json) -> Json:
         """The record's lists. One that the labels do not use may have another length, and is then left out."""
-        lists = {key: record[key] for key in (*_LISTS, "scores") if record.get(key) is not None}
-        lead = next(iter(lists), "scores")
+        refuse = partial(self.source.refuse, line)
+        given = {key: record[key] for key in (*_LISTS, "scores") if record.get(key) is not None}
+        lead = next(iter(given), "scores")
         if lead == "scores":
-            self.source.refuse(
-                line, "doc_ids is missing", "list the document ids, best first, or write [] for no results"
-            )
-        used = {lead, *self.needs, *["scores"] * self.options.wants_scores}
-        for key, values in list(lists.items()):
-            if type(values) is not list and key in used:
-                self.source.refuse(
-                    line, f"{key} is {show(values)}, not a list", "give one item for each result, best first"
-                )
-            if type(values) is not list or len(values) != len(lists[lead]):
-                if key in used:
-                    cause = f"there are {len(lists[lead])} {lead} and {len(values)} {key}"
-                    self.source.refuse(line, cause, "give one for each result, with null where there is none")
-                del lists[key]
+            refuse("doc_ids is missing", "list the document ids, best first, or write [] for no results")
+        lists = {}
+        for key, values in given.items():
+            if type(values) is list and len(values) == len(given[lead]):
+                lists[key] = values
+            elif key == lead or key in self.needs or (key == "scores" and self.options.wants_scores):
+                if type(values) is not list:
+                    refuse(f"{key} is {show(values)}, not a list", "give one item for each result, best first")
+                cause = f"there are {len(given[lead])} {lead} and {len(values)} {key}"
+                refuse(cause, "give one for each result, with null where there is none")
         if len(lists[lead]) > MAX_RESULTS:
-            self.source.refuse(line, f"the list is over the limit of {MAX_RESULTS:,} results", "cut it nearer to k")
+            refuse(f"the list is over the limit of {MAX_RESULTS:,} results", "cut it nearer to k")
         return lists
 
     def _ids(self, line: int, what: str, values: list[Any], may_lack: bool) -> list[str]:
@@ -168,7 +153,8 @@ class Judge:
                 pages = [self._pages(line, each) for each in lists["pages"]]
             if "lines" in lists:
                 lines = [self._lines(line, each) for each in lists["lines"]]
-        results = list(map(Result, ids, sources, texts, pages, lines))
+        rows = zip(ids, sources, texts, pages, lines, repeat(()))
+        results = list(map(tuple.__new__, repeat(Result), rows))  # twice as quick as calling Result
         scores = lists.get("scores") or [None] * size
         if self.options.wants_scores and (odd := [each for each in scores if each is not None and not is_number(each)]):
             self.source.refuse(line, f"a score is {show(odd[0])}", "use a finite number, or null if there is none")
@@ -255,6 +241,17 @@ class Judge:
 
     # -- What is kept of them --
 
+    def _answer_of(self, query: Query, results: Sequence[Result], scores: Sequence[Any], repeats: int) -> Answer:
+        """With targets nothing is judged yet, and no result is unjudged."""
+        k, depth = self.options.k[0], self.options.kept_depth
+        details: Json = {"length": len(results), "repeats": repeats, "texts": self._shown(results)}
+        if self.options.wants_scores and any(score is not None for score in scores):
+            details["scores"] = scores[:depth]
+        if self.listings:
+            details.update(files=[sys.intern(each.source or each.id) for each in results[: 10 * k]], unjudged=0)
+            results, query = results[: max(k, depth)], core.NO_LABELS
+        return core.answer_of(self._names_of(results), query, self.options)._replace(**details)
+
     def _shown(self, results: Sequence[Result]) -> Sequence[str]:
         """The first texts: nearly whole while there is room, and then their opening words."""
         texts = [result.text for result in results]
@@ -274,21 +271,18 @@ class Judge:
         rules = self.labels.forbidden[query_id]
         rooted = {rule._replace(source=relative(rule.source, root) or "*" * bool(rule.source)): rule for rule in rules}
         wanted = [place for name, grade in query.grades.items() if grade for place in places_of(self.labels, name)]
+        shown_to, kept_to = len(answer.top), len(answer.kept)
         found = []
-        for rank, result in enumerate(results[: max(len(answer.top), len(answer.kept))], 1):
-            if rank <= len(answer.top) and not all(
-                result.id or result.source if rule.source else result.pages for rule in rules
-            ):
+        for rank, result in enumerate(results[: max(shown_to, kept_to)], 1):
+            is_placed = all(result.id or result.source if rule.source else result.pages for rule in rules)
+            if rank <= shown_to and not is_placed:
                 cause = f"result {rank} does not say where it is from, so it could be a forbidden one"
-                raise Doubt(
-                    f"{self.source.place(line)}: {cause}",
-                    [Field("ignore", "forbidden").offer],
-                    "give each result its source",
-                )
+                offer = Field("ignore", "forbidden").offer
+                raise Doubt(f"{self.source.place(line)}: {cause}", [offer], "give each result its source")
             if rule := broken_rule(list(rooted), wanted, result):
                 found.append((rank, rooted[rule].name))
-        top = [(rank, rule) for rank, rule in found if rank <= len(answer.top)]
-        return answer._replace(forbidden=top, forbidden_kept=[rank for rank, _ in found if rank <= len(answer.kept)])
+        top = [(rank, rule) for rank, rule in found if rank <= shown_to]
+        return answer._replace(forbidden=top, forbidden_kept=[rank for rank, _ in found if rank <= kept_to])
 
 
 def _with_page_of_number(result: Result) -> Result:

@@ -13,15 +13,13 @@ from ..read.documents import for_run
 from ..read.places import Place, Result
 from ..read.target_names import Places, places_of
 from ..read.text import Passage
-from .claims import Verdict, Witnesses, splitter_of
+from .claims import Verdict, splitter_of
 from .corpus import Corpus
 from .cover import Cover, Ruling, Survey, cover, judged
 from .judge import Judge
 from .listings import Listing, Listings
 from .targets import Mark, Match, Matching, Shift
 from .witnesses import Inquiry, Testimony
-
-_NO_WITNESSES = Witnesses()
 
 
 def met(labels: Labels, runs: Sequence[Run], judges: Sequence[Judge], options: Options) -> list[Run]:
@@ -83,8 +81,7 @@ class _Meeting:
             listing = listings.by_query.pop(query_id)
             query, answer = self.labels.queries[query_id], answers[query_id]
             targets = {name: self.places(name) for name in sorted(filter(query.grades.get, query.grades))}
-            theirs = [testimony.witnesses.get(passage, _NO_WITNESSES) for passage in listing.passages]
-            rulings = list(judged(listing.survey, splitter, theirs))
+            rulings = list(judged(listing.survey, splitter, list(map(testimony.witnesses.get, listing.passages))))
             in_part += [each.verdict for each in rulings if each.rank <= k and not each.claim.whole]
             believed = [each for each in rulings if each.verdict is not Verdict.REJECTED]
             checked = [each for each in believed if each.verdict is Verdict.CHECKED]
@@ -146,7 +143,6 @@ class _Meeting:
         chosen = [served[name] for name in names if name in served] if self.labels.targets.quoted else []
         match = Match(
             names=tuple(names),
-            met=tuple(map(met.__getitem__, names)),
             marks=tuple(sorted(marks, key=attrgetter("rank"))),
             cover=everything if chosen == list(indices.values()) else cover(listing.survey, believed, chosen),
             sizes=tuple(self.options.context_chars),

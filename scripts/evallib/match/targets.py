@@ -27,7 +27,6 @@ class Match(NamedTuple):
     """What a list meets of a query's targets."""
 
     names: tuple[str, ...]  # of the relevant ones
-    met: tuple[int, ...]  # the rank at which each of those is met, or 0
     marks: tuple[Mark, ...]  # by rank
     cover: Cover  # of the same targets if the labels are quoted, and else of none
     sizes: tuple[int, ...]  # of --context-chars
@@ -45,15 +44,6 @@ class Match(NamedTuple):
     def astray(self, target: str) -> Mark | None:
         """The first result that would have met the target, but for its page, its lines or its file."""
         return next((mark for mark in self.marks if mark.target == target and mark.state in ASTRAY), None)
-
-    def fate(self, target: str) -> str:
-        """What became of a target in the whole list: met, cut, absent, or one of ASTRAY."""
-        if self.ranks(target, ["whole"]) or dict(zip(self.names, self.met)).get(target):
-            return "met"
-        if self.ranks(target):
-            return "cut"
-        mark = self.astray(target)
-        return mark.state if mark else "absent"
 
 
 class Shift(NamedTuple):
@@ -80,4 +70,4 @@ class Matching(NamedTuple):
 
 def highlighted(text: str, marks: Iterable[Mark]) -> list[tuple[int, int]]:
     """The (start, end) ranges of a result's text that its marks rest on, in order and apart."""
-    return raw_ranges(text, [mark.span for mark in marks if mark.span and mark.state in MEETING])
+    return raw_ranges(text, [mark.span for mark in marks if mark.span])

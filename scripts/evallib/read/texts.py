@@ -39,7 +39,7 @@ def cut(text: str, limit: int) -> str:
 
 def name_of(text: str) -> str:
     """What stands for the id of a result that has only its text."""
-    return f"text:{zlib.crc32(text.encode(errors='replace')):08x}"
+    return "text:" + zlib.crc32(text.encode("utf-8", "replace")).to_bytes(4, "big").hex()
 
 
 def shown_depth(options: Options, texts: Sequence[str]) -> int:
