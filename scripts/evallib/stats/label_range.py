@@ -74,20 +74,25 @@ class Pool:
     def extreme(self, sign: int, cap: int | None = None) -> tuple[float, list[int]]:
         """The highest sign * delta that at most `cap` new relevant labels can give, and its chain.
 
-        The first guess gives every new label the top grade. If its ratio is not above 0, no chain does better, since
-        a larger ideal DCG then only helps. Otherwise Dinkelbach's method goes on: maximise numerator - ratio * ideal,
-        take the ratio of that chain as the next guess, and stop when it no longer rises. Each level is maximised by
-        itself: a lower one has more labels above the new ones, so it always takes at least as many.
+        Dinkelbach's method: maximise numerator - ratio * ideal for a guessed ratio, take the ratio of that chain as
+        the next guess, and stop when it no longer rises. Below 0, a larger ideal DCG only helps, so every new label
+        gets the top grade. From 0 up, each level is maximised by itself: a lower one has more labels above the new
+        ones, so it always takes at least as many.
         """
         sums = [0.0, *accumulate([sign * weight for weight, _ in self._ordered(sign)[:cap]])]
         known, reach = sign * self.known, self.reach
-        ratios = [(known + self.top_gain * total) / ideal for total, ideal in zip(sums, self.ideals)]
-        bar = max(ratios) - 1e-15
-        tied = [size for size, ratio in enumerate(ratios) if ratio >= bar]
-        guess = max(tied, key=sums.__getitem__) if tied[0] else 0  # no label, if none helps; else the largest numerator
-        chain = [guess] * len(self.levels)
-        ratio, best = -math.inf, chain
+        ratio, best = known / self.ideals[0], [0] * len(self.levels)
+        rising = sums[: sums.index(max(sums)) + 1]  # further labels lower the numerator
         while True:
+            if ratio < 0:
+                table = [self.top_gain * total - ratio * ideal for total, ideal in zip(sums, self.ideals)]
+                chain = [table.index(max(table))] * len(best)
+            else:
+                chain, size = [], 0
+                for _, _, labelled in self.levels:
+                    table = [total - ratio * ideal for total, ideal in zip(rising, reach[labelled:])]
+                    size = table.index(max(table[size:]), size)
+                    chain.append(size)
             numerator, ideal = known, 0.0
             for (_, step, labelled), size in zip(self.levels, chain):
                 numerator += step * sums[size]
@@ -95,13 +100,6 @@ class Pool:
             if numerator / ideal <= ratio + 1e-15:
                 return ratio, best
             ratio, best = numerator / ideal, chain
-            if ratio <= 0 or len(chain) == 1:
-                return ratio, best
-            chain, size = [], 0
-            for _, _, labelled in self.levels:
-                table = [total - ratio * ideal for total, ideal in zip(sums, reach[labelled:])]
-                size = table.index(max(table[size:]), size)
-                chain.append(size)
 
     def labels(self, sign: int, chain: Sequence[int]) -> Iterator[tuple[str, int]]:
         """The new relevant labels that a chain stands for."""
