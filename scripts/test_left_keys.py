@@ -63,6 +63,17 @@ class LabelsTest(ReadingCase):
         self.assertOffers(labels, run, {"--field labels:lines=span": SECOND, "--field ignore=span": 1})
         self.assertScores(per_query(lambda q: {"expected": "a.py", "year": 920}), run, 1)
 
+    def test_a_key_named_for_pages_even_if_the_run_has_none_of_them(self):
+        run = per_query(lambda _: {"sources": ["a.pdf"], "pages": [90]})
+        labels = per_query(lambda q: {"expected": "a.pdf", "source_page": int(q[1])})
+        self.assertOffers(labels, run, {"--field labels:pages=source_page": 0, "--field ignore=source_page": 1})
+
+    def test_a_small_number_that_is_a_page_or_a_chunk_by_chance(self):
+        labels = per_query(lambda q: {"expected": f"{q}.pdf", "difficulty": int(q[1])})
+        self.assertScores(
+            labels, per_query(lambda q: {"doc_ids": [f"{q}.pdf#1"], "sources": [f"{q}.pdf"], "pages": [1]}), 1
+        )
+
     def test_the_end_of_a_chunks_id_beside_its_file(self):
         for ends in (["setup", "usage", "limits"], [4, 5, 6]):
             parts = dict(zip(QUOTES, ends))

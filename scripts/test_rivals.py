@@ -50,7 +50,7 @@ class RivalTest(ReadingCase):
         self.assertOffers(RELEVANT, renamed("chunk of {} no. 1"), {"--match contains": BINARY})
 
     def test_a_remark_in_place_of_a_label(self):
-        for remark in ("TBD", "no answer", "待定"):
+        for remark in ("TBD", "no answer", "待定", "/", "d.md or e.md", "《d.md》"):
             labels = as_lists("expected", {**RELEVANT, "q3": [remark]})
             error = self.assertOffers(labels, RESULTS, {"--match ids": BINARY - 1 / 3})
             self.assertIn(f'"{remark}"', error)

@@ -202,6 +202,33 @@ class DataTest(ReadingCase):
         ):
             self.assertScores(labels, RESULTS, BINARY)
 
+    def test_the_numbers_of_the_rows_never_win_by_chance(self):
+        run = [{"query": "why", "results": [7, 8, 1]}, {"query": "how", "results": [8, 7, 9]}]
+        self.assertOffers("row,question,gold\n1,why,7\n2,how,8\n", run, {"--field relevance=gold": 1})
+
+    def test_the_query_id_is_the_key_that_has_most_of_the_runs(self):
+        labels = "序号,问题,期望文档,难度\n1,甲,a.md,1\n2,乙,b.md,2\n3,丙,c.md,2\n"
+        self.assertScores(labels, {1: ["a.md"], 2: ["b.md"], 3: ["x.md", "c.md"]}, (2 + SECOND) / 3)
+
+    def test_a_column_of_ids_is_split_only_if_the_run_has_the_parts(self):
+        self.assertScores("qid,doc_id\nq,a.md;b.md\n", {"q": ["a.md", "b.md"]}, 1)
+        titles = 'qid,doc_id\nq,"Paris, Texas"\nr,"Rome, Ohio"\ns,"Troy, Iowa"\n'
+        self.assertScores(titles, {"q": ["Paris"], "r": ["Rome, Ohio"], "s": ["Troy, Iowa"]}, 2 / 3)
+
+    def test_a_grade_or_pages_beside_a_cell_of_several(self):
+        self.assertScores(
+            "qid,source,grade\nq,a.md;b.md,2\nr,c.md,1\nr,x.md,0\n", {"q": ["a.md", "b.md"], "r": ["c.md"]}, 1
+        )
+        run = [{"id": "q", "sources": ["a.pdf", "a.pdf", "b.pdf"], "pages": [7, 3, 7]}]
+        self.assertScores("id,期望文档,页码\nq,a.pdf、b.pdf,3、7\n", run, (SECOND + 1 / 2) / (1 + SECOND))
+
+    def test_pages_beside_a_document_and_its_url(self):
+        labels = [{"id": "q", "expected": [{"doc_id": "a.pdf", "url": "/files/1", "page": 4}]}]
+        self.assertScores(labels, [{"id": "q", "sources": ["a.pdf"] * 2, "pages": [9, 4]}], SECOND)
+
+    def test_cells_beside_a_runs_cell_are_split_alike(self):
+        self.assertScores({"q": ["b.md"]}, "query_id,doc_ids,sources\nq,c1;c2,a.md;b.md\n", SECOND)
+
     def test_even_under_a_name_for_grades(self):
         self.assertScores(as_lists("labels", RELEVANT), RESULTS, BINARY)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import filterfalse, islice
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from .targets import Shift
 
 _SAMPLE = 500  # queries; a habit shows in a sample
-_MARK_OF_ID = re.compile(r"[\d./\\]")
+_MARK_OF_ID = re.compile(r"\d|\w[./\\]\w")
+_FILE = r"(?a)[\w./\\-]+\.[A-Za-z]\w*"
 _AS_THEY_STAND = "--match", "ids"
 
 
@@ -114,19 +115,28 @@ def _worst_first(run: Run, options: Options) -> Iterator[Doubt]:
         yield Doubt(cause, [("--order", options.order)], "if they are the wrong way round, reverse them")
 
 
-def remarks(file: LabelFile, runs: Sequence[Run], options: Options) -> Iterator[Doubt]:
-    """Where every result has a digit, a dot or a slash in its name, a golden set's "TBD" or "no answer" is no id."""
-    if not file.keys or file.labels.targets or options.match:
-        return
-    lone = [name for query in file.labels.queries.values() if query.ideal == (1,) for name in query.grades]
-    words = list(dict.fromkeys(filterfalse(_MARK_OF_ID.search, lone)))
+def _odd_labels(labels: Labels, runs: Sequence[Run]) -> Iterator[tuple[str, str]]:
+    """Each label that seems to be no id, and why."""
     results = (name for run in runs for answer in run.answers.values() for name in answer.top)
-    if words and any(map(meets, runs)) and all(map(_MARK_OF_ID.search, results)):
-        held = file.keys.evidence.held(words)
-        if words := [show(word) for word in words if word not in held]:
-            cause = f"{', '.join(words[:8])} may be no id, since every result has a digit, a dot or a slash"
-            fix = "leave the cell empty where a question has no label"
-            yield Doubt(f"{file.keys.source.path}: {cause}", [_AS_THEY_STAND], fix)
+    are_marked = cache(lambda: all(map(_MARK_OF_ID.search, results)))
+    for query_id, query in islice(labels.queries.items(), _SAMPLE):
+        for name in query.grades:
+            if query.ideal == (1,) and not _MARK_OF_ID.search(name) and are_marked():
+                yield name, "every result has a digit, a dot or a slash"
+            for file in set(re.findall(_FILE, name)) - {name}:
+                if any(file in run.answer(query_id).top for run in runs):
+                    yield name, f"it holds the result {show(file)}"
+
+
+def remarks(file: LabelFile, runs: Sequence[Run], options: Options) -> Iterator[Doubt]:
+    """People also type "TBD" or "a.md or b.md" into a golden set. No run could meet that."""
+    if not file.keys or file.labels.targets or options.match or not any(map(meets, runs)):
+        return
+    odd = dict(_odd_labels(file.labels, runs))
+    if names := list(filterfalse(file.keys.evidence.held(odd).__contains__, odd) if odd else ()):
+        more = f", nor may {', '.join(map(show, names[1:8]))} be" if names[1:] else ""
+        cause = f"{file.keys.source.path}: {show(names[0])} may be no id, since {odd[names[0]]}{more}"
+        yield Doubt(cause, [_AS_THEY_STAND], "write only ids, with ; between them, and nothing where there is none")
 
 
 def doubts(labels: Labels, run: Run, options: Options) -> Iterator[Doubt]:

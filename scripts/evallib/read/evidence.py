@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -21,6 +22,7 @@ from .text import normalise
 _QUERIES = 1000  # of each run that are looked at
 _RESULTS = 100_000  # of all runs together
 _TEXTS = 20  # of each list
+_OTHERS = 5  # queries whose results show what chance gives
 
 Texts = Iterable[Collection[str]]  # for each record of the labels, the texts under one key
 
@@ -57,12 +59,18 @@ class Count(NamedTuple):
     """Of the queries with a value under some key: how many have it in their own results, and in another query's."""
 
     own: int
-    other: int
+    other: float  # on average
     total: int
 
     def shows(self, share: float = 1 / 2) -> bool:
-        """Whether so many have it in their own, and beyond chance."""
+        """Whether so many have it in their own, and twice as many as in another's."""
         return self.own >= max(1, share * self.total, 2 * self.other)
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether `own` is two standard deviations above chance. Small numbers are often among any results' pages."""
+        variance = self.other * (1 - self.other / (self.total or 1)) + 1 / 4  # a single query tells nothing
+        return self.own > self.other + 2 * math.sqrt(variance)
 
 
 class Evidence:
@@ -175,18 +183,20 @@ def _has_any(row: Iterable[str], names: set[str], _: object) -> bool:
 
 
 def count(values: Iterable[Any], holders: Sequence[Any], finds: Callable[[Any, Any, Any], bool] = _has_any) -> Count:
-    """Hold each record's values against its own results, and against another's. One without a holder is left out."""
+    """Hold each record's values against its own results, and against a few others'. One without any is left out."""
     rows = [(row, holder) for row, holder in zip(values, holders) if row and holder is not None]
-    others = rows[len(rows) // 2 :] + rows[: len(rows) // 2]
     own = sum(finds(row, ours, ()) for row, ours in rows)
-    other = sum(finds(row, theirs, ours) for (row, ours), (_, theirs) in zip(rows, others) if theirs is not ours)
-    return Count(own, other, len(rows))
+    steps = {len(rows) * step // (_OTHERS + 1) for step in range(1, _OTHERS + 1)} - {0}
+    pairs = (pair for step in steps for pair in zip(rows, rows[step:] + rows[:step]))
+    other = sum(finds(row, theirs, ours) for (row, ours), (_, theirs) in pairs if theirs is not ours)
+    return Count(own, other / (len(steps) or 1), len(rows))
 
 
 def count_quotes(values: Texts, texts: Sequence[set[str] | None], in_doubt: bool = False) -> Count:
     """The same for words in their texts.
 
-    `in_doubt` errs towards finding: a text that both queries got does not make a quote common, unless most have it.
+    In a small corpus every query gets the same texts, so another's results hold the quote too. With `in_doubt` such a
+    shared text does not count for the other query, unless most records have that very quote, as they may a tag.
     """
     quotes = [{normalise(text) for text in row if not text.isdecimal()} - {""} for row in values]
     uses, half = Counter(chain.from_iterable(quotes)), sum(map(bool, quotes)) / 2

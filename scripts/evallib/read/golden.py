@@ -30,7 +30,7 @@ def read_golden(
     source, options, are_labels = grades.source, grades.options, reading.stated.scope == "labels"
     # No key has a role yet, so any value here may be the id that shows which key of a run holds its results.
     known = Lazy(lambda: {leaf.strip() for record in records for leaf in leaves(list(record.values()))})
-    evidence = Evidence(runs, options if are_labels else options._replace(docs={}), Known(known, known))
+    evidence = Evidence(runs, options if are_labels else options._replace(docs={}), Known(ids=known, queries=known))
     columns = columns_of(records)
     if not best_named(columns, BESIDE["grade"]):  # an empty column of grades, as a new sheet has, still counts
         empty = empty_columns(records, columns)

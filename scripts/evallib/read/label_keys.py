@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any
 
 from ..core import Json, Options, Source, as_text
@@ -15,6 +16,7 @@ from . import names
 from .evidence import Evidence, Returned
 from .mapping import Columns, Doubt, Field, Keys, Offer, Stated, find_key, is_within
 from .names import BESIDE, LABEL, LABELS, QUERY, SPANS, has_name, is_against, rank_of
+from .targets import beside, could_be_id, items_in
 from .values import (
     COMMAS,
     SURE_SEPARATORS,
@@ -121,19 +123,24 @@ class LabelKeys(Keys):
 
         is_sure = self.is_stated("query_id") or names.fold(roles.get("query_id", "id")) != "id"
         others = [key for key in self.candidates() if key in scalars]
-        if others and not is_sure and not any(map(self._holds_queries, self._asking())):
-            holding = [key for key in others if self._holds_queries(self[key])]
-            if len(holding) == 1:  # the runs may go by the question
-                roles["query_id" if "query" in roles or "query_id" not in roles else "query"] = holding[0]
+        if others and not is_sure and not any(map(self._queries_in, self._asking())):
+            counts = {key: self._queries_in(self[key]) for key in others if [key] not in self.claims.values()}
+            holding = [key for key, n in counts.items() if n == max(counts.values()) > 0]
+            if len(holding) > 1:
+                raise self.doubt("no key is sure to hold the query ids", self.offers(holding, "query_id"), "labels")
+            is_question = "query_id" in roles and "query" not in roles  # the runs may go by that
+            roles.update(("query" if is_question else "query_id", key) for key in holding)
         if not self._asking():
             raise self.doubt("no key is sure to hold the queries", self.offers(others, "query"), self.stated.scope)
 
     def _asking(self) -> list[list[Any]]:
         return [self[self.roles[role]] for role in ("query_id", "query") if role in self.roles]
 
-    def _holds_queries(self, values: Iterable[Any]) -> bool:
+    def _queries_in(self, values: Iterable[Any]) -> int:
+        """How many of the runs' queries are among these values; 0 if that is a small part of both."""
         texts, seen = {as_text(value).strip() for value in values}, self.evidence.seen
-        return 2 * len(texts.intersection(seen)) > min(len(texts), len(seen) / 2)
+        shared = len(texts.intersection(seen))
+        return shared if 2 * shared > min(len(texts), len(seen) / 2) else 0
 
     def require_details(self) -> None:
         """--queries must say something of its queries."""
@@ -190,20 +197,24 @@ class LabelKeys(Keys):
         return not all(map(is_numeral, leaves([each for each in map(parsed, self[key]) if type(each) is not dict])))
 
     def _holding_ids(self) -> dict[str, bool]:
-        """The keys that hold ids or sources, and whether each does so often. Numbers must do so beyond chance."""
+        """The keys that hold ids or sources, and whether each does so often.
+
+        Numbers, such as the rows', may be ids by chance. Once one key's are beyond that, the others are its rivals.
+        """
         values = {key: self.ids(key) for key in self.candidates() if self._could_be_labels(key)}
         held = self.evidence.held(text for rows in values.values() for row in rows for text in row)
         holding = {}
+        numeric = {}  # and whether each is met beyond chance
         for key, rows in values.items():
             found = [held.intersection(row) for row in rows if row]
             met = self.returned.as_ids(rows)
             is_often = met.own >= _OFTEN * met.total > 0
-            if all(text.isdecimal() for row in found for text in row):
-                if is_often and met.own > 2 * met.other:
-                    holding[key] = True
-            elif (is_often := is_often or sum(map(bool, found)) >= _OFTEN * len(found)) or met.own:
-                holding[key] = is_often
-        return holding
+            if not all(text.isdecimal() for row in found for text in row):
+                if (is_often := is_often or sum(map(bool, found)) >= _OFTEN * len(found)) or met.own:
+                    holding[key] = is_often
+            elif is_often or (any(found) and [key] == self.claims.get("doc_id")):
+                numeric[key] = is_often and met.own > 2 * met.other
+        return {**holding, **dict.fromkeys(numeric if any(numeric.values()) else (), True)}
 
     def as_labels(self, keys: Iterable[str], roles: Sequence[str] = ("relevance", "passages")) -> Iterator[Offer]:
         """The flags that would read each of these keys as the labels."""
@@ -236,9 +247,9 @@ class LabelKeys(Keys):
         of_ids: list[str] = [role for role in ("targets", "relevance") if role in claims]
         if of_ids or "any_of" in claims:  # native records may have either ids or passages
             return [*of_ids, "passages"] if claims.get("passages") == ["passages"] else of_ids
-        if "doc_id" in claims and (match or "grade" in claims and "passages" not in claims or self.is_stated("doc_id")):
-            return []
-        return ["passages"] if "passages" in claims and not _is_keywords(claims["passages"][0]) else []
+        is_quote = "passages" in claims and not _is_keywords(claims["passages"][0])
+        goes_by_file = "doc_id" in claims and (match or self.is_stated("doc_id"))
+        return ["passages"] if is_quote and not goes_by_file else []
 
     def _may_quote(self) -> bool:
         lists = map(parsed, self[self.roles["relevance"]]) if "relevance" in self.roles else ()
@@ -264,7 +275,7 @@ class LabelKeys(Keys):
             self.take(relevance=keys or claims["doc_id"])
         elif "passages" in claims:
             self.take(passages=claims["passages"])
-        elif not ("forbidden" in claims or self.named({"pages": BESIDE["pages"]}, self.columns)):
+        elif not ("forbidden" in claims or self.named({"pages": BESIDE["pages"]}, self.columns)):  # those will do alone
             self._find_passages("no key is sure to hold the labels")
 
     def _find_passages(self, cause: str) -> None:
@@ -291,6 +302,15 @@ class LabelKeys(Keys):
         lists = filter(is_container, map(parsed, self[key])) if rank_of(key, LABELS["relevance"]) is not None else ()
         return not all(map(is_numeral, leaves(list(lists))))
 
+    def _describes_queries(self, key: str) -> bool:
+        """Whether a key with a name for grades has one value beside each list of labels, as a query's own score has."""
+        if not self.key or self.is_stated("grade") or not holds_containers(filterfalse(could_be_id, self[self.key])):
+            return False
+        pairs = ((parsed(grade), items_in(labels)) for grade, labels in zip(self[key], self[self.key]))
+        return not any(
+            items and (is_container(grade) or (items[1:] and beside(grade, items))) for grade, items in pairs
+        )
+
     def find_beside(self) -> None:
         """Give their roles to the keys that grade the labels, or narrow them to pages or lines."""
         keys = [
@@ -299,6 +319,8 @@ class LabelKeys(Keys):
             if self.stated.naming([key], BESIDE) or not (is_against(key) or self._lists_labels(key))
         ]
         claims = self.named(BESIDE, keys, BESIDE)
+        if "grade" in claims and self._describes_queries(claims["grade"][0]):
+            del claims["grade"]
         if "passages" in self.roles and (key := self.stated.key("source", keys)):
             claims["source"] = [key]
         self.take(**_without_spans(claims) if is_chunk(self.roles.get("relevance", "")) else claims)
@@ -317,7 +339,8 @@ class LabelKeys(Keys):
             is_whole = claims.keys() & _IDENTIFYING.keys() and not (is_narrowed or self.options.match == "passages")
             if is_whole and "targets" not in self.roles:
                 claims.pop("text", None)  # the label is the whole document
-            if is_chunk(claims.get("doc_id", [""])[0]):
+            key = claims.get("doc_id", [""])[0]
+            if is_chunk(key) or (key == "id" and "source" in claims and "targets" not in self.roles):
                 claims = _without_spans(claims)
         inner.take(**claims)
         left = [key for key in inner.mapping().unread if not has_containers(inner[key])]

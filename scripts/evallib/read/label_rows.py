@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
 from ..core import Json, Labels, Origin, Query, as_text, ideal_of, in_natural_order, query_of, show
@@ -16,14 +16,13 @@ from .left_keys import LeftKeys
 from .mapping import Columns, Reading, columns_of
 from .places import Place, Target, any_of, written_span
 from .target_names import with_targets
-from .targets import Id, TargetReader, beside, items_in, objects_in, with_alternates
+from .targets import Id, TargetReader, could_be_id, items_in, objects_in, with_alternates
 from .values import (
     COMMAS,
     SPACES,
     SURE_SEPARATORS,
     has_containers,
     holds_containers,
-    is_container,
     is_numeral,
     parsed,
     pieces,
@@ -91,17 +90,16 @@ class LabelRows:
         items = {role: self._items(role, values[role]) for role in roles}
         if keys.key:
             self._refuse_repeats(values[roles[0]])
-            if "grade" in values and not self._grades_each_label(values["grade"], values[roles[0]], items[roles[0]]):
-                del values["grade"], keys.roles["grade"]
         elif values.keys() & {"pages", "start_page"}:
             items["targets"] = list(map(_pages_alone, _rows(values)))
             values = {role: each for role, each in values.items() if "page" not in role}
 
+        # A label that is an object has keys of its own, which get their roles as the records' did.
         objects = {id(each): each for rows in items.values() for each in objects_in(rows)}
         inner = keys.of_objects(columns_of(list(objects.values())))
         self.reading.add(inner.mapping(), inner.columns, names.LABEL)
         if keys.key:
-            LeftKeys(keys, self.query_ids, items[roles[0]], inner, dict(zip(objects, range(len(objects))))).refuse()
+            LeftKeys(keys, self.query_ids, items[roles[0]], inner, dict(zip(objects, count()))).refuse()
         if self._are_ids(items, values):
             return self._of_ids(items["relevance"], values.get("grade"))
         described = dict(zip(objects, _rows(inner.mapping().values(inner.columns))))
@@ -117,7 +115,7 @@ class LabelRows:
             return doc
         if doc is None:
             self.source.identifier(line, "the document of a grade", doc)
-        return doc if doc is None or re.search("[,;'\"]", doc) else Id(doc)
+        return Id(doc) if could_be_id(doc) else doc
 
     def _items(self, role: str, values: Sequence[Any]) -> Items:
         """Each record's labels under one key, with cells of several ids or keywords split."""
@@ -131,14 +129,19 @@ class LabelRows:
                     pieces(each, _BETWEEN_KEYWORDS) if row == [str(each)] else row for row, each in zip(rows, values)
                 ]
             return rows
-        if key == "targets" or (names.rank_of(key, names.LABELS["doc_id"]) == 0 and max(map(len, rows)) < 2):
-            return rows
+        return rows if key == "targets" else self._with_cells_split(key, values, rows)
+
+    def _with_cells_split(self, key: str, values: Sequence[Any], rows: Items) -> Items:
         cells = [item for row in rows for item in row if type(item) is str and SPACES.search(item.strip())]
         if not cells:
             return rows
         evidence = self.keys.evidence
         held = evidence.held(chain(cells, *(pieces(cell, each) for cell in cells for each in (COMMAS, SPACES))))
         separators = separators_in(cells, held)
+        # A column such as doc_id has one id in each cell, whatever marks that has, unless the results show otherwise.
+        is_of_ids = names.rank_of(key, names.IDS) is not None
+        if is_of_ids and all(cell in held or held.isdisjoint(pieces(cell, separators)) for cell in cells):
+            return rows
         for cell in map(parsed, values) if evidence.is_empty else ():
             if type(cell) is str and len(pieces(cell, COMMAS)) > len(pieces(cell, SURE_SEPARATORS)):
                 cause = f"{show(cell)} could be one id or several, and there are no results to tell by"
@@ -168,14 +171,6 @@ class LabelRows:
             if earlier != value and holds_containers([earlier, value]):
                 cause = f"query {show(query_id)} is repeated (first on line {self.source.line_of(above)})"
                 self.source.problem(line, cause, "keep one record for each query")
-
-    def _grades_each_label(self, grades: Sequence[Any], values: Sequence[Any], items: Items) -> bool:
-        """Whether there is a grade for each label. One value beside a whole list describes the query instead."""
-        if self.keys.is_stated("grade") or (max(map(len, items)) < 2 and not holds_containers(values)):
-            return True
-        rows = [(parsed(grade), parsed(each), row) for grade, each, row in zip(grades, values, items) if row]
-        is_listed = any(is_container(grade) or (len(row) > 1 and beside(grade, row)) for grade, _, row in rows)
-        return is_listed or not any(len(row) > 1 or is_container(each) for _, each, row in rows)
 
     # -- From items to labels --
 

@@ -34,10 +34,9 @@ class LabelFile(NamedTuple):
     @property
     def is_settled(self) -> bool:
         """Whether no results could show that another key holds the labels."""
-        keys = self.keys
-        return not (
-            keys and keys.is_by_data and (keys.evidence.is_empty or not keys.evidence.runs) and keys.candidates()
-        )
+        if not (self.keys and self.keys.is_by_data and self.keys.candidates()):
+            return True
+        return bool(self.keys.evidence.runs) and not self.keys.evidence.is_empty
 
     @property
     def columns(self) -> Columns:
@@ -78,12 +77,12 @@ def read_labels(
     found = records_of(source, given, kind, Order(source, options), labels_are_optional=labels_are_optional)
     reading = Reading(Stated.of(options.field, kind, kind, file_of(given)))
     grades = Grades(source, options)
-    numbered = [] if found.is_native else list(found.items)
+    numbered = [] if found.is_columns else list(found.items)
     if found.part:
         source.refuse(0, f"the file has no part {show(found.part)}", "correct what follows the #")
     may_be_native = kind == "labels" and not reading.stated.fields and options.match != "passages"
     if not numbered or (may_be_native and all(_is_native(record) for _, record in numbered)):
-        queries = _from_columns(found.items, grades) if found.is_native else {}
+        queries = _from_columns(found.items, grades) if found.is_columns else {}
         for line, query_id, record in by_query(source, numbered):
             queries[query_id] = query_of(source, line, record, grades.of_map(line, record["relevance"]))
         require_queries(source, queries)

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..core import as_text, show
 from . import names
-from .evidence import Hit, count, count_quotes, count_spans
+from .evidence import Count, Hit, count, count_quotes, count_spans
 from .label_keys import HOLDERS, LabelKeys, is_chunk
 from .mapping import Doubt, Field, Keys, Offer, with_samples
 from .names import has_name, is_against, rank_of
@@ -39,7 +39,7 @@ def _words_of_grades(query_ids: Sequence[str], values: Iterable[list[Any]]) -> l
     return words if (differ and max(map(len, words)) <= _SHORT) or words in _FLAGS else []
 
 
-def _ending(hit: Hit) -> tuple[str, str] | None:
+def _suffix(hit: Hit) -> tuple[str, str] | None:
     """What a result's id adds to its source, and the mark between the two: "usage" and "#" in a.md#usage."""
     doc, source = as_text(hit.id), as_text(hit.source)
     match = doc.startswith(source) and re.fullmatch(r"(\W+|_)(.+)", doc[len(source) :])
@@ -47,20 +47,20 @@ def _ending(hit: Hit) -> tuple[str, str] | None:
 
 
 class LeftKeys:
-    """`items` are each record's labels. `places` tells where each object among those has its values in `inner`."""
+    """`items` are each record's labels. `indices` has, by its id(), the place of each object's values in `inner`."""
 
     def __init__(
-        self, keys: LabelKeys, query_ids: list[str], items: list[list[Any]], inner: Keys, places: dict[int, int]
+        self, keys: LabelKeys, query_ids: list[str], items: list[list[Any]], inner: Keys, indices: dict[int, int]
     ) -> None:
         self.keys = keys
         self.query_ids = query_ids
         self.items = items
         self.inner = inner
-        self.places = places
+        self.indices = indices
         self.roles = {**keys.roles, **inner.roles}
 
     def refuse(self) -> None:
-        """Raise the first doubt. What the user has stated is not questioned."""
+    """`items` are the labels of each record. `indices` has the row in `inner` of each object, by its id()."""
         keys = self.keys
         is_stated = keys.options.match == "passages" or keys.is_stated(*HOLDERS) or self.inner.is_stated("doc_id")
         rules = [self._grades, self._parts_of_ids]
@@ -76,8 +76,8 @@ class LeftKeys:
 
     def _within(self, key: str) -> list[list[Any]]:
         """For each record, what the objects of its labels hold under a key."""
-        values, places = self.inner[key], self.places
-        return [[values[places[id(item)]] for item in items if id(item) in places] for items in self.items]
+        values, indices = self.inner[key], self.indices
+        return [[values[indices[id(item)]] for item in items if id(item) in indices] for items in self.items]
 
     def _beside(self, key: str) -> list[list[Any]]:
         """For each record, what a key holds for each of its labels; nothing, unless it always has one for each."""
@@ -102,7 +102,7 @@ class LeftKeys:
         return list(map(set, map(leaves, self._within(named_by)) if named_by else self.keys.ids(self.keys.key)))
 
     @cached_property
-    def _near(self) -> list[list[Hit]]:
+    def _from_labelled_files(self) -> list[list[Hit]]:
         return self.keys.returned.from_files(self._own)
 
     def _in_records(self) -> Iterator[Doubt]:
@@ -125,8 +125,9 @@ class LeftKeys:
                 yield self._doubt(key, "the labels, or a tier of them", *offers)
             if keys.returned.as_ids(values).shows():
                 yield self._doubt(key, "the labels", *keys.as_labels([key], ["relevance"]))
-            quoting = list(keys.as_labels([key], ["passages"])) if is_file else []
-            yield from self._narrowing(key, keys.texts(key), _SOME, ("relevance", keys.key), quoting)
+            yield from self._narrowing(key, keys.texts(key), "relevance", keys.key)
+            if is_file and self._quotes(keys.texts(key)).shows():
+                yield self._doubt(key, "the labels, as passages", *keys.as_labels([key], ["passages"]))
 
     def _in_objects(self) -> Iterator[Doubt]:
         """The same within the labels' objects. What stands there is about the label, so any sign of it will do."""
@@ -137,34 +138,35 @@ class LeftKeys:
             if not is_against(key) and self._meets_ids(map(set.difference, map(set, values), self._own)):
                 offers = keys.offers([key], "doc_id", "alternates")
                 yield self._doubt(key, "the labels' ids, or stand-ins for them", *offers)
-            offer = keys.stated.offer("passages", keys.key) + keys.stated.offer("text", key)
-            is_file = roles.keys() - {"grade"} == {"source"} and not keys.options.match
-            quoting = [offer, (*offer, "--any-of")][: 1 + (max(map(len, values)) > 1)] if is_file else []
-            yield from self._narrowing(key, values, 0, ("doc_id", str(named_by)), quoting)
+            yield from self._narrowing(key, values, "doc_id", str(named_by))
+            if roles.keys() - {"grade"} == {"source"} and not keys.options.match and self._quotes(values).shows(0):
+                offer = keys.stated.offer("passages", keys.key) + keys.stated.offer("text", key)
+                any_of = [(*offer, "--any-of")] if max(map(len, values)) > 1 else []
+                yield self._doubt(key, "the labels, as passages", offer, *any_of)
 
-    def _narrowing(
-        self, key: str, values: list[list[str]], share: float, file: tuple[str, str], quoting: Sequence[Offer]
-    ) -> Iterator[Doubt]:
-        """A key that tells apart the results from a labelled file: by their ids, their pages or their words.
+    def _narrowing(self, key: str, values: list[list[str]], role: str, file: str) -> Iterator[Doubt]:
+        """A key that tells apart the results from a labelled file, by the end of their ids or by their pages or lines.
 
-        `file` is the role and the key of that file's name. Words count only if there are offers for `quoting`
-        them, and then in that `share` of the queries.
+        The key `file`, which has that `role`, holds the file's name.
         """
-        keys, near = self.keys, self._near
-        joints = [dict(filter(None, map(_ending, hits))) for hits in near]
-        known = {ending: joint for each in joints for ending, joint in each.items()}
-        found = [text for row, own in zip(values, joints) for text in row if text in (own if share else known)]
-        if not all(map(str.isdecimal, found)) or count(values, [set(each) or None for each in joints]).shows():
-            role, name = file
-            yield self._doubt(key, "part of the id", keys.stated.offer(role, f"{{{name}}}{known[found[0]]}{{{key}}}"))
-        if self.roles.keys().isdisjoint(names.SPANS) and not is_chunk(file[1]):
-            for role in ("pages", "lines"):
-                if count_spans(values, (map(attrgetter(role), hits) for hits in near)).shows(_SOME):
-                    yield self._doubt(key, f"their {role}", *keys.offers([key], role))
-        if quoting:
-            texts = [keys.evidence.texts_of(hits) or None for hits in near]
-            if count_quotes(values, texts, in_doubt=True).shows(share):
-                yield self._doubt(key, "the labels, as passages", *quoting)
+        keys, near = self.keys, self._from_labelled_files
+        suffixes = [dict(filter(None, map(_suffix, hits))) for hits in near]
+        marks = {suffix: mark for each in suffixes for suffix, mark in each.items()}
+        found = [text for row in values for text in row if text in marks]
+        met = count(values, [set(each) or None for each in suffixes])
+        is_word = not all(map(str.isdecimal, found)) and (met.own or key in self.inner.columns)
+        if is_word or (met.shows(_SOME) and met.is_telling):
+            yield self._doubt(key, "part of the id", keys.stated.offer(role, f"{{{file}}}{marks[found[0]]}{{{key}}}"))
+        if self.roles.keys().isdisjoint(names.SPANS) and not is_chunk(file):
+            for unit, patterns in names.NEAR_SPANS.items():
+                met = count_spans(values, (map(attrgetter(unit), hits) for hits in near))
+                is_named = met.total and rank_of(key, patterns) is not None
+                if is_named or (met.is_telling and met.own >= _SOME * met.total):
+                    yield self._doubt(key, f"their {unit}", *keys.offers([key], unit))
+
+    def _quotes(self, values: list[list[str]]) -> Count:
+        texts = [self.keys.evidence.texts_of(hits) or None for hits in self._from_labelled_files]
+        return count_quotes(values, texts, in_doubt=True)
 
     # -- A grade, or a part of the id --
 

@@ -243,6 +243,7 @@ def roles_of(
 
 def only_key(source: Source, stated: Stated, role: str, keys: Sequence[str], columns: Columns) -> str:
     """The one key of a role. Several are one if no record has two with different values."""
+    keys = [key for key in keys if key.rpartition(".")[0] not in keys]  # expected.source lies within expected
     rows = zip(*(columns[key] for key in keys)) if len(keys) > 1 else ()
     if any(len({as_text(value) for value in row if parsed(value) is not None}) > 1 for row in rows):
         cause = f"{source.path}: {role} could be any of {with_samples(columns, keys)}"

@@ -24,7 +24,7 @@ NATIVE = {
     "docs": '{"doc_id": "a.md", "text": "Because."}',
 }
 
-_DOC_ID = "doc_id docno document_id corpus_id passage_id pid 文档id"
+IDS = "doc_id docno document_id corpus_id passage_id pid 文档id"
 _SOURCE = "source | file_name file source_file doc_name document_name | file_path | path | url uri"
 _GRADE = "grade relevance relevant is_relevant rel label judgment rating 相关性 等级 | score"
 SPANS = {
@@ -35,6 +35,8 @@ SPANS = {
     "end_line": "end_line line_end",
     "lines": "line line_range",
 }
+# Such a key beside a file is not read, but asked about, since a poor run has too few of its pages to show what it is.
+NEAR_SPANS = {"pages": "*_page *_pages page_* *页码", "lines": "*_line *_lines line_* *行号"}
 
 QUERY = {
     "query_id": "query_id qid question_id case_id topic_id 查询id 问题id | id",
@@ -51,14 +53,14 @@ LABELS = {
     "any_of": "expected_any",
     "alternates": "also_accept",
     "forbidden": "forbidden forbidden_path must_not_return",
-    "doc_id": f"{_DOC_ID} | source_file source file path doc document",
+    "doc_id": f"{IDS} | source_file source file path doc document",
 }
 BESIDE = {"grade": _GRADE, **SPANS}
 # An object in a list of labels.
 LABEL = {
     "any_of": "any_of",
     "alternates": "also_accept",
-    "doc_id": f"chunk_id | {_DOC_ID} | id",
+    "doc_id": f"chunk_id | {IDS} | id",
     "source": f"{_SOURCE} | doc document",
     "text": "text content contents excerpt quote passage",
     **BESIDE,
@@ -89,7 +91,7 @@ RESULT = {
     "| score similarity 分数 得分 | relevance",
     "distance": "_distance | distance dist 距离",
 }
-ROW = {**RESULT, "doc_id": f"{_DOC_ID} | chunk_id | path doc document", "rank": "rank position 排名"}
+ROW = {**RESULT, "doc_id": f"{IDS} | chunk_id | path doc document", "rank": "rank position 排名"}
 
 
 class Library(NamedTuple):

@@ -43,11 +43,11 @@ class Kept(NamedTuple):
     path: str = ""
 
 
-class Records(NamedTuple):
+class Parsed(NamedTuple):
     format: str
     items: Iterable[tuple[int, Json]]  # (line, record); or (index, record), where Source.line_of finds the line
     part: str = ""  # what is left of FILE#PART, to be found in the records
-    is_native: bool = False  # the syntax itself has made native records
+    is_columns: bool = False  # without a header, so that there are no keys to settle
 
 
 def split_part(path: str) -> tuple[str, str]:
@@ -96,7 +96,7 @@ def origin_of(source: Source, given: Any, syntax: str, reading: Reading) -> Orig
 
 def records_of(
     source: Source, given: Any, kind: str, order: Order, queries: Container[str] = (), labels_are_optional: bool = False
-) -> Records:
+) -> Parsed:
     """`kind` is labels, run, queries or docs. `queries` are the labels', which show where a run's data lies."""
     if not path_of(given):
         return _from_data(source, "Python data", given.content, kind, "", queries)
@@ -106,7 +106,7 @@ def records_of(
     first = head[0][1].strip()
     if re.match(r'\{|\[\s*($|[\[\]{"\d])|/\*', first):
         if _is_json_lines(head):
-            return Records("JSONL", _json_lines(source, kind), part)
+            return Parsed("JSONL", _json_lines(source, kind), part)
         if not is_named_yaml:
             return _from_json(source, kind, part, queries)
     if is_named_yaml or _is_yaml(head):
@@ -114,24 +114,24 @@ def records_of(
     header = tables.find_header(head, kind)
     may_be_markdown = file.lower().endswith(".md") or any("|" in line for _, line in head)
     if may_be_markdown and (names := tables.find_markdown(source, header)):
-        return Records("Markdown table", tables.markdown_rows(source, names), part)
+        return Parsed("Markdown table", tables.markdown_rows(source, names), part)
     has_tabs = any("\t" in line.strip() for _, line in head)
     could_be_log = kind == "queries" or (
         labels_are_optional and not any(columns.layout_of(line, kind) for _, line in head)
     )
     if header and not (could_be_log and not has_tabs and not _names_a_question(head, header)):
         order.thousands = "" if header.separator == ";" else ","
-        return Records("TSV" if header.separator == "\t" else "CSV", tables.rows(source, head, header), part)
+        return Parsed("TSV" if header.separator == "\t" else "CSV", tables.rows(source, head, header), part)
     if part:
         source.refuse(0, "only JSON, YAML and tables have parts", "leave out what follows the #")
     if could_be_log and not has_tabs:
-        return Records("a list of questions", _questions(source))
+        return Parsed("a list of questions", _questions(source))
     if kind in ("queries", "docs") or could_be_log:
-        return Records("TSV", columns.text_records(source, head, "docs" if kind == "docs" else "queries"))
+        return Parsed("TSV", columns.text_records(source, head, "docs" if kind == "docs" else "queries"))
     layout, start = columns.find_layout(source, head, kind)
     if kind == "labels":
-        return Records(layout.name, columns.label_records(source, layout, start), is_native=True)
-    return Records(layout.name, columns.run_records(source, layout, start, order), is_native=True)
+        return Parsed(layout.name, columns.label_records(source, layout, start), is_columns=True)
+    return Parsed(layout.name, columns.run_records(source, layout, start, order), is_columns=True)
 
 
 def _head(source: Source) -> Lines:
@@ -171,9 +171,9 @@ def _objects(source: Source, values: Iterable[tuple[int, Any]], kind: str) -> It
         yield line, value
 
 
-def _from_data(source: Source, name: str, data: Any, kind: str, part: str, queries: Container[str]) -> Records:
+def _from_data(source: Source, name: str, data: Any, kind: str, part: str, queries: Container[str]) -> Parsed:
     records, _, part = shapes.records_in(source, data, kind, part, queries)
-    return Records(name, _objects(source, enumerate(records, 1), kind), part)
+    return Parsed(name, _objects(source, enumerate(records, 1), kind), part)
 
 
 def _is_json_lines(head: Lines) -> bool:
@@ -234,7 +234,7 @@ def _faulty_line(text: str) -> int:
     return text.count("\n", 0, at) + 1
 
 
-def _from_json(source: Source, kind: str, part: str, queries: Container[str]) -> Records:
+def _from_json(source: Source, kind: str, part: str, queries: Container[str]) -> Parsed:
     text = source.text()
     if any(mark in text for mark in ("#", "//", "```")):  # many times quicker than the pattern
         text, comments = _COMMENT.subn("", text)
@@ -246,7 +246,7 @@ def _from_json(source: Source, kind: str, part: str, queries: Container[str]) ->
         source.refuse(getattr(error, "lineno", 0) or _faulty_line(text), *json_trouble(error))
     records, path, part = shapes.records_in(source, data, kind, part, queries)
     source.line_of = partial(_line_in, text, path)
-    return Records("JSON", _objects(source, enumerate(records, 1), kind), part)
+    return Parsed("JSON", _objects(source, enumerate(records, 1), kind), part)
 
 
 def _is_yaml(head: Lines) -> bool:
@@ -274,7 +274,7 @@ def load_yaml(source: Source) -> tuple[Any, Any]:
         source.refuse(error.line, error.cause, error.fix)
 
 
-def _from_yaml(source: Source, kind: str, part: str, queries: Container[str]) -> Records:
+def _from_yaml(source: Source, kind: str, part: str, queries: Container[str]) -> Parsed:
     data, line_of = load_yaml(source)
     source.id_types = (str, int, float, bool)  # the id 1.1 needs no quotes there
     records, _, part = shapes.records_in(source, data, kind, part, queries)
@@ -283,7 +283,7 @@ def _from_yaml(source: Source, kind: str, part: str, queries: Container[str]) ->
         inner = record.values() if type(record) is dict else ()
         return int(line_of(record) or max(map(line_of, inner), default=0))
 
-    return Records("YAML", _objects(source, ((line(record), record) for record in records), kind), part)
+    return Parsed("YAML", _objects(source, ((line(record), record) for record in records), kind), part)
 
 
 def require_queries(source: Source, found: object) -> None:

@@ -108,7 +108,8 @@ class Rows:
             for each in filter(is_error, given) if role == "error" else given:
                 if shared.setdefault(role, each) != each:
                     cause = f"query {show(query)} has two values of {role}, {show(shared[role])} and {show(each)}"
-                    self.source.problem(line, cause, "give one value for each query, on any or all of its rows")
+                    fix = f"give one value for each query, on any or all of its rows; or pass --field ignore={key}"
+                    self.source.problem(line, cause, fix)
                     break
         return shared
 

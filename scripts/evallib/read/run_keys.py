@@ -31,7 +31,7 @@ def lead_of(roles: Container[str]) -> str:
 def _is_list(key: str, value: Any, stated: Stated) -> bool:
     """A list may also be a map of scores, or the text of a cell."""
     if type(value) is str:
-        is_named = stated.key("doc_ids", [key]) or rank_of(key, RUN["doc_ids"]) in (0, 1)
+        is_named = stated.key("doc_ids", [key]) or rank_of(key, RUN["doc_ids"]) in (0, 1) or key == "sources"
         return bool(is_named) or type(parsed(value)) is list
     if type(value) is dict:
         return key == "doc_ids" or (is_map_of_numbers(value) and "." not in key)
@@ -142,6 +142,7 @@ class RunKeys:
         keys.roles = {role: found[0] for role, found in claims.items()}
         left = [key for key in keys.left() if not has_containers(keys[key])]
         holding = self._holding(keys, left + ["document"] * (keys.roles.get("text") == "document"), self.known.ids)
+        holding = [key for key in holding if not all(map(str.isdecimal, leaves(keys[key])))] or holding  # not by chance
         if len(holding) == 1:
             self._pin("doc_id", holding[0])
         elif holding or not claims.keys() & {"text", "pages"}:

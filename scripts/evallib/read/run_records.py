@@ -73,11 +73,14 @@ class RunRecords:
                 "doc_ids": docs,
             }
         if type(items) is str:
-            items = pieces(items, separators_in([items], self.run.known.ids))
+            separators = separators_in([items], self.run.known.ids)
+            items = pieces(items, separators)
+            cells = {key: parsed(flat[key]) for key in LISTS.values() if key in flat}  # those beside it are split alike
+            flat.update((key, pieces(cell, separators)) for key, cell in cells.items() if type(cell) is str)
         if type(items) is not list or not items:
             return {**native, "doc_ids": items or []}
         results = self.run.lists.columns({**flat, lead: items}, lead, role)
         lists = self.run.lists.read(results, self.run.order, line, query) or {"doc_ids": items}
         # A native list of another length than the results is passed on, for the judge to refuse if it is needed.
-        uneven = {key: record[key] for key in LISTS.values() if type(record.get(key)) is list and key != lead}
+        uneven = {key: flat[key] for key in LISTS.values() if type(flat.get(key)) is list and key != lead}
         return {**native, **uneven, **lists, "columns": results}

@@ -42,7 +42,7 @@ class RunFile:
 
     def records(self) -> Records:
         items, part = iter(self._found.items), self._found.part
-        if self._found.is_native or not (first := next(items, None)):
+        if self._found.is_columns or not (first := next(items, None)):
             return items
         self.keys = set(first[1])
         items = chain([first], items)

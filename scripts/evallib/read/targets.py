@@ -12,7 +12,7 @@ from .grades import Grades
 from .mapping import Doubt, Field
 from .places import Place, Target, any_of, spans_of, written_span
 from .text import squeeze
-from .values import SURE_SEPARATORS, listed, parsed, pieces
+from .values import COMMAS, listed, parsed, pieces
 
 _EXAMPLE = 'write an id, or an object such as {"source": "kettle.pdf", "pages": [4, 5]}'
 _NESTING = {role: names.LABEL[role] for role in ("any_of", "alternates")}
@@ -23,6 +23,11 @@ class Id(str):
     """A cell that is one id, however it looks."""
 
 
+def could_be_id(value: Any) -> bool:
+    """Whether a cell may be one id, as "[slug]" may, though it looks like a list."""
+    return type(value) is str and not re.search("[,;'\"]", value)
+
+
 def is_map(value: Any) -> bool:
     """Whether a value maps ids to grades, rather than describe one label."""
     if type(value) is not dict:
@@ -31,7 +36,7 @@ def is_map(value: Any) -> bool:
 
 
 def items_in(value: Any) -> list[Any]:
-    """The labels under one key. A map stands for an object for each of its ids."""
+    """The labels under one key. A map gives a tuple of an id and its grade for each."""
     if type(value) is Id:
         return [str(value)]
     value = parsed(value)
@@ -57,7 +62,7 @@ def beside(value: Any, items: Sequence[Any]) -> list[Any]:
         docs = [item[0] if type(item) is tuple else item for item in items]
         found = [value.get(str(doc)) for doc in docs]
         return found if any(each is not None for each in found) else []
-    values = pieces(value, SURE_SEPARATORS) if type(value) is str and len(items) > 1 else listed(value)
+    values = pieces(value, COMMAS) if type(value) is str and len(items) > 1 else listed(value)
     return values if len(values) == len(items) else []
 
 
@@ -130,14 +135,12 @@ class TargetReader:
         return [with_alternates(Target(self._places(role, values), grade), others)]
 
     def _places(self, role: str, values: Json) -> tuple[Place, ...]:
-        """An id is narrower than a file, and pages or lines decide before a text."""
+        """An id comes before its file, and pages or lines decide before a text."""
         doc, file, text = (values.get(key) for key in ("doc_id", "source", "text"))
         name = file if role == "passages" or doc is None or (role == "targets" and file) else doc
         name = self.source.identifier(self.line, "a label", name).strip() if name is not None else ""
         pages = self._spans("pages", written_span(values, "page"), pair_is_range=False)
         lines = self._spans("lines", written_span(values, "line"), pair_is_range=True)
-        if doc is not None and file is not None and role == "relevance":
-            pages = lines = ()
         by_text = self.options.match == "passages" or role != "relevance" or not name or pages or lines
         if text is not None and by_text and not (type(text) in (str, int) and squeeze(str(text))):
             self._refuse(f"a passage is {show(text)}", "give one text; for several, use any_of")

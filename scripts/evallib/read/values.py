@@ -106,13 +106,14 @@ def pieces(text: str, separators: re.Pattern[str]) -> list[str]:
 
 
 def separators_in(cells: Sequence[str], known: Container[str]) -> re.Pattern[str]:
-    """What separates the ids in these cells. A comma or a space does if the parts are known, and the whole is not."""
-    unknown = [cell for cell in cells if cell not in known]
+    """What separates the ids in these cells. A comma or a space does if the parts are known as often as the whole."""
     for separators, enough in ((COMMAS, any), (SPACES, all)):
-        for cell in unknown:
-            parts = pieces(cell, separators)
-            if len(parts) > len(pieces(cell, SURE_SEPARATORS)) and enough(part in known for part in parts):
-                return separators
+        joined = [cell for cell in cells if len(pieces(cell, separators)) > len(pieces(cell, SURE_SEPARATORS))]
+        proofs = sum(
+            cell not in known and enough(part in known for part in pieces(cell, separators)) for cell in joined
+        )
+        if proofs >= max(1, sum(cell in known for cell in joined)):
+            return separators
     return SURE_SEPARATORS
 
 
