@@ -60,7 +60,7 @@ class LeftKeys:
         self.roles = {**keys.roles, **inner.roles}
 
     def refuse(self) -> None:
-    """`items` are the labels of each record. `indices` has the row in `inner` of each object, by its id()."""
+        """Raise the first doubt, whose offers lead to the next. What the user has stated is not questioned."""
         keys = self.keys
         is_stated = keys.options.match == "passages" or keys.is_stated(*HOLDERS) or self.inner.is_stated("doc_id")
         rules = [self._grades, self._parts_of_ids]
