@@ -191,13 +191,14 @@ def cover(found: Survey, believed: Iterable[Ruling], chosen: Sequence[int]) -> C
                 found_at[column] = rank
         useful[rank - 1] = _length(_union(fresh), found.returned[rank - 1])
     ranges = [piece[1:] for piece in pieces]
+    totals = _running(covered)
     return Cover(
         total=sum(lengths),
         found=tuple(found_at),
         counts=tuple(counts),
         lengths=tuple(lengths),
-        covered=_running(covered),
-        useful=_running(useful),
+        covered=totals,
+        useful=totals if useful == covered else _running(useful),
         returned=found.returned,
         raw=found.raw,
         # The whole chunk is matched and then cut, so that no floor applies at the cut.
