@@ -91,6 +91,11 @@ class OfferTest(ReadingCase):
         labels[0]["also"] = ["x.md"]
         self.assertRefused(labels, RESULTS, "relevance=also (1 of 3 queries meet a label)")
 
+    def test_ignoring_a_key_is_offered_however_many_other_offers_work(self):
+        labels = per_query(lambda q: {"expected": list(RELEVANT[q]), "tags": ["z.md", "vinegar"]})
+        run = per_query(lambda q: {"doc_ids": RESULTS[q], "texts": ["Use vinegar."] * 3})
+        self.assertOffers(labels, run, {"--field ignore=tags": BINARY})
+
     def test_several_ids_in_one_label(self):
         labels = per_query(lambda q: {"expected": [{"chunk_ids": list(RELEVANT[q]), "quote": "So it is."}]})
         self.assertOffers(labels, RESULTS, {"--field labels:any_of=chunk_ids": (SECOND + 1 / 2 + 1) / 3})

@@ -206,6 +206,11 @@ class DataTest(ReadingCase):
         run = [{"query": "why", "results": [7, 8, 1]}, {"query": "how", "results": [8, 7, 9]}]
         self.assertOffers("row,question,gold\n1,why,7\n2,how,8\n", run, {"--field relevance=gold": 1})
 
+    def test_numbers_that_every_list_has_are_a_rival_to_words(self):
+        labels = per_query(lambda q: {"gold": 7, "topic": QUOTES[q]})
+        run = [{"query_id": each["query_id"], "doc_ids": [7, 8], "texts": each["texts"]} for each in CHUNKS]
+        self.assertOffers(labels, run, {"--field relevance=gold": 1, "--field passages=topic": SECOND})
+
     def test_the_query_id_is_the_key_that_has_most_of_the_runs(self):
         labels = "序号,问题,期望文档,难度\n1,甲,a.md,1\n2,乙,b.md,2\n3,丙,c.md,2\n"
         self.assertScores(labels, {1: ["a.md"], 2: ["b.md"], 3: ["x.md", "c.md"]}, (2 + SECOND) / 3)

@@ -75,6 +75,8 @@ class Trials:
         later = []
         for offer in offers:
             flags = (*before, *offer)
+            if len(re.findall(r"\b(?:relevance|passages)=", " ".join(flags))) > 1:  # one key holds the labels
+                continue
             self._left -= 1
             if self._left < 0:
                 return
@@ -87,7 +89,7 @@ class Trials:
             except ValueError:  # the flag was given already
                 continue
         for more, flags in later if depth > 1 else ():
-            yield from islice(self.outcomes(more, flags, depth - 1), 2)
+            yield from islice(self.outcomes(more, flags, depth - 1), 3)
 
     def refusal(self, doubt: Doubt) -> InputError:
         """The doubt, with its offers that work. Those that meet no label, or ignore a key, come last."""
@@ -95,4 +97,5 @@ class Trials:
         found = sorted(filter(_is_worth_showing, tried), key=lambda each: (not each.met, "ignore=" in str(each)))
         if self._errors and not (found or doubt.otherwise):  # something else must be mended first
             return self._errors[0]
-        return InputError(doubt.worded(map(str, found[:_SHOWN])))
+        plainest = sorted(found, key=lambda each: -str(each).count("ignore="))[:1]  # that way out is never cut off
+        return InputError(doubt.worded(map(str, dict.fromkeys(found[:_SHOWN] + plainest))))

@@ -213,7 +213,7 @@ class LabelKeys(Keys):
                 if (is_often := is_often or sum(map(bool, found)) >= _OFTEN * len(found)) or met.own:
                     holding[key] = is_often
             elif is_often or (any(found) and [key] == self.claims.get("doc_id")):
-                numeric[key] = is_often and met.own > 2 * met.other
+                numeric[key] = is_often and (met.own > 2 * met.other or met.is_telling)
         return {**holding, **dict.fromkeys(numeric if any(numeric.values()) else (), True)}
 
     def as_labels(self, keys: Iterable[str], roles: Sequence[str] = ("relevance", "passages")) -> Iterator[Offer]:
@@ -283,11 +283,15 @@ class LabelKeys(Keys):
         self.roles.pop("any_of", None)
         keys = self.candidates()
         quoted = list(filter(self.is_quoted, keys))
-        if len(quoted) == 1:
+        # In a small corpus, numbers are ids no more often than chance has it, and may be the labels all the same.
+        counts = {key: self.returned.as_ids(self.ids(key)) for key in keys if quoted and not self.options.match}
+        rivals = [key for key, met in counts.items() if 2 * met.own > met.total and self._could_be_labels(key)]
+        if len(quoted) == 1 and not rivals:
             self.take(passages=quoted)
             return
         if quoted:
-            raise self.doubt(cause, self.as_labels(quoted, ["passages"]), "labels")
+            offers = [*self.as_labels(rivals, ["relevance"]), *self.as_labels(quoted, ["passages"])]
+            raise self.doubt(cause, offers, "labels")
         if self.evidence.is_empty:
             cause += ", and there are no results to tell by"
         if "query" in self.roles and self.roles.get("query_id") == "id" and self.evidence.held(leaves(self["id"])):
