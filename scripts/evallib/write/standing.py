@@ -127,7 +127,7 @@ class Standings:
         self._documents = dict(ChainMap(*map(dict, self._known.documents.values())))  # of any run
         self._reach = reach
         self._words = cache(lambda template, **values: unmarked(say(template, **values)))
-        self._badge_of = cache(self._badge)
+        self._notes = cache(lambda mark, *rest: self.pool.add(Notes(*self._badge(mark), *rest)))  # few differ
         # Two chunkings give one id to other texts.
         overlaps = (comparison.get("overlap", {}) for comparison in evaluation.data["comparisons"].values())
         self._by_text = bool(evaluation.labels.targets) or any(each.get("by") == "text" for each in overlaps)
@@ -202,9 +202,8 @@ class Standings:
                 end = say("{metric} counts down to here.", metric=metric)
             forbidden = say("The labels forbid {name}.", name=rules[rank]) if rank in rules else ""
             pieces = _pieces(text, highlighted(text.removesuffix("…"), matches) if matches else (), counted)
-            notes = Notes(*self._badge_of(mark), forbidden, rank <= last, end, pieces)
             name = "" if text and name.startswith("text:") else name
-            yield Result(name, identity, self.pool.add(text), self.pool.add(notes))
+            yield Result(name, identity, self.pool.add(text), self._notes(mark, forbidden, rank <= last, end, pieces))
 
     def _keys(self, answer: Answer, shown: Sequence[tuple[str, str]]) -> Sequence[str]:
         """What tells a list's results from one another, as far down as that is known."""
