@@ -7,6 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+import common  # noqa: F401  (it makes evallib importable)
 from evallib.stats.fusion import WINDOW, Ranked
 
 Table = dict[str, dict[str, float]]  # by query and document: a grade or a score
