@@ -4,6 +4,7 @@ import tracemalloc
 from unittest import mock
 
 from evallib.analyses import excerpts
+from evallib.read.texts import Packed
 from evaluate import evaluate
 from test_support import Case, jsonl
 
@@ -69,3 +70,8 @@ class ExcerptTest(Case):
             ):
                 self.assertIn(SENTENCE, evaluate(labels, {"old": OLD, "new": NEW}, docs=CORPUS).to_markdown())
             self.assertEqual(each.call_count, passes, limits)
+
+    def test_packed_texts_are_the_texts(self):
+        texts = ["", "ÿ船…", "half a pair \ud83d", "\0\n", ""]
+        packed = Packed(texts)
+        self.assertEqual((list(packed), len(packed), packed[1], packed[:2]), (texts, 5, "ÿ船…", texts[:2]))
