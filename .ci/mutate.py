@@ -47,11 +47,11 @@ LOGIC = {
     "evallib/stats/sampling.py": [
         ("(len(family) - done) * p", "p"),
         ("(1 + sum(abs(draw)", "(0 + sum(abs(draw)"),
-        ("MIN_UNITS = 6", "MIN_UNITS = 5"),
     ],
+    "evallib/stats/__init__.py": [("MIN_UNITS = 6", "MIN_UNITS = 5")],
     "evallib/stats/label_range.py": [
-        ("accumulate(tables[-1], max)", "tables[-1]"),
-        ("sums if ratio < 0 else rising", "rising"),
+        ("if ratio < 0:", "if False:"),
+        ("if ratio < 0:", "if True:"),
     ],
     "evallib/match/measures.py": [
         ("min(misses, relevant) / most", "misses / most"),
@@ -81,10 +81,10 @@ LOGIC = {
     "evallib/read/names.py": [("return bool(_AGAINST.search(_words(key)))", "return False")],
     "evallib/read/left_keys.py": [("_MOST_GRADES = 5", "_MOST_GRADES = 1")],
     "evallib/match/rivals.py": [("if meets_none:", "if False:"), ("late > 3 * early and ", "False and ")],
-    "evallib/gate/history.py": [("line[night][0] < start - TIE", "line[night][0] <= start")],
+    "evallib/gate/history.py": [("line[night] < start - TIE", "line[night] <= start")],
     "evallib/gate/drops.py": [
-        ("if breaks(figures.comparable):", "if breaks(figures.on_all):"),
-        ("return True, breaks(figures.worst)", "return True, True"),
+        ("if breaks(comparable):", "if breaks(on_all):"),
+        ("return True, breaks(worst)", "return True, True"),
     ],
     "evallib/analyses/headroom.py": [
         ("if rank <= depth", "if rank < depth"),
@@ -103,7 +103,7 @@ LOGIC = {
     ],
     "evallib/stats/ranking.py": [
         ("ALPHA / rivals", "ALPHA"),
-        ("one[_first_best(other)], other[_first_best(one)]", "one[_first_best(one)], other[_first_best(other)]"),
+        ("one[first_best(other)], other[first_best(one)]", "one[first_best(one)], other[first_best(other)]"),
     ],
     "evallib/stats/audit.py": [
         ("fitted[pair]) / chance", "fitted[pair])"),
