@@ -7,7 +7,7 @@ from itertools import zip_longest
 from operator import itemgetter
 
 from ..core import DETAILED, Block, Evaluation, Finding, Heading, Json, Message, Run, Table, Voice, Wording
-from ..read.documents import for_run, read
+from ..read import documents
 from ..read.texts import LONG, SHORT, cut
 
 _PERSISTENCE = 0.9
@@ -43,16 +43,16 @@ def rbo(old: Sequence[str], new: Sequence[str]) -> float:
 def _texts(evaluation: Evaluation) -> dict[str, dict[str, str]]:
     """By run and id, the texts of the top results. One --docs for all runs is not read: it gives an id one text."""
     options, runs = evaluation.options, evaluation.runs
-    has_own_docs = len({id(for_run(options, name)) for name in runs}) > 1
+    has_own_docs = len({id(documents.for_run(options, name)) for name in runs}) > 1
     texts: dict[str, dict[str, str]] = {name: {} for name in runs}
     for name, run in runs.items():
         own = [(doc, text) for answer in run.answers.values() for doc, text in zip(answer.top, answer.texts) if text]
         if len({(doc, cut(text, SHORT)) for doc, text in own}) == len(dict(own)):  # else they are snippets
             texts[name].update(own)
-        if has_own_docs and (given := for_run(options, name)) is not None:
+        if has_own_docs and (given := documents.for_run(options, name)) is not None:
             wanted = {doc for answer in run.answers.values() for doc in answer.top}.difference(texts[name])
-            found = read(options, given, wanted, limit=LONG)
-            texts[name].update((doc, cut(document.text, LONG)) for doc, document in found.items())
+            for doc, document in documents.each(options, given, wanted):
+                texts[name].setdefault(doc, cut(document.text, LONG))
     return texts
 
 

@@ -156,14 +156,10 @@ def names(options: Options) -> Iterator[str]:
             yield from (name for doc, document in each(options, given) for name in (doc, document.source))
 
 
-def read(
-    options: Options, given: Any, wanted: Container[str], once: bool = False, limit: int | None = None
-) -> dict[str, Document]:
-    """The first document of each wanted id, cut to just over any `limit`."""
+def read(options: Options, given: Any, wanted: Container[str], once: bool = False) -> dict[str, Document]:
+    """The first document of each wanted id."""
     found: dict[str, Document] = {}
     for doc, document in each(options, given, wanted, once):
-        if limit:
-            document = document._replace(title=document.title[: limit + 1], text=document.text[: limit + 1])
         found.setdefault(doc, document)
     return found
 
