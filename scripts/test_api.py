@@ -82,6 +82,10 @@ class ApiTest(Case):
         ):
             self.assertEqual(self.essence(LABELS, run), expected, run)
 
+    def test_rows_need_not_be_grouped_by_query(self):
+        report = evaluate({"q": ["a"], "r": ["b"]}, {"run": [("q", "x", 9), ("r", "b", 5), ("q", "a", 1)]})
+        self.assertEqual(report.to_dict()["runs"]["run"]["mean"]["mrr@10"], (1 / 2 + 1) / 2)
+
     def test_bad_data(self):
         for runs, phrase in [
             ({"r": {"q1": {"a", "b"}}}, "r:1: "),

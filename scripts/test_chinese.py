@@ -17,7 +17,7 @@ TERMS = set(
     "report json eval runner label py merge depth order file field significance group since".split()
 )
 # The functions that take a sentence or a format's name, and as which argument.
-PLACES = {"say": 0, "self": 0, "tally": 0, "Message": 1, "Layout": 0, "Records": 0, "origin": 0, "_from_data": 1}
+PLACES = {"say": 0, "self": 0, "tally": 0, "Message": 1, "Layout": 0, "Parsed": 0, "origin": 0, "_from_data": 1}
 
 
 def templates():

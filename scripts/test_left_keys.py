@@ -1,6 +1,7 @@
 """A key without a role is refused where it could change the score, and is otherwise not read. All data is synthetic."""
 
 import json
+import math
 
 from test_support_reading import (
     BINARY,
@@ -167,6 +168,39 @@ class RunTest(ReadingCase):
             self.assertRefused(ONE, run, '"stage" names several runs', "a.run#dense", "a.run#bm25")
             self.assertScores(ONE, self.folder / "a.run#dense", 1)
         self.assertScores(ONE, "query_id,doc_id,rank,system\nq,a,2,wiki\nq,x,1,mail\n", SECOND)
+
+    def test_runs_that_are_named_by_numbers_or_by_a_source(self):
+        for key, names in (("size", (256, 512)), ("source", ("bm25", "dense"))):
+            run = f"query_id,doc_id,rank,{key}\nq,a,1,{{0}}\nq,x,2,{{0}}\nq,y,1,{{1}}\nq,a,2,{{1}}\n".format(*names)
+            self.assertRefused(ONE, run, f'"{key}" names several runs')
+            self.assertScores(ONE, self.folder / f"a.run#{names[1]}", SECOND)
+
+    def test_a_part_is_a_value_of_one_key_in_rows_or_records(self):
+        self.write("r.csv", ",query_id,doc_id,rank,run\n2,q,y,1,1\n3,q,x,1,2\n4,q,a,2,2\n")
+        self.assertScores(ONE, self.folder / "r.csv#2", SECOND)
+        self.write("r.csv", "query_id,doc_id,rank,run,chunk_no\nq,y,1,1,2\nq,x,1,2,0\nq,a,2,2,0\n")
+        self.assertOffers(ONE, self.folder / "r.csv#2", {"--field a:ignore=chunk_no": SECOND})
+        records = [
+            {"query_id": "q", "system": name, "doc_ids": docs} for name, docs in (("old", ["a"]), ("new", ["x", "a"]))
+        ]
+        self.write("r.json", json.dumps(records))
+        self.assertScores(ONE, self.folder / "r.json#new", SECOND)
+
+    def test_two_trec_runs_in_one_file(self):
+        run = "q Q0 x 1 12 bm25\nq Q0 y 2 9 bm25\nq Q0 a 1 0.9 dense\nq Q0 z 2 0.8 dense\n"
+        self.assertRefused(ONE, run, "start again")
+        self.assertScores(ONE, "q Q0 x 1 9 t\nq Q0 y 1 9 t\nq Q0 z 1 9 t\nq Q0 a 4 2 t\n", 1 / math.log2(5))
+
+    def test_ranks_that_a_reranker_left_behind_and_positions_that_number_no_list(self):
+        for rank, score, places in (("rank", "rerank_score", (2, 1, 3)), ("position", "score", (7, 0, 9))):
+            rows = [
+                {"query_id": "q", "doc_id": doc, rank: at, score: by}
+                for doc, at, by in zip("axy", places, (0.9, 0.2, 0.1))
+            ]
+            self.assertOffers(ONE, rows, {f"--field a:ignore={rank}": 1, f"--field a:rank={rank}": SECOND})
+
+    def test_a_column_of_grades_orders_no_run(self):
+        self.assertOffers(ONE, "query_id,doc_id,relevance\nq,x,0\nq,a,1\n", {"--order file": SECOND})
 
     def test_a_second_column_of_numbers_with_another_order(self):
         run = "query_id,doc_id,score,ce\nq,x,0.9,0.1\nq,a,0.2,0.8\n"

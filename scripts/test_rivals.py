@@ -66,6 +66,13 @@ class RivalTest(ReadingCase):
     def test_a_number_within_another_is_no_rival(self):
         self.assertScores({"q": ["17"]}, {"q": ["170"]}, 0)
 
+    def test_another_key_of_the_documents(self):
+        docs = self.write(
+            "docs.jsonl", '{"doc_id": "a.md", "chunk_id": "c1", "text": "Rinse it twice with vinegar."}\n'
+        )
+        result = self.evaluate([{"id": "q", "passages": [QUOTES["q1"]]}], {"q": ["c1"]}, flags=["--docs", docs])
+        self.assertError(result, "--field docs:doc_id=chunk_id (1 of 1 queries meet a label)")
+
     def test_otherwise_0_is_the_true_score(self):
         self.assertScores(RELEVANT, dict.fromkeys(RESULTS, ["z.md"]), 0)
         self.assertScores(RELEVANT, {"q1": ["part of a.md"], "q2": ["z.md"], "q3": ["z.md"]}, 0)

@@ -231,6 +231,14 @@ class DataTest(ReadingCase):
         labels = [{"id": "q", "expected": [{"doc_id": "a.pdf", "url": "/files/1", "page": 4}]}]
         self.assertScores(labels, [{"id": "q", "sources": ["a.pdf"] * 2, "pages": [9, 4]}], SECOND)
 
+    def test_a_list_as_numpy_or_sql_writes_it_into_a_cell(self):
+        for cell in ("[np.int64(11), np.int64(12)]", "[np.str_('11'), np.str_('12')]", "{11,12}", "{x,12}"):
+            self.assertScores({"q": ["12"]}, f'query_id,results\nq,"{cell}"\n', SECOND)
+
+    def test_the_query_id_of_a_run_beside_the_ids_and_texts_of_its_results(self):
+        self.assertScores({"q": ["a"]}, "case,id,text,rank\nq,x,Hello,1\nq,a,Bye,2\n", SECOND)
+        self.assertScores({"why": ["a"]}, "question,_id,_score\nwhy,x,9\nwhy,a,2\n", SECOND)
+
     def test_cells_beside_a_runs_cell_are_split_alike(self):
         self.assertScores({"q": ["b.md"]}, "query_id,doc_ids,sources\nq,c1;c2,a.md;b.md\n", SECOND)
 

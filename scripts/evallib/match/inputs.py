@@ -239,6 +239,8 @@ def _other_readings(inputs: Inputs, run: Run, options: Options) -> Iterator[Offe
     keys, stated = inputs.file.keys, inputs.file.reading.stated
     if options.docs:
         yield "--match", "ids"
+        unread = (key for given in options.docs.values() for key in documents.checked(options, given).unread)
+        yield from ((*Field("doc_id", key, "docs").offer, "--match", "ids") for key in unread)
     if not all(map(str.isdecimal, names_in(inputs.labels))):  # 170 contains 17
         yield "--match", "contains"
     if keys:
@@ -279,7 +281,8 @@ def _refuse_rivals(request: Request, inputs: Inputs, options: Options) -> None:
         under = f" under {show(inputs.file.key)}" if inputs.file.key else ""
         if better := [each.flags for each in tried if 2 * each.met >= each.queries > 0]:
             cause = f"{run.origin.path or run.name}: no result meets a label{under}, but many do in another reading"
-            raise Doubt(cause, better, "if the score is truly 0, pass --match ids")
+            is_open = ("--match", "ids") not in better
+            raise Doubt(cause, better, "if the score is truly 0, pass --match ids" if is_open else "")
 
 
 def read_inputs(options: Options, request: Request) -> Inputs:

@@ -78,7 +78,7 @@ class Judge:
             has_texts = "texts" in record or self.documents is not None
             if results and not has_texts and any(place.is_quote for place in places):
                 cause = f"{self.source.place(line)}: the labels quote text, and these results have none"
-                fix = 'give each record "texts", or pass --docs FILE with each result\'s id and text'
+                fix = "name their key with --field texts=KEY or text=KEY, or pass --docs FILE with their ids and texts"
                 raise Doubt(cause, [("--match", "ids")], fix)
             self.listings.add(query_id, results, places, has_texts)
         answer = self._answer_of(query, results, scores, repeats)

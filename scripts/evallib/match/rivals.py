@@ -32,8 +32,8 @@ def meets(run: Run) -> int:
 
 
 def _loose(name: str) -> str:
-    """A name without what spreadsheets, pandas, Windows and splitters change in one."""
-    return as_path(name.strip().removeprefix("'").casefold()).removesuffix(".0")
+    """A name without what spreadsheets, pandas, SQL, Windows and splitters change in one."""
+    return as_path(name.strip().strip("{}").removeprefix("'").casefold()).removesuffix(".0")
 
 
 def _forms(name: str, marks: str) -> list[str]:

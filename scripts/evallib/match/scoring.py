@@ -14,7 +14,7 @@ from ..read.order import Scattered
 from ..read.places import relative
 from ..read.progress import Progress
 from ..read.queries import is_other_question
-from ..read.records import origin_of
+from ..read.records import origin_of, path_of
 from ..read.runs import RunFile
 from ..read.target_names import needs
 from .judge import Judge, RetryByFiles
@@ -126,7 +126,12 @@ def _documents(given: Any, name: str, task: Task, is_scattered: bool) -> dict[st
     records = (record for _, record in RunFile(given, name, options, task.known, is_scattered).records())
     ids = (doc for record in records if _lacks_descriptions(record, keys) for doc in record["doc_ids"])
     wanted = {relative(as_text(doc), options.source_root) for doc in ids}
-    return documents.read(options, docs, wanted, once=True) if wanted else None
+    found = documents.read(options, docs, wanted, once=True) if wanted else None
+    if found == {} and "texts" in keys:
+        cause = f"{path_of(docs) or '--docs'} has none of the results of {name}, such as {show(min(wanted))}"
+        offers = (Field("doc_id", key, "docs").offer for key in documents.checked(options, docs).unread)
+        raise Doubt(cause, offers, "give the chunks that this run was made from, with --docs NAME=FILE")
+    return found
 
 
 def score(given: Any, name: str, task: Task) -> Scored:

@@ -160,10 +160,20 @@ def _stretches(source: Source, layout: Layout, start: int) -> Iterator[Stretch]:
             at = end
 
 
+def _start_again(ranks: list[str]) -> bool:
+    """Whether the top rank comes again further down. A list that ends at the rank of its length needs no search."""
+    if ranks[-1] == str(len(ranks) - (ranks[0] == "0")):
+        return False
+    return ranks[0] in ("0", "1") and ranks[0] in ranks[2:] and ranks[0] != ranks[1]
+
+
 def run_records(source: Source, layout: Layout, start: int, order: Order) -> Iterator[tuple[int, Json]]:
     """A TREC run goes by its scores, as in trec_eval."""
     wants_scores = order.options.wants_scores
     for query, line, docs, values, ranks in grouped(source, _stretches(source, layout, start), order.is_scattered):
+        if _start_again(ranks or values):
+            cause = f"the ranks of query {show(query)} start again, as if the file held several runs"
+            source.refuse(line, cause, "keep each run in a file of its own")
         record = {"query_id": query, "doc_ids": docs}
         if not ranks:
             order.by_rank(line, query, values, docs)

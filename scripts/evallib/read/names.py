@@ -88,7 +88,7 @@ RESULT = {
     **SPANS,
     "rank": "rank 排名",
     "score": "rerank_score relevance_score @search.reranker_score | _score @search.score _rankingScore "
-    "| score similarity 分数 得分 | relevance",
+    "| score similarity 分数 得分",
     "distance": "_distance | distance dist 距离",
 }
 ROW = {**RESULT, "doc_id": f"{IDS} | chunk_id | path doc document", "rank": "rank position 排名"}
@@ -109,12 +109,12 @@ LIBRARIES = {
     "FinanceBench": Library("evidence doc_name", {"passages": "evidence"}, "doc_name"),
     "FinanceBench's evidence": Library("evidence_text", {"text": "evidence_text", "pages": "evidence_page_num"}),
     "Elasticsearch's _rank_eval": Library("request ratings", {"relevance": "ratings"}),
-    "Elasticsearch": Library("_id _source", unread="_source.score _source.distance"),
+    "Elasticsearch": Library("_id _source", unread="_source.score _source.distance highlight"),
     "LanceDB": Library("_distance", unread="score"),
     "LlamaIndex's PyMuPDFReader": Library(
         "node.metadata.total_pages node.metadata.source", {"pages": "node.metadata.source"}
     ),
-    "Vespa": Library("relevance fields", unread="source"),
+    "Vespa": Library("relevance fields", unread="source", otherwise={"score": "relevance"}),
     "Weaviate": Library("uuid properties", otherwise={"doc_id": "uuid"}),
     "Milvus": Library("pk distance entity", otherwise={"doc_id": "pk"}),
     "usearch": Library("keys distances", {"doc_ids": "keys"}),

@@ -11,7 +11,7 @@ from operator import eq, gt, le, neg
 from typing import Any
 
 from ..core import MAX_RESULTS, Options, Source, show
-from .mapping import Doubt
+from .mapping import Doubt, Offer
 from .values import numbers
 
 Stretch = tuple[str, int, list[Any], list[Any], list[Any]]  # a query, its first line, and three columns of its rows
@@ -29,7 +29,7 @@ class Scattered(Exception):
 
 def grouped(source: Source, stretches: Iterable[Stretch], is_scattered: bool) -> Iterator[Stretch]:
     """Each query's stretches as one."""
-    if is_scattered:
+    if is_scattered and callable(source.opener):  # Python data is in memory already
         source.check_size()
     held: dict[str, Stretch] = {}
     done: set[str] = set()
@@ -86,6 +86,7 @@ class Order:
         self.is_scattered = is_scattered
         self.counts: defaultdict[str, int] = defaultdict(int)
         self.thousands = ","  # the marks that could separate thousands in this file
+        self.offers: list[Offer] = []  # beside --order, if its numbers seem to mean something else
         self._deepest = max(options.k)
 
     def _arrange(self, query: str, merits: list[float], docs: list[Any], *others: list[Any]) -> bool:
@@ -199,4 +200,4 @@ class Order:
             and 0 < disordered == counts["worst first"],
         }
         for cause in filter(causes.__getitem__, causes):
-            raise Doubt(f"{self.source.path}: {cause}", [("--order", "file"), ("--order", "score")])
+            raise Doubt(f"{self.source.path}: {cause}", [*self.offers, ("--order", "file"), ("--order", "score")])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..core import InputError, Json, Labels, Options, Query, Source, as_text, is_number, show
 from .labels import LabelFile
-from .mapping import column, find_key
+from .mapping import Doubt, column, find_key
 from .names import fold
 from .text import squeeze
 from .values import COMMAS, as_number, listed, numbers, parsed, pieces
@@ -58,7 +58,8 @@ def described(labels: Labels, listing: LabelFile) -> Labels:
     matched = _listed_ids(labels, listing)
     if queries and not matched:
         ours, theirs = (show(next(iter(each))) for each in (queries, listing.labels.queries))
-        raise InputError(f"{file}: no query in common: it has {theirs}, and the others {ours}. Fix: use the same ids.")
+        offers = (listing.reading.stated.offer("query_id", key) for key in listing.reading.unread)
+        raise Doubt(f"{file}: no query in common: it has {theirs}, and the others {ours}", offers, "use the same ids")
     for query_id, theirs in matched.items():
         other = listing.labels.queries[theirs]
         if is_other_question(query_id, queries[query_id].query, other.query):

@@ -9,7 +9,7 @@ import math
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
-from ..core import Json, Source, is_number, shorten
+from ..core import Json, Source, is_number, shorten, show
 from . import names
 from .mapping import Columns, Doubt, Mapping, Reading, columns_of, only_key, roles_of, unread_of
 from .names import Names
@@ -152,11 +152,26 @@ class Lists:
 
     def read(self, columns: Columns, order: Order, line: int, query: str) -> Json:
         """These results as native lists. Those that have ranks go by them; otherwise they keep their order."""
-        values = self.mapping(columns).values(columns)
+        mapping = self.mapping(columns)
+        values = mapping.values(columns)
+        self.refuse_other_ranks(mapping, values)
         if ranks := values.pop("rank", None):
             unique = {id(each): each for each in values.values()}  # a key may have two roles
             order.by_rank(line, query, ranks, [""] * len(ranks), *unique.values())
         return self.native(values)
+
+    def refuse_other_ranks(self, mapping: Mapping, values: Columns) -> None:
+        """Ranks win over scores. But a reranker's results may still have their old ranks, and a position is no rank."""
+        ranks, scores = (list(map(as_number, values.get(role, ()))) for role in ("rank", "score"))
+        if not (ranks and scores and all(map(is_number, ranks + scores))):
+            return
+        rank, score = mapping.keys["rank"], mapping.keys["score"]
+        by_rank = [each for _, each in sorted(zip(ranks, scores), key=lambda pair: (pair[0], -pair[1]))]
+        is_suspect = names.rank_of(score, names.RESULT["score"]) == 0 or max(ranks) - min(ranks) >= len(ranks)
+        stated = self.reading.stated
+        if is_suspect and by_rank != sorted(scores, reverse=True) and not stated.key("rank", [rank]):
+            cause = f"{self.source.path}: {show(rank)} and {show(score)} give two orders"
+            raise Doubt(cause, [stated.offer(role, rank) for role in ("rank", "ignore")])
 
     def native(self, values: Columns) -> Json:
         """The lists under their native keys, from the columns by role."""

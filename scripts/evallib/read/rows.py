@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
 from operator import gt, lt
 
 from ..core import Json, Records, as_text, is_error, is_number, pasted, show
 from .mapping import Columns, Doubt, Field, Mapping, columns_of, empty_columns, with_samples
-from .names import DETAILS, ROW
+from .names import DETAILS, ROW, fold
 from .order import Stretch, grouped
 from .records import split_part
 from .results import flattened
@@ -48,15 +48,19 @@ class Rows:
         self.is_open = self.by != "rank" and not stated  # to another column of numbers
         if not self.by and self.order.options.order != "file":
             numeric = [key for key in self.mapping.unread if key and is_number(as_number(own[key][0]))]
-            offers = [*keys.offers(numeric, "score"), ("--order", "file")]
+            offers = [*keys.offers(numeric, "score", "distance"), ("--order", "file")]
             raise keys.doubt("no rank, score or distance gives the order", offers, "run")
+        if self.by == "score":
+            self.order.offers.append(Field("distance", self.mapping.keys["score"], keys.stated.scope).offer)
         if self.by and self.order.options.order == "score":
             self.source.tally("ordered by {example}", self.mapping.keys[self.by])
 
     def _details(self, sample: Columns, empty: Columns) -> dict[str, str]:
         """The keys that describe the query. `id` is the row's or the document's, unless no other key names a query."""
         keys = self.run.keys_of({**sample, **empty})
-        claims = keys.named(_OF_QUERY, [key for key in sample if key != "id" or keys.stated.key("query_id", [key])])
+        claims = keys.named(
+            _OF_QUERY, [key for key in sample if fold(key) != "id" or keys.stated.key("query_id", [key])]
+        )
         if _ASKING.isdisjoint(claims):
             claims = keys.named(_OF_QUERY, sample)
         if _ASKING.isdisjoint(claims):
@@ -66,9 +70,8 @@ class Rows:
         self.run.reading.add(Mapping(keys.roles), keys.columns, _OF_QUERY)
         return keys.roles
 
-    def records(self, rows: Records, part: str) -> Records:
-        """With FILE#PART, only the rows that have that name in a column."""
-        stretches = self._stretches(self._of_part(rows, part) if part else rows)
+    def records(self, rows: Records) -> Records:
+        stretches = self._stretches(rows)
         outermost = {key.partition(".")[0] for key in self.mapping.keys.values()}
         id_key = self.run.key
         for query, line, group, _, _ in grouped(self.source, stretches, self.order.is_scattered):
@@ -82,15 +85,9 @@ class Rows:
             values = self.mapping.values({**{key: [None] * len(group) for key in self.columns}, **columns})
             if group and self.by:
                 self._refuse_other_orders(line, values, columns)
+                self.run.lists.refuse_other_ranks(self.mapping, values)
                 self._put_in_order(line, query, values)
             yield line, {**record, **(self.run.lists.native(values) or {"doc_ids": []}), "columns": columns}
-
-    def _of_part(self, rows: Records, part: str) -> Records:
-        chosen = ((line, row) for line, row in rows if part in (as_text(row.get(key)) for key in self.mapping.unread))
-        first = list(islice(chosen, 1))
-        if not first:
-            self.source.refuse(0, f"no row has {show(part)} in a column", "correct what follows the #")
-        return chain(first, chosen)
 
     def _stretches(self, rows: Records) -> Iterator[Stretch]:
         key = self.details.get("query_id") or self.details["query"]
@@ -134,24 +131,27 @@ class Rows:
         """A column that is not read may split the rows into several runs, or give them another order."""
         by, roles, given = self.by, self.mapping.keys, self.run.given
         scores = [roles[role] for role in ("score", "distance") if role in roles and by not in (role, "rank")]
-        others = given.without_ignored([*filter(None, self.mapping.unread), *scores])
+        others = given.without_ignored(list(filter(None, [*self.mapping.unread, *scores, roles.get("source")])))
         varying = [key for key in others if key in columns and columns[key].count(columns[key][0]) < len(columns[key])]
         if not varying or self.run.known.key is None:
             return
         places = numbers(self.source, line, by, values[by], self.order.thousands)
         places = [-place for place in places] if by == "score" else places
         for key in varying:
-            column = list(map(as_number, columns[key]))
-            if all(map(is_number, column)):
-                if self.is_open and _disagrees(column, places, key == roles.get("distance")):
-                    cause = f"two columns give two orders: {with_samples(columns, [roles[by], key])}"
-                    offers = given.offer(by, roles[by]), given.offer("score", key), given.offer("distance", key)
-                    raise Doubt(f"{self.source.place(line)}: {cause}", offers)
-            elif _restarts(runs := list(map(as_text, column)), places, by == "rank"):
+            runs, column = list(map(as_text, columns[key])), list(map(as_number, columns[key]))
+            if _restarts(runs, places, by == "rank") and (by == "rank" or key != roles.get("source")):
                 file = split_part(self.source.path)[0]
                 parts = " or ".join(pasted([f"{file}#{name}"]) for name in islice(dict.fromkeys(runs), 8))
                 cause = f"{self.source.place(line)}: the column {show(key)} names several runs"
                 raise Doubt(cause, [Field("ignore", key).offer], f"choose one, as {parts}")
+            if (
+                self.is_open
+                and all(map(is_number, column))
+                and _disagrees(column, places, key == roles.get("distance"))
+            ):
+                cause = f"two columns give two orders: {with_samples(columns, [roles[by], key])}"
+                offers = given.offer(by, roles[by]), given.offer("score", key), given.offer("distance", key)
+                raise Doubt(f"{self.source.place(line)}: {cause}", offers)
 
 
 def _disagrees(column: Sequence[float], places: Sequence[float], is_distance: bool) -> bool:
@@ -168,6 +168,6 @@ def _restarts(runs: Sequence[str], places: Sequence[float], are_ranks: bool) -> 
     for name, place in zip(runs, places):
         lists[name].append(place)
     if are_ranks:
-        return all(min(each) <= 1 for each in lists.values()) and len(set(places)) < len(places)
+        return all(min(each) <= 1 for each in lists.values()) and len(set(places)) < len(places) > len(lists)
     is_together = len(list(groupby(runs))) == len(lists) < len(runs)
     return is_together and list(places) != sorted(places) and all(each == sorted(each) for each in lists.values())

@@ -22,6 +22,8 @@ from .values import (
     pieces,
 )
 
+_VAGUE = "id text"  # may as well be a result's
+
 
 def lead_of(roles: Container[str]) -> str:
     """The role of the key that holds a record's list."""
@@ -81,7 +83,7 @@ class RunKeys:
         scalars, queries = keys.scalars(), self.known.queries
         claims = keys.named(QUERY, scalars, ["query"])
         named = claims.get("query_id", []) + claims.get("query", [])
-        if any(rank_of(key, QUERY["query_id"]) != 1 for key in named) or self._holding(keys, named, queries):
+        if not all(rank_of(key, _VAGUE) is not None for key in named) or self._holding(keys, named, queries):
             return
         holding = [
             key for key in scalars if not has_name(key, ROW) and all(as_text(each) in queries for each in keys[key])
@@ -117,7 +119,7 @@ class RunKeys:
             others = [key for key in lists if key != self.known.key and not has_name(key, LABELS)]
             role, claims = "doc_ids", {"doc_ids": self._holding(keys, others, self.known.ids)}
             if len(claims[role]) != 1:
-                offers = keys.offers(claims[role] or lists, role) + keys.offers(lists, "texts")
+                offers = keys.offers(claims[role], role) or keys.offers(lists, role, "texts")
                 raise keys.doubt("no key is sure to hold the results", offers, "run")
         keys.take(**{role: claims[role]})
         key = self.key = keys.roles[role]
@@ -167,4 +169,4 @@ class RunKeys:
                 is_labelled = any(doc in self.known.ids and not doc.isdecimal() for doc in theirs)
                 if theirs != ids and (is_labelled or 2 * len(set(ids).intersection(theirs)) > len(theirs)):
                     cause = f"{self.source.path}: two keys hold results: {with_samples(keys.columns, [first, key])}"
-                    raise Doubt(cause, keys.offers([key, first], "doc_ids"))
+                    raise Doubt(cause, keys.offers([key, first], *keys.roles))

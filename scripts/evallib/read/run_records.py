@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from ..core import Json, Records
-from .mapping import Columns, Known, Mapping, Reading, columns_of
-from .names import NATIVE_RUN, RESULT, RUN, has_name
+from ..core import Json, Records, show
+from .mapping import Columns, Doubt, Known, Mapping, Reading, columns_of, find_key
+from .names import NATIVE_RUN, RESULT, ROW, RUN, has_name
 from .order import Order
 from .results import LISTS, flattened
 from .rows import Rows
@@ -15,6 +15,9 @@ from .run_keys import RunKeys, lead_of, record_roles
 from .values import numbers, parsed, pieces, separators_in
 
 _SAMPLE = 200  # records in which keys are looked for
+_NO_NAME_OF_RUN = {
+    role: listed for role, listed in {**RUN, **ROW}.items() if role not in ("source", "category", "group")
+}
 
 
 class RunRecords:
@@ -24,7 +27,10 @@ class RunRecords:
         self._mappings: dict[object, Mapping] = {}
 
     def all(self, items: Iterator[tuple[int, Json]], part: str) -> Records:
+        """FILE#PART names the key of each record's list, or else a value that the wanted records have."""
         sample = list(islice(items, _SAMPLE))
+        if part and not find_key(part, columns_of([flattened(record) for _, record in sample], 0)):
+            return self.all(self._with_value(chain(sample, items), part), "")
         flats = [flattened(record) for _, record in sample]
         columns = columns_of(flats, 0)
         self.keys = set(columns)
@@ -32,7 +38,25 @@ class RunRecords:
         if self.run.find_list(columns, flats, part):
             return ((line, self.native(line, record)) for line, record in chain(sample, items))
         rows = Rows(self.run, [record for _, record in sample])
-        return ((line, self._with_latency(line, record)) for line, record in rows.records(chain(sample, items), part))
+        return ((line, self._with_latency(line, record)) for line, record in rows.records(chain(sample, items)))
+
+    def _with_value(self, items: Records, part: str) -> Iterator[tuple[int, Json]]:
+        run = self.run
+        holders: dict[str, None] = {}
+        for line, record in items:
+            keys = [
+                key
+                for key, value in record.items()
+                if key and str(value) == part and not has_name(key, _NO_NAME_OF_RUN)
+            ]
+            holders.update(dict.fromkeys(keys := run.given.without_ignored(keys)))
+            if len(holders) > 1:
+                cause = f"{run.source.place(line)}: {show(part)} stands under {' and '.join(map(show, holders))}"
+                raise Doubt(cause, (run.given.offer("ignore", key) for key in holders))
+            if keys:
+                yield line, record
+        if not holders:
+            run.source.refuse(0, f"no record has {show(part)} as a key or a value", "correct what follows the #")
 
     def _with_latency(self, line: int, record: Json) -> Json:
         """A table has it as text."""

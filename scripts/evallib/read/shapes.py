@@ -172,4 +172,6 @@ def records_in(source: Source, data: Any, kind: str, part: str, queries: Contain
         refuse_shape(source, 0, kind, f"the input is {show(data)}, not records")
     if _is_alone(data, kind):
         return [data], path, part
+    if kind == "docs" and list in map(type, _some(data)):
+        refuse_shape(source, 0, kind, "the documents are neither records nor keyed by their ids")
     return _from_columns(data) if _is_by_column(data) else _from_keys(data, kind), path, part

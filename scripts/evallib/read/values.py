@@ -25,7 +25,7 @@ SPACES = re.compile(r"[;；,，、|\s]|(?<=\s)/(?=\s)")
 
 
 def parsed(value: Any) -> Any:
-    """A list or an object as JSON, Python or NumPy writes one into a cell. A gap is None, and the rest stays."""
+    """A list or an object as JSON, Python, NumPy or SQL writes one into a cell. A gap is None, and the rest stays."""
     if type(value) is not str:
         return None if value != value else value  # NaN is pandas' gap
     text = value.strip()
@@ -37,6 +37,7 @@ def parsed(value: Any) -> Any:
         return value
     with contextlib.suppress(*JSON_ERRORS):
         return parse_json(text)
+    text = re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", text)  # np.int64(7)
     import ast
     import warnings
 
@@ -49,7 +50,9 @@ def parsed(value: Any) -> Any:
         found = ast.literal_eval(re.sub(_QUOTED, lambda match: match[1] + ("" if match[2] is None else ","), text))
         if isinstance(found, (list, tuple, set, dict)):
             return json.loads(json.dumps(sorted(found, key=str) if isinstance(found, set) else found))
-    is_unquoted_list = text[0] == "[" and not re.search(r"""[\[\]{}'"]""", text[1:-1])
+    is_unquoted_list = (text[0] == "[" or (text[0] == "{" and "," in text)) and not re.search(
+        r"""[\[\]{}'"]""", text[1:-1]
+    )
     return re.split(r"\s*,\s*" if "," in text else r"\s+(?=\d)", text[1:-1].strip()) if is_unquoted_list else value
 
 
