@@ -28,7 +28,6 @@ import heapq
 import importlib.util
 import io
 import json
-import marshal
 import math
 import os
 import re
@@ -66,7 +65,7 @@ _MAX_PROBLEMS = 20
 _MAX_MARKDOWN = 65_536  # characters in a pull-request comment
 _ALL_IN_DETAIL = 4  # runs; of more, a report gives three in detail
 DETAILED = 10  # queries of each run whose lists a report can show
-_BLOCK = 32 * 2**10  # characters; few enough for a block's tokens to stay in the processor's cache
+_BLOCK = 64 * 2**10  # characters; few enough for a block's tokens to stay in the processor's cache
 _GRADES = frozenset(range(5))
 _PACKAGE = "_retrieval_eval"
 _NEEDS_SKILL = "put the skill's other scripts, the folder evallib, beside evaluate.py"
@@ -193,7 +192,7 @@ class Query(NamedTuple):
 class Answer(NamedTuple):
     """What is kept of a ranked list, however deep it was."""
 
-    packed: bytes  # see `top`
+    packed: str | tuple[str, ...]  # see `top`
     judged: list[tuple[int, float, str]]  # rank, grade and id of each labelled result, in order
     length: int = 0
     unjudged: int = 0  # in `top`
@@ -212,16 +211,16 @@ class Answer(NamedTuple):
 
     @property
     def top(self) -> list[str]:
-        """The ids down to the first cutoff. Packed, ten of them take a fifth of the memory that their list would."""
-        ids: list[str] = marshal.loads(self.packed)
-        return ids
+        """The ids down to the first cutoff. As one text, ten take a fifth of the memory that their list would."""
+        return self.packed.split("\n") if isinstance(self.packed, str) else list(self.packed)
 
     def with_top(self, ids: list[str]) -> Answer:
         return self._replace(packed=_packed(ids))
 
 
-def _packed(ids: list[str]) -> bytes:
-    return marshal.dumps(ids, 2)  # in this version, equal lists give equal bytes
+def _packed(ids: list[str]) -> str | tuple[str, ...]:
+    text = "\n".join(ids)
+    return text if text.count("\n") == len(ids) - 1 else tuple(ids)
 
 
 NO_LABELS = Query({})
@@ -821,11 +820,21 @@ def _count_answers(
     }
 
 
+def digest(start: str, by_query: Mapping[str, Any], recipe: Callable[[Any], object], end: str, gap: str) -> str:
+    """That of a JSON text around {query: recipe}, with `gap` after each , and :. It is never in memory whole."""
+    found, ids = hashlib.sha256(start.encode()), sorted(by_query)
+    encode = json.JSONEncoder(sort_keys=True, separators=("," + gap, ":" + gap), check_circular=False).encode
+    for at in range(0, len(ids), 1000):
+        some = ids[at : at + 1000]
+        text = encode(dict(zip(some, map(recipe, map(by_query.__getitem__, some)))))[1:-1]
+        found.update((f",{gap}{text}" if at else text).encode())
+    found.update(end.encode())
+    return found.hexdigest()[:16]
+
+
 def fingerprint(labels: Labels) -> str:
     """The labels' version. Stored reports are compared by it, so its recipe must never change."""
-    grades = dict(zip(labels.queries, map(attrgetter("grades"), labels.queries.values())))
-    text = json.dumps(grades, sort_keys=True, separators=(",", ":"), check_circular=False)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return digest("{", labels.queries, attrgetter("grades"), "}", "")
 
 
 def _difference(new: float | None, old: float | None) -> float | None:

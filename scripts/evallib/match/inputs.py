@@ -273,9 +273,7 @@ def _refuse_rivals(request: Request, inputs: Inputs, options: Options) -> None:
         return
     has_labels = inputs.file.doubt or any(query.grades for query in inputs.labels.queries.values())
     for place, run in enumerate(inputs.runs if has_labels else ()):
-        if any(answer.judged for answer in run.answers.values()) or not any(
-            answer.length for answer in run.answers.values()
-        ):
+        if rivals.meets_any(run) or not any(answer.length for answer in run.answers.values()):
             continue
         tried = Trials(partial(attempt, place), options).outcomes(_other_readings(inputs, run, options), depth=1)
         under = f" under {show(inputs.file.key)}" if inputs.file.key else ""

@@ -31,6 +31,10 @@ def meets(run: Run) -> int:
     return sum(map(bool, map(attrgetter("judged"), run.answers.values())))
 
 
+def meets_any(run: Run) -> bool:
+    return any(map(attrgetter("judged"), run.answers.values()))
+
+
 def _loose(name: str) -> str:
     """A name without what spreadsheets, pandas, SQL, Windows and splitters change in one."""
     return as_path(name.strip().strip("{}").removeprefix("'").casefold()).removesuffix(".0")
@@ -63,7 +67,7 @@ def _root(name: str, wanted: str) -> str:
 
 def _spellings(labels: Labels, run: Run, options: Options) -> Iterator[Doubt]:
     """A result that is a label but for its spelling or, if the run meets no label at all, for a root folder."""
-    meets_none = not meets(run)
+    meets_none = not meets_any(run)
     labelled = Lazy(partial(names_in, labels))
     returned = Lazy(lambda: {name for answer in run.answers.values() for name in answer.top})
     for ours, theirs in _unmet(labels, run):
@@ -130,7 +134,7 @@ def _odd_labels(labels: Labels, runs: Sequence[Run]) -> Iterator[tuple[str, str]
 
 def remarks(file: LabelFile, runs: Sequence[Run], options: Options) -> Iterator[Doubt]:
     """People also type "TBD" or "a.md or b.md" into a golden set. No run could meet that."""
-    if not file.keys or file.labels.targets or options.match or not any(map(meets, runs)):
+    if not file.keys or file.labels.targets or options.match or not any(map(meets_any, runs)):
         return
     odd = dict(_odd_labels(file.labels, runs))
     if names := list(filterfalse(file.keys.evidence.held(odd).__contains__, odd) if odd else ()):

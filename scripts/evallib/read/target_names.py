@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, starmap
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import core
 from ..core import InputError, Labels, show
@@ -123,15 +122,13 @@ def fingerprint(labels: Labels) -> str:
     if targets := labels.targets:
         is_simple = targets.quoted and all(len(places) == 1 for places in targets.places.values())
         kind = "passages" if is_simple else "targets"
-        version = _digest(
-            kind, {q: sorted(starmap(entry, query.grades.items())) for q, query in labels.queries.items()}
-        )
+        version = _digest(kind, labels.queries, lambda query: sorted(starmap(entry, query.grades.items())))
     else:
         version = core.fingerprint(labels)
     if labels.forbidden:
-        version = _digest(version, {query_id: spelled(places) for query_id, places in labels.forbidden.items()})
+        version = _digest(version, labels.forbidden, spelled)
     return version
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+def _digest(first: str, by_query: Mapping[str, Any], recipe: Callable[[Any], object]) -> str:
+    return core.digest(f'["{first}", {{', by_query, recipe, "}]", " ")
