@@ -150,11 +150,10 @@ class Flag(NamedTuple):
 
     name: str  # with _ where the command line has -
     group: str  # its heading in --help; without one, only --config and Python can give it
-    form: str  # of its value: a|b is a choice, [A] may be left out, and a switch has none
+    form: str  # of its value: a|b is a choice, [A] may be left out, FILE and FOLDER are paths, and a switch has none
     help: str
     check: Callable[[Any], Any] = bool  # makes the field of Options from a text or a Python value, or raises ValueError
     repeats: bool = False  # then `check` gets all the values, as a list
-    rebase: Callable[[str, str], str] | None = None  # if it names a file: (value, folder) to its path from that folder
     default: object = None
 
 
@@ -921,18 +920,6 @@ def unanswered(coverage: Json) -> list[str]:
     return [*coverage["missing_queries"], *coverage["failed_queries"]]
 
 
-def judged_share(coverage: Json) -> float | None:
-    return 1 - coverage["unjudged"] / coverage["returned"] if coverage["returned"] else None
-
-
-def far_less_judged(coverage: Json, other: Json) -> bool:
-    """20 points less; or 10 points and half as much, which is what shows on sparse labels."""
-    share, other_share = judged_share(coverage), judged_share(other)
-    if share is None or other_share is None:
-        return False
-    return other_share - share >= (0.1 if share <= other_share / 2 else 0.2) - TIE
-
-
 def _run_warnings(labels: Labels, run: Run, coverage: Json, options: Options) -> Iterator[Message]:
     k = max(options.k)
     failed, missing = coverage["failed_queries"], coverage["missing_queries"]
@@ -1061,9 +1048,6 @@ class Evaluation:
 
     def coverage(self, name: str) -> Json:
         return dict(self.data["runs"][name]["coverage"])
-
-    def less_judged(self, name: str, other: str) -> bool:
-        return far_less_judged(self.coverage(name), self.coverage(other))
 
     def as_json(self) -> Json:
         """All of report.json."""
@@ -2201,18 +2185,6 @@ def named_runs(texts: Iterable[str]) -> dict[str, str]:
     return dict(pairs)
 
 
-def in_folder(path: str, folder: str) -> str:
-    return os.path.join(folder, os.path.expanduser(path))
-
-
-def named_in_folder(text: str, folder: str) -> str:
-    """The same for [NAME=]FILE."""
-    name, equals, path = text.partition("=")
-    if equals and not os.path.exists(in_folder(text, folder)):
-        return f"{name}={in_folder(path, folder)}"
-    return in_folder(text, folder)
-
-
 def pairs_of(value: Any, split: Callable[[str, str], tuple[str, str, str]] = str.partition) -> list[tuple[str, str]]:
     """One A=B or a list of them, or from Python a mapping."""
     if isinstance(value, Mapping):
@@ -2231,10 +2203,6 @@ def _encodings(value: Any) -> list[tuple[str, str]]:
     return [(path, codecs.lookup(name).name) for path, name in pairs]
 
 
-def _encoded_in_folder(text: str, folder: str) -> str:
-    return in_folder(text, folder) if "=" in text else text
-
-
 def _encoding_by_file(given: Sequence[tuple[str, str]], files: Sequence[str]) -> dict[str, str]:
     """A bare --encoding spares JSON files that stand beside others: JSON is UTF-8, and GBK would garble it."""
     others = [path for path in files if not re.search(r"\.jsonl?(\.gz)?$", path, re.IGNORECASE)]
@@ -2248,19 +2216,19 @@ def _encoding_by_file(given: Sequence[tuple[str, str]], files: Sequence[str]) ->
 
 
 INPUT_FLAGS = [
-    Flag("qrels", "inputs", "FILE", "relevance labels", os.fspath, rebase=in_folder),
-    Flag("run", "inputs", "NAME=FILE", "ranked results; the first is the baseline", named_runs, True, named_in_folder),
+    Flag("qrels", "inputs", "FILE", "relevance labels", os.fspath),
+    Flag("run", "inputs", "NAME=FILE", "ranked results; the first is the baseline", named_runs, repeats=True),
 ]
 FLAGS = [
     Flag("k", "everyday", "K[,K...]", "cutoffs (default %(default)s); the first one decides", _cutoffs, default=10),
-    Flag("output_md", "everyday", "FILE", "write the readable report", os.fspath, rebase=in_folder),
-    Flag("output_json", "everyday", "FILE", "write the complete report, for programs", os.fspath, rebase=in_folder),
+    Flag("output_md", "everyday", "FILE", "write the readable report", os.fspath),
+    Flag("output_json", "everyday", "FILE", "write the complete report, for programs", os.fspath),
     Flag("note", "everyday", "TEXT", "what differs between the runs", texts_of, repeats=True),
     Flag("gain", "grades", "exponential|linear", "for nDCG; trec_eval's is linear", str),
     Flag("min_grade", "grades", "N", "lowest relevant grade (default 1)", whole_number(1, max(_GRADES))),
     Flag("ignore_unknown_queries", "reading", "", "skip and count run queries that the labels lack"),
     Flag("dedupe", "reading", "", "keep a repeated document's first place, and count the repeats"),
-    Flag("encoding", "reading", "[FILE=]NAME", "if not UTF-8, such as gbk", _encodings, True, _encoded_in_folder),
+    Flag("encoding", "reading", "[FILE=]NAME", "if not UTF-8, such as gbk", _encodings, repeats=True),
 ]
 _GROUPS = ("inputs", "everyday", "deciding", "tuning", "nightly", "text", "grades", "reading")
 
@@ -2290,7 +2258,7 @@ def add_flags(parser: argparse.ArgumentParser, flags: Sequence[Flag]) -> None:
             how.update(action="append", help=flag.help + "; repeats")
         elif re.fullmatch(r"\[[^\]]*\]", flag.form):
             how.update(metavar=flag.form[1:-1], nargs="?", const=True)
-        elif flag.rebase and not flag.name.startswith("output"):
+        elif flag.form in ("FILE", "FOLDER") and not flag.name.startswith("output"):
             how.update(action=_Once)
         if flag.group:
             groups[flag.group].add_argument(option(flag.name), **how)

@@ -44,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("report", metavar="REPORT.json", nargs="?", help="with --config, the one that it writes")
     shared = {flag.name: flag for flag in flags.FLAGS}
     evaluate.add_flags(parser, [shared["config"], *FLAGS, shared["start_history"], shared["lang"]])
-    parser.set_defaults(flags=[*parser.get_default("flags"), evaluate.Flag("report", "", "FILE", "")])  # for --config
+    parser.set_defaults(flags=[*parser.get_default("flags"), evaluate.Flag("report", "", "REPORT", "")])  # for --config
     return command.run(parser, argv, _judge)
 
 

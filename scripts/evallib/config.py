@@ -60,6 +60,19 @@ def _is_sound(source: Source, flag: Flag, line: int, value: object) -> bool:
     return True
 
 
+def _rebased(flag: Flag, text: str, folder: str) -> str:
+    """A path in the file starts from the file's own folder. The flag's form tells which part of a value is one."""
+    path = os.path.join(folder, os.path.expanduser(text))
+    name, equals, rest = text.partition("=")
+    if flag.name in _LIVE:
+        text = collecting.FromFolder(text)
+        text.folder = folder
+    elif flag.form in ("NAME=FILE", "[NAME=]PATH"):
+        is_named = equals and not os.path.exists(path)
+        return f"{name}={os.path.join(folder, os.path.expanduser(rest))}" if is_named else path
+    return path if flag.form in ("FILE", "FOLDER") or (flag.form == "[FILE=]NAME" and equals) else text
+
+
 def _value(source: Source, flag: Flag, node: yaml.Node) -> object:
     """What the command line would give the flag. A value of the wrong shape is a ValueError."""
     if not node.value:
@@ -74,7 +87,7 @@ def _value(source: Source, flag: Flag, node: yaml.Node) -> object:
         if len(items) > 1 and "," not in flag.form:
             raise ValueError(f"it takes one value, but has {len(items)}")
         items = [(node.line, ",".join(text for _, text in items))]
-    texts = [flag.rebase(text, os.path.dirname(source.path)) if flag.rebase else text for _, text in items]
+    texts = [_rebased(flag, text, os.path.dirname(source.path)) for _, text in items]
     sound = [_is_sound(source, flag, line, [text] if flag.repeats else text) for (line, _), text in zip(items, texts)]
     if len(texts) > 1 and all(sound):  # together they may still clash, as two runs of one name do
         _is_sound(source, flag, node.line, texts)

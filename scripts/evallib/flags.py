@@ -8,19 +8,18 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from . import core, values
-from .core import Flag, Json, Options, from_argv, in_folder
+from .core import Flag, Json, Options, from_argv
 from .read.grades import parse_words
 from .read.mapping import parse_fields
 
 # fmt: off
 _OPT_IN = [
-    Flag("config", "inputs", "FILE", "YAML or JSON that gives the flags left out here", os.fspath, rebase=in_folder),
+    Flag("config", "inputs", "FILE", "YAML or JSON that gives the flags left out here", os.fspath),
     Flag("significance", "everyday", "[t|permutation|auto]",
          "could it be chance? By default a t-test, or permutation when queries have groups", values.test_method),
-    Flag("output_html", "everyday", "FILE", "write one page with plots and a query explorer", os.fspath,
-         rebase=in_folder),
+    Flag("output_html", "everyday", "FILE", "write one page with plots and a query explorer", os.fspath),
     Flag("docs", "everyday", "[NAME=]PATH", "the documents: a file of ids and texts, or a folder; NAME= for one run",
-         values.docs, repeats=True, rebase=core.named_in_folder),
+         values.docs, repeats=True),
     Flag("lang", "everyday", "en|zh", "language of the results; errors stay in English", values.language),
 
     Flag("baseline", "deciding", "NAME", "the run that the others are held against (default: the first)",
@@ -34,18 +33,15 @@ _OPT_IN = [
          repeats=True),
     Flag("weight", "deciding", "KEY", "weigh queries by a key of labels or --queries", lambda key: from_argv(str(key))),
     Flag("headroom", "deciding", "", "would a reranker or a larger k help?"),
-    Flag("audit", "deciding", "SHEET", "correct model-made labels by a graded sheet from label.py audit", os.fspath,
-         rebase=in_folder),
-    Flag("output_table", "deciding", "FILE", "write the means, a run to a row, as .csv or .tex", values.table_path,
-         rebase=in_folder),
+    Flag("audit", "deciding", "FILE", "correct model-made labels by a graded sheet from label.py audit", os.fspath),
+    Flag("output_table", "deciding", "FILE", "write the means, a run to a row, as .csv or .tex", values.table_path),
 
     Flag("fuse", "tuning", "A,B[,C]", "which weights should fuse these runs?", values.run_names),
-    Flag("output_fused", "tuning", "FILE", "write the best setting's run", os.fspath, rebase=in_folder),
+    Flag("output_fused", "tuning", "FILE", "write the best setting's run", os.fspath),
     Flag("choose_threshold", "tuning", "SHARE", "which score cut loses at most this share of the hits, such as 0.05?",
          values.share),
 
-    Flag("history", "nightly", "FOLDER", "earlier runs, in FOLDER/NAME/: how far has quality drifted?", os.fspath,
-         rebase=in_folder),
+    Flag("history", "nightly", "FOLDER", "earlier runs, in FOLDER/NAME/: how far has quality drifted?", os.fspath),
     Flag("since", "nightly", "TEXT", "start the history at the first file whose name is not before this", str),
     Flag("start_history", "nightly", "", "let max_drift pass for a run that has no earlier night, this once"),
     Flag("gate", "", "RULES", "", values.gate),  # a section of --config, and a keyword in Python
@@ -55,7 +51,7 @@ _OPT_IN = [
     Flag("match", "text", "ids|passages|contains",
          "go by whole files and ids as they stand, by quoted text, or by any id that contains the label", str),
     Flag("any_of", "text", "", "any one document of a query's list will do"),
-    Flag("source_root", "text", "FOLDER", "drop this from the start of every path",
+    Flag("source_root", "text", "ROOT", "drop this from the start of every path",
          lambda folder: from_argv(os.fspath(folder))),
     Flag("page_offset", "text", "N", "add this to the labels' pages, as when they count from 0", values.offset),
 
@@ -64,8 +60,7 @@ _OPT_IN = [
          "any number from 0 to N is a grade; gain is then linear, and any above 0 relevant", values.grade_from(1)),
     Flag("grades", "grades", "WORD=N,...,WORD=N", "such as Exact=2,Partial=1,Irrelevant=0", parse_words),
 
-    Flag("queries", "reading", "FILE", "query text and categories for labels that have none", lambda given: given,
-         rebase=in_folder),
+    Flag("queries", "reading", "FILE", "query text and categories for labels that have none", lambda given: given),
     Flag("field", "reading", "[INPUT:]ROLE=KEY", "say which key or column has a role, such as relevance=gold",
          parse_fields, repeats=True),
     Flag("order", "reading", "score|file", "order rows by score (default) or as they stand", str),

@@ -20,8 +20,6 @@ from ..core import (
     Options,
     Table,
     Voice,
-    far_less_judged,
-    judged_share,
 )
 from ..match import measures
 from ..stats import fusion
@@ -31,6 +29,7 @@ from .comparable import as_baseline
 from .evidence import between, units
 from .figures import Curves, Line, Mark
 from .fused_lists import Lists
+from .paired import far_less_judged, judged_share
 
 _PLATEAU = 0.005  # of the lead metric
 

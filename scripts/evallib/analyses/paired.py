@@ -10,13 +10,25 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..core import METRICS, TIE, Ranking, Scale
+from ..core import METRICS, TIE, Json, Ranking, Scale
 
 Values = Mapping[str, float]  # by query
 Reasons = Mapping[str, Sequence[str]]  # for each reason why a query is not comparable, those queries
 
 _MEASURES = {metric.name: metric.measure for metric in METRICS}
 _OF_EITHER_RUN = ("other_question", "whole_files")  # a candidate's other gaps are its own fault, and score 0
+
+
+def judged_share(coverage: Json) -> float | None:
+    return 1 - coverage["unjudged"] / coverage["returned"] if coverage["returned"] else None
+
+
+def far_less_judged(coverage: Json, other: Json) -> bool:
+    """20 points less; or 10 points and half as much, which is what shows on sparse labels."""
+    share, other_share = judged_share(coverage), judged_share(other)
+    if share is None or other_share is None:
+        return False
+    return other_share - share >= (0.1 if share <= other_share / 2 else 0.2) - TIE
 
 
 class Side(NamedTuple):

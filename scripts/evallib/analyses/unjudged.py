@@ -20,8 +20,8 @@ from ..core import (
     Options,
     Query,
     discount,
-    judged_share,
 )
+from .paired import far_less_judged, judged_share
 
 if TYPE_CHECKING:
     from ..stats.label_range import Ladder
@@ -155,7 +155,7 @@ def _doubts(evaluation: Evaluation) -> Iterator[Message]:
     if not (evaluation.comparisons and evaluation.scored) or evaluation.labels.targets:
         return
     winner, second = evaluation.ranked[:2]
-    if evaluation.less_judged(second, winner):
+    if far_less_judged(evaluation.coverage(second), evaluation.coverage(winner)):
         if evaluation.baseline not in (winner, second):  # else a warning says it
             template = "The labels favour {winner} over {second}, whose results are far less judged."
             yield Message("", template, {"winner": winner, "second": second})
@@ -176,7 +176,7 @@ def analyse(evaluation: Evaluation) -> Finding:
         _uneven_judging(evaluation, low, high)
         for name in names
         for low, high in ((name, baseline), (baseline, name))
-        if evaluation.less_judged(low, high) and not _is_settled(evaluation, name)
+        if far_less_judged(evaluation.coverage(low), evaluation.coverage(high)) and not _is_settled(evaluation, name)
     ]
     doubts = list(_doubts(evaluation))
     return Finding({"comparisons": doubted}, warnings, lambda say: [Block("doubt", say.show(each)) for each in doubts])

@@ -8,6 +8,7 @@ from ..core import TIE, Decision, Evaluation, Finding, Voice
 from ..stats import ALPHA
 from .comparable import fair_deltas
 from .evidence import between
+from .paired import far_less_judged
 
 
 def verdict_word(say: Voice, verdict: str) -> str:
@@ -70,7 +71,12 @@ class _Tested(Decision):
         yield say(template, name=evaluation.focus, baseline=evaluation.baseline)
         winner, loser = evaluation.ranked
         is_uneven = any(warning.code == "uneven_judging" for warning in evaluation.warnings)
-        if verdict != "inconclusive" and is_uneven and evaluation.less_judged(loser, winner) and not self.doubted:
+        if (
+            verdict != "inconclusive"
+            and is_uneven
+            and far_less_judged(evaluation.coverage(loser), evaluation.coverage(winner))
+            and not self.doubted
+        ):
             template = "But {loser} is far less judged than {winner}, so the labels favour {winner}."
             yield say(template, loser=loser, winner=winner)
 

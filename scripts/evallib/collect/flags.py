@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import core
-from ..core import MAX_RESULTS, Flag, InputError, in_folder, show, whole_number
+from ..core import MAX_RESULTS, Flag, InputError, show, whole_number
 from ..flags import FLAGS as SHARED_FLAGS
 from ..read.mapping import Field
 
@@ -31,16 +31,10 @@ class Spec(NamedTuple):
     folder: Path  # where its paths start, and where a command runs
 
 
-class _FromFolder(str):
+class FromFolder(str):
     """A value that was written in another folder. Which words of a command are paths, only the command knows."""
 
     folder = ""
-
-
-def _from_folder(text: str, folder: str) -> str:
-    placed = _FromFolder(text)
-    placed.folder = folder
-    return placed
 
 
 def _specs(kind: str, values: Sequence[str]) -> list[Spec]:
@@ -65,17 +59,15 @@ def _seconds(value: Any) -> float:
 
 # fmt: off
 FLAGS = [
-    Flag("qrels", "inputs", "FILE", f"labels with query text, or only questions (default {_CASES})", os.fspath,
-         rebase=in_folder),
-    Flag("cases", "inputs", "FILE", "the same as --qrels", os.fspath, rebase=in_folder),
+    Flag("qrels", "inputs", "FILE", f"labels with query text, or only questions (default {_CASES})", os.fspath),
+    Flag("cases", "inputs", "FILE", "the same as --qrels", os.fspath),
     Flag("retriever", "inputs", "NAME=FILE.py:FUNCTION", "called as function(query, depth); also MODULE:FUNCTION",
-         partial(_specs, "retriever"), repeats=True, rebase=_from_folder),
+         partial(_specs, "retriever"), repeats=True),
     Flag("command", "inputs", "NAME=COMMAND", "a process that answers each JSON line with a JSON line",
-         partial(_specs, "command"), repeats=True, rebase=_from_folder),
+         partial(_specs, "command"), repeats=True),
     Flag("run", "inputs", "NAME=FILE", "saved results, which come before the live ones", core.named_runs,
-         repeats=True, rebase=core.named_in_folder),
-    Flag("output_dir", "everyday", "FOLDER", "for the runs and both reports (default out)", os.fspath,
-         rebase=in_folder),
+         repeats=True),
+    Flag("output_dir", "everyday", "FOLDER", "for the runs and both reports (default out)", os.fspath),
 
     Flag("depth", "collecting", "N", "results to ask for (default: the largest k, or what the other flags need)",
          whole_number(1, MAX_RESULTS)),

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 
 from ..analyses.comparable import reasons_in_words
-from ..analyses.paired import Paired, Reasons, Values, not_comparable
+from ..analyses.paired import Paired, Reasons, Values, far_less_judged, not_comparable
 from ..analyses.passages import UNEVEN
-from ..core import TIE, InputError, Scale, Voice, as_plain, far_less_judged, is_number, show
+from ..core import TIE, InputError, Scale, Voice, as_plain, is_number, show
 from ..read.reports import Part
 from ..stats import MIN_UNITS, sampling
 from .stored import Case, Outcome, Stored, listed, reasons_in

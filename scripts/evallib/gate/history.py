@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..analyses.comparable import as_baseline, paired
 from ..analyses.evidence import units
-from ..analyses.paired import Paired, Values
+from ..analyses.paired import Paired, Values, far_less_judged
 from ..core import (
     TIE,
     Evaluation,
@@ -25,7 +25,6 @@ from ..core import (
     Options,
     Run,
     about,
-    far_less_judged,
     from_argv,
     same_file,
 )

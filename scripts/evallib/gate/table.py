@@ -19,7 +19,6 @@ from ..core import (
     Voice,
     as_markdown,
     checked,
-    in_folder,
     option,
     pairs_of,
     show,
@@ -92,7 +91,7 @@ AGAINST_BASELINE = ("max_drop", "max_category_drop", "max_query_drop", "non_infe
 _CHECKS = {"METRIC=X": _by_metric, "MS": _amounts, "N": _counts}
 
 FLAGS = [
-    Flag("previous", "inputs", "OLD.json", "hold each run against its namesake there", os.fspath, rebase=in_folder),
+    Flag("previous", "inputs", "FILE", "an older report.json: hold each run against its namesake there", os.fspath),
     Flag("run", "inputs", "NAME", "judge only the named runs", texts_of, repeats=True),
     *(Flag(rule.name, "rules", rule.form, rule.help, _CHECKS[rule.form], repeats=True) for rule in RULES),
 ]

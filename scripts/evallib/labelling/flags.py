@@ -13,7 +13,6 @@ from ..core import (
     Flag,
     InputError,
     checked,
-    in_folder,
     option,
     same_file,
     texts_of,
@@ -59,7 +58,7 @@ _RANKING = _shared(
 
 # fmt: off
 _SHEET_OUT = Flag("output", "everyday", "FILE", "the sheet: CSV, or a page to grade in if FILE ends in .html",
-                  os.fspath, rebase=in_folder)
+                  os.fspath)
 _NOTE = Flag("note", "everyday", "TEXT", "your own guidance for the graders, shown on the page", texts_of, repeats=True)
 _QUEUE = [
     _SHEET_OUT,
@@ -72,16 +71,16 @@ _AUDIT = [
     Flag("budget", "everyday", "N", f"rows: {FEWEST} or more, and fixed beforehand", whole_number(FEWEST, _MOST_ROWS)),
 ]
 _MERGE = [
-    Flag("sheet", "inputs", "FILE", "a graded CSV, from a spreadsheet or the page", _sheets, True, in_folder),
-    Flag("output", "everyday", "FILE", "native JSONL labels; if the file exists, the sheets are added to it", os.fspath,
-         rebase=in_folder),
+    Flag("sheet", "inputs", "FILE", "a graded CSV, from a spreadsheet or the page", _sheets,
+         repeats=True),
+    Flag("output", "everyday", "FILE", "native JSONL labels; if the file exists, the sheets are added to it", os.fspath),
     Flag("conflicts", "everyday", "FILE", "merge what agrees, and write the rest as a sheet or page to grade again",
-         os.fspath, rebase=in_folder),
+         os.fspath),
     Flag("on_conflict", "everyday", "stop|keep|replace",
          "when the sheets differ from a label: stop (default), keep the label, or replace it", str, default="stop"),
     _NOTE,
 ]
-_CHECK = [Flag("output_json", "everyday", "FILE", "write every finding", os.fspath, rebase=in_folder)]
+_CHECK = [Flag("output_json", "everyday", "FILE", "write every finding", os.fspath)]
 # fmt: on
 FLAGS = [*_QUEUE, *_AUDIT, *_MERGE, *_CHECK]
 NAMESAKES = [_NOTE, *_CHECK]  # of evaluate.py's flags. A config's note and JSON are the report's, and not these

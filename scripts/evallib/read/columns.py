@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core import Json, Source, show
 from .order import LONG, Order, Stretch, grouped
@@ -139,12 +139,11 @@ def _blocks(source: Source, layout: Layout, start: int) -> Iterator[tuple[Sequen
             yield lines, cells
 
 
-def label_records(source: Source, layout: Layout, start: int) -> Iterator[tuple[int, Json]]:
-    """A record for each block of rows, with a list under each key."""
+def label_blocks(source: Source, layout: Layout, start: int) -> Iterator[tuple[Sequence[Any], ...]]:
+    """For each block of rows: their lines, queries, documents and grades."""
     width = layout.width
     for lines, cells in _blocks(source, layout, start):
-        docs, grades = cells[layout.doc :: width], cells[layout.value :: width]
-        yield 0, {"lines": lines, "query_ids": cells[::width], "doc_ids": docs, "grades": grades}
+        yield lines, cells[::width], cells[layout.doc :: width], cells[layout.value :: width]
 
 
 def _stretches(source: Source, layout: Layout, start: int) -> Iterator[Stretch]:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from ..core import MAX_WHOLE, InputError, Json, Options, as_text, from_argv, show
 from . import names as key_names
 from .mapping import Doubt, Reading, Stated, columns_of, with_samples
-from .order import Order
 from .places import relative
 from .records import file_of, path_of, records_of, rereadable, source_of
 from .results import Lists
@@ -119,7 +118,7 @@ def _from_records(options: Options, given: Any, reading: Reading, wanted: Contai
     given = rereadable(given)
     source = source_of(given, "docs", options)
     lists = Lists(source, reading, ())
-    items = iter(records_of(source, given, "docs", Order(source, options)).items)
+    items = iter(records_of(source, given, "docs").items)
     while batch := list(islice(items, _BATCH)):
         lines, records = zip(*batch)
         for line, doc, document in zip(lines, *_batch(lists, records, root)):

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from itertools import chain, starmap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..core import Json, Labels, Options, Origin, Query, Records, by_query, ideal_of, in_natural_order, query_of, show
+from ..core import Json, Labels, Options, Origin, Query, by_query, ideal_of, in_natural_order, query_of, show
+from . import columns
 from .grades import Grades, grades_by_query
 from .mapping import Columns, Doubt, Reading, Stated
 from .names import QUERY
-from .order import Order
 from .records import file_of, origin_of, path_of, records_of, require_queries, rereadable, source_of
 from .values import is_map_of_numbers
 
@@ -57,10 +57,10 @@ def _is_native(record: Json) -> bool:
     return record.keys() <= _NATIVE and "query_id" in record and is_map_of_numbers(grades) and "" not in grades
 
 
-def _from_columns(blocks: Records, grades: Grades) -> dict[str, Query]:
+def _from_columns(layout: tuple[columns.Layout, int], grades: Grades) -> dict[str, Query]:
     rows = chain.from_iterable(
-        zip(each["lines"], each["query_ids"], each["doc_ids"], grades.of_column(each["lines"], each["grades"]))
-        for _, each in blocks
+        zip(lines, query_ids, docs, grades.of_column(lines, written))
+        for lines, query_ids, docs, written in columns.label_blocks(grades.source, *layout)
     )
     found = grades_by_query(grades.source, rows)
     return dict(zip(found, map(Query, found.values(), starmap(ideal_of, map(dict.values, found.values())))))
@@ -74,15 +74,15 @@ def read_labels(
     source = source_of(given, kind, options)
     if path_of(given):
         source.check_size()
-    found = records_of(source, given, kind, Order(source, options), labels_are_optional=labels_are_optional)
+    found = records_of(source, given, kind, labels_are_optional=labels_are_optional)
     reading = Reading(Stated.of(options.field, kind, kind, file_of(given)))
     grades = Grades(source, options)
-    numbered = [] if found.is_columns else list(found.items)
+    numbered = list(found.items)
     if found.part:
         source.refuse(0, f"the file has no part {show(found.part)}", "correct what follows the #")
     may_be_native = kind == "labels" and not reading.stated.fields and options.match != "passages"
     if not numbered or (may_be_native and all(_is_native(record) for _, record in numbered)):
-        queries = _from_columns(found.items, grades) if found.is_columns else {}
+        queries = _from_columns(found.layout, grades) if found.layout else {}
         for line, query_id, record in by_query(source, numbered):
             queries[query_id] = query_of(source, line, record, grades.of_map(line, record["relevance"]))
         require_queries(source, queries)

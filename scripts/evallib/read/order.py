@@ -80,12 +80,12 @@ def _ties_among(scores: list[str]) -> list[range] | None:
 class Order:
     """Puts the lists of one run in order, in place, and counts what would show that its numbers were misread."""
 
-    def __init__(self, source: Source, options: Options, is_scattered: bool = False) -> None:
+    def __init__(self, source: Source, options: Options, is_scattered: bool = False, thousands: str = ",") -> None:
         self.source = source
         self.options = options
         self.is_scattered = is_scattered
         self.counts: defaultdict[str, int] = defaultdict(int)
-        self.thousands = ","  # the marks that could separate thousands in this file
+        self.thousands = thousands  # the marks that could separate thousands in this file
         self.offers: list[Offer] = []  # beside --order, if its numbers seem to mean something else
         self._deepest = max(options.k)
 

@@ -28,7 +28,6 @@ from . import columns, python_data, shapes, tables
 from .columns import COMMENT_NOTE, Lines
 from .mapping import Reading
 from .names import QUERY, has_name
-from .order import Order
 
 _HEAD = 30  # lines
 _COMMENT = re.compile(r"^[ \t]*(?:#|//|```).*", re.MULTILINE)  # no JSON string holds a line break, so this is no data
@@ -47,7 +46,10 @@ class Parsed(NamedTuple):
     format: str
     items: Iterable[tuple[int, Json]]  # (line, record); or (index, record), where Source.line_of finds the line
     part: str = ""  # what is left of FILE#PART, to be found in the records
-    is_columns: bool = False  # without a header, so that there are no keys to settle
+    layout: tuple[columns.Layout, int] | None = (
+        None  # in place of items: columns without a header, and their first line
+    )
+    thousands: str = ","  # the marks that could separate thousands
 
 
 def split_part(path: str) -> tuple[str, str]:
@@ -95,7 +97,7 @@ def origin_of(source: Source, given: Any, syntax: str, reading: Reading) -> Orig
 
 
 def records_of(
-    source: Source, given: Any, kind: str, order: Order, queries: Container[str] = (), labels_are_optional: bool = False
+    source: Source, given: Any, kind: str, queries: Container[str] = (), labels_are_optional: bool = False
 ) -> Parsed:
     """`kind` is labels, run, queries or docs. `queries` are the labels', which show where a run's data lies."""
     if not path_of(given):
@@ -120,8 +122,8 @@ def records_of(
         labels_are_optional and not any(columns.layout_of(line, kind) for _, line in head)
     )
     if header and not (could_be_log and not has_tabs and not _names_a_question(head, header)):
-        order.thousands = "" if header.separator == ";" else ","
-        return Parsed("TSV" if header.separator == "\t" else "CSV", tables.rows(source, head, header), part)
+        rows, thousands = tables.rows(source, head, header), "" if header.separator == ";" else ","
+        return Parsed("TSV" if header.separator == "\t" else "CSV", rows, part, thousands=thousands)
     if part:
         source.refuse(0, "only JSON, YAML and tables have parts", "leave out what follows the #")
     if could_be_log and not has_tabs:
@@ -129,9 +131,7 @@ def records_of(
     if kind in ("queries", "docs") or could_be_log:
         return Parsed("TSV", columns.text_records(source, head, "docs" if kind == "docs" else "queries"))
     layout, start = columns.find_layout(source, head, kind)
-    if kind == "labels":
-        return Parsed(layout.name, columns.label_records(source, layout, start), is_columns=True)
-    return Parsed(layout.name, columns.run_records(source, layout, start, order), is_columns=True)
+    return Parsed(layout.name, (), layout=(layout, start))
 
 
 def _head(source: Source) -> Lines:

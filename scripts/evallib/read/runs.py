@@ -7,6 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from ..core import Json, Options, Records
+from . import columns
 from .mapping import Known, Reading, Stated
 from .names import NATIVE_RUN
 from .order import Order
@@ -26,9 +27,9 @@ class RunFile:
 
     def __init__(self, given: Any, name: str, options: Options, known: Known, is_scattered: bool = False) -> None:
         self.source = source_of(given, name, options)
-        self.order = Order(self.source, options, is_scattered)
         self.known = known
-        self._found = records_of(self.source, given, "run", self.order, known.queries)
+        self._found = records_of(self.source, given, "run", known.queries)
+        self.order = Order(self.source, options, is_scattered, self._found.thousands)
         self.format = self._found.format
         self.reading = Reading(Stated.of(options.field, "run", name, file_of(given)))
         self.keys: set[str] = set()  # of its first records
@@ -41,8 +42,10 @@ class RunFile:
         return RunRecords(self.order, self.reading, self.known)
 
     def records(self) -> Records:
+        if self._found.layout:
+            return columns.run_records(self.source, *self._found.layout, self.order)
         items, part = iter(self._found.items), self._found.part
-        if self._found.is_columns or not (first := next(items, None)):
+        if not (first := next(items, None)):
             return items
         self.keys = set(first[1])
         items = chain([first], items)
