@@ -71,9 +71,9 @@ _AUDIT = [
     Flag("budget", "everyday", "N", f"rows: {FEWEST} or more, and fixed beforehand", whole_number(FEWEST, _MOST_ROWS)),
 ]
 _MERGE = [
-    Flag("sheet", "inputs", "FILE", "a graded CSV, from a spreadsheet or the page", _sheets,
-         repeats=True),
-    Flag("output", "everyday", "FILE", "native JSONL labels; if the file exists, the sheets are added to it", os.fspath),
+    Flag("sheet", "inputs", "FILE", "a graded CSV, from a spreadsheet or the page", _sheets, repeats=True),
+    Flag("output", "everyday", "FILE", "native JSONL labels; if the file exists, the sheets are added to it",
+         os.fspath),
     Flag("conflicts", "everyday", "FILE", "merge what agrees, and write the rest as a sheet or page to grade again",
          os.fspath),
     Flag("on_conflict", "everyday", "stop|keep|replace",
