@@ -89,6 +89,18 @@ class LabelsTest(ReadingCase):
         poor = [CHUNKS[0], *({**record, "texts": ["Welcome.", "Goodbye."]} for record in CHUNKS[1:])]
         self.assertOffers(labels, poor, {"--field passages=expected --field labels:text=proof": SECOND / 3})
 
+    def test_even_if_only_another_query_finds_them_and_the_key_of_the_labels_is_stated(self):
+        labels = per_query(lambda q: {"gold": [{"file": "a.md", "proof": f"{QUOTES[q]}, says the book."}]})
+        run = per_query(
+            lambda q: {"sources": ["a.md"], "texts": [f"{QUOTES['q1']}, says the book." * (q == "q2") + "!"]}
+        )
+        for flags in ("", "--field relevance=gold"):
+            self.assertError(self.evaluate(labels, run, flags=flags), '"proof"', "as passages")
+
+    def test_pages_alone_under_another_name(self):
+        labels, run = per_query(lambda _: {"gold_pages": [4]}), per_query(lambda _: {"pages": [9, 4]})
+        self.assertOffers(labels, run, {"--field labels:pages=gold_pages": SECOND})
+
     def test_such_words_beside_expected_files_are_not_read(self):
         self.assertScores(per_query(lambda q: {"expected_sources": [f"{q}.md"], "proof": QUOTES[q]}), CHUNKS, 1)
 

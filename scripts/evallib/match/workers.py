@@ -11,7 +11,6 @@ import io
 import marshal
 import os
 import signal
-from itertools import repeat
 from typing import Any
 
 from ..core import IS_COMMAND, Answer
@@ -67,7 +66,7 @@ def _half(path: str, start: int, end: int, name: str, task: Task) -> Scored | No
 def _work(output: int, *arguments: Any) -> None:
     if part := _half(*arguments):
         notes = [(note.template, note.values["example"], note.code, note.values["n"]) for note in part.origin.messages]
-        answers = list(map(tuple, part.answers.values()))  # marshal takes no named tuple
+        answers = list(map(tuple, reversed(part.answers.values())))  # marshal takes no named tuple
         with open(output, "wb") as pipe:
             pipe.write(
                 marshal.dumps(
@@ -96,7 +95,8 @@ def _in_halves(path: str, middle: int, size: int, name: str, task: Task) -> Scor
         query_ids, answers, unknown, details, counts, notes = marshal.loads(pipe.read())
     if not {*first.answers, *first.unknown}.isdisjoint([*query_ids, *unknown]):
         return None
-    first.answers.update(zip(query_ids, map(tuple.__new__, repeat(Answer), answers)))
+    for query_id in query_ids:  # each tuple is freed once it is copied
+        first.answers[query_id] = tuple.__new__(Answer, answers.pop())
     first.unknown.update(unknown)
     first.details.update(details)
     for sign, times in counts.items():

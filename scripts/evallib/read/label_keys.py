@@ -296,7 +296,8 @@ class LabelKeys(Keys):
             cause += ", and there are no results to tell by"
         if "query" in self.roles and self.roles.get("query_id") == "id" and self.evidence.held(leaves(self["id"])):
             keys.append("id")  # it is the document's
-        doubt = self.doubt(cause, self.as_labels(keys), "labels")
+        paged = [key for key in keys if rank_of(key, names.NEAR_SPANS["pages"]) is not None]
+        doubt = self.doubt(cause, [*self.offers(paged, "pages"), *self.as_labels(keys)], "labels")
         raise NoLabels(doubt.cause, doubt.offers, doubt.otherwise)
 
     # -- Beside them, and within them --

@@ -14,14 +14,17 @@ from typing import Any
 
 from ..core import as_text, show
 from . import names
-from .evidence import Count, Hit, count, count_quotes, count_spans
+from .evidence import Hit, count, count_quotes, count_spans
 from .label_keys import HOLDERS, LabelKeys, is_chunk
 from .mapping import Doubt, Field, Keys, Offer, with_samples
 from .names import has_name, is_against, rank_of
 from .targets import beside
+from .text import normalise
 from .values import has_containers, is_container, leaves, parsed, word_of
 
 _SOME = 1 / 4  # of the queries; even a poor run finds so many of the labels in a file that it returns
+_SENTENCE = 30  # bytes
+_SAMPLE = 100  # records
 _MOST_GRADES = 5
 _SHORT = 24  # characters of a grade's word
 _FLAGS = (["0", "1"], ["false", "true"])
@@ -62,9 +65,11 @@ class LeftKeys:
     def refuse(self) -> None:
         """Raise the first doubt, whose offers lead to the next. What the user has stated is not questioned."""
         keys = self.keys
-        is_stated = keys.options.match == "passages" or keys.is_stated(*HOLDERS) or self.inner.is_stated("doc_id")
+        is_chosen = keys.options.match == "passages" or self.inner.is_stated("doc_id", "source")
         rules = [self._grades, self._parts_of_ids]
-        for rule in rules if is_stated else [self._in_records, self._in_objects, *rules]:
+        if not is_chosen:
+            rules[:0] = [self._in_objects] if keys.is_stated(*HOLDERS) else [self._in_records, self._in_objects]
+        for rule in rules:
             for doubt in rule():
                 raise doubt
 
@@ -126,7 +131,7 @@ class LeftKeys:
             if keys.returned.as_ids(values).shows():
                 yield self._doubt(key, "the labels", *keys.as_labels([key], ["relevance"]))
             yield from self._narrowing(key, keys.texts(key), "relevance", keys.key)
-            if is_file and self._quotes(keys.texts(key)).shows():
+            if is_file and count_quotes(keys.texts(key), self._texts, in_doubt=True).shows():
                 yield self._doubt(key, "the labels, as passages", *keys.as_labels([key], ["passages"]))
 
     def _in_objects(self) -> Iterator[Doubt]:
@@ -139,7 +144,7 @@ class LeftKeys:
                 offers = keys.offers([key], "doc_id", "alternates")
                 yield self._doubt(key, "the labels' ids, or stand-ins for them", *offers)
             yield from self._narrowing(key, values, "doc_id", str(named_by))
-            if roles.keys() - {"grade"} == {"source"} and not keys.options.match and self._quotes(values).shows(0):
+            if roles.keys() - {"grade"} == {"source"} and not keys.options.match and self._has_quotes(values):
                 offer = keys.stated.offer("passages", keys.key) + keys.stated.offer("text", key)
                 any_of = [(*offer, "--any-of")] if max(map(len, values)) > 1 else []
                 yield self._doubt(key, "the labels, as passages", offer, *any_of)
@@ -164,9 +169,21 @@ class LeftKeys:
                 if is_named or (met.is_telling and met.own >= _SOME * met.total):
                     yield self._doubt(key, f"their {unit}", *keys.offers([key], unit))
 
-    def _quotes(self, values: list[list[str]]) -> Count:
-        texts = [self.keys.evidence.texts_of(hits) or None for hits in self._from_labelled_files]
-        return count_quotes(values, texts, in_doubt=True)
+    @cached_property
+    def _texts(self) -> list[set[str] | None]:
+        return [self.keys.evidence.texts_of(hits) or None for hits in self._from_labelled_files]
+
+    def _has_quotes(self, values: list[list[str]]) -> bool:
+        """A sentence is no chance, even in another query's results, which may be all that a poor run has of it."""
+        sentences = (
+            normalise(text)
+            for row in values[:_SAMPLE]
+            for text in row
+            if len(text.encode(errors="replace")) > _SENTENCE
+        )
+        everything = "\n".join(set().union(*filter(None, self._texts)))
+        is_found = any(each and each in everything for each in sentences)
+        return is_found or count_quotes(values, self._texts, in_doubt=True).shows(0)
 
     # -- A grade, or a part of the id --
 
