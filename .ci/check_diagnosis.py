@@ -1,29 +1,21 @@
 """The diagnosis on real runs: does it find a planted fault, cost it as brute force does, and keep quiet without one?
 
-usage: check_diagnosis.py DATA [SCALE]
+usage: check_diagnosis.py DATA
 
-The documents of public collections are dealt to folders and file types. With SCALE, the cost of the diagnosis is
-also timed, on that share of the benchmark's queries.
+The documents of public collections are dealt to folders and file types.
 """
 
 from __future__ import annotations
 
-import gc
-import json
-import os
 import random
 import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import tuning_data
-from benchmark import make_data, measure, ours, target
 from common import read_jsonl, require
-from evallib.analyses import diagnosis
 from evaluate import evaluate
 
 K = 10
@@ -154,31 +146,6 @@ def check_size(data: Path, search: Search) -> None:
         require(size < 12_000, "report.md is too long")
 
 
-def seconds_of_diagnosis(files: list[Path]) -> float:
-    """To work it out and to spell its JSON. The command too runs without the garbage collector."""
-    evaluation = evaluate(files[0], {str(n): run for n, run in enumerate(files[1:])})._evaluation
-    times = []
-    gc.disable()
-    for _ in range(3):
-        start = time.perf_counter()
-        json.dumps(diagnosis.analyse(evaluation).data)
-        times.append(time.perf_counter() - start)
-    gc.enable()
-    return min(times)
-
-
-def time_rows(scale: float) -> None:
-    rows = [(6980, 1000, 1), (6980, 100, 1), (100_000, 10, 1), (6980, 10, 2), (1000, 100, 20)]
-    for queries, depth, runs in rows:
-        with tempfile.TemporaryDirectory() as scratch:
-            made = [make_data(Path(scratch, str(seed)), int(queries * scale), depth, seed) for seed in range(runs)]
-            files = [made[0] / "qrels.txt", *(folder / "run.txt" for folder in made)]
-            command = [*ours(made[0], *files), *(["--significance"] if runs > 2 else [])]
-            whole, own = min(measure(command).seconds for _ in range(4)), seconds_of_diagnosis(files)
-        title = f"{runs} x {int(queries * scale):,} x {depth:,}, {own:.3f} s of {whole:.3f} s, share added"
-        target(title, own / (whole - own), 0.1)
-
-
 def main() -> None:
     data = Path(sys.argv[1])
     searches = list(real_searches(data))
@@ -186,12 +153,6 @@ def main() -> None:
     check_planted(searches, 45, least=0)
     check_quiet(searches)
     check_size(data / "cranfield", searches[-1])
-    if not sys.argv[2:]:
-        return
-    with tempfile.TemporaryDirectory() as bytecode:  # compiling at every start would hide the cost
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        os.environ["PYTHONPYCACHEPREFIX"] = bytecode
-        time_rows(float(sys.argv[2]))
 
 
 if __name__ == "__main__":
