@@ -29,7 +29,7 @@ class OrderTest(ReadingCase):
         generator = random.Random(1)
         labels, lines, expected = {}, [], {}
         for query in map(str, range(60)):
-            spelling = generator.choice(["{:.1f}", "{:.3f}", "{:.0f}", "{:04.1f}", "{!r}", "{:.1e}"])
+            spelling = generator.choice(["{:.1f}", "{:.3f}", "{:.0f}", "{:04.1f}", "{!r}", "{:.3g}", "{:.1e}"])
             low, high = generator.choice([(0, 120), (0, 1), (-5, 5), (9, 11)])
             scores = sorted((spelling.format(generator.uniform(low, high)) for _ in range(70)), key=float, reverse=True)
             scores[generator.choice([-1, generator.randrange(70)])] = generator.choice([*scores, "0.9", "1e1"])
@@ -39,6 +39,12 @@ class OrderTest(ReadingCase):
             labels[query] = {expected[query][0]: 1}
         rows = self.essence(labels, "".join(lines), "--k 70")[1]
         self.assertEqual({query: row["top"] for query, row in rows.items()}, expected)
+
+    def test_two_spellings_of_one_score_tie_in_a_long_list(self):
+        scores = ["0.950", "0.95", *(f"0.{n}1" for n in range(899, 839, -1))]
+        docs = ["a", "x", *map(str, range(60))]
+        lines = [f"q Q0 {doc} {rank} {score} t\n" for rank, (doc, score) in enumerate(zip(docs, scores), 1)]
+        self.assertScores(ONE, "".join(lines), SECOND)
 
     def test_a_list_keeps_its_order_unless_it_has_ranks(self):
         for key, values, expected in [

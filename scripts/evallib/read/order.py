@@ -18,7 +18,7 @@ Stretch = tuple[str, int, list[Any], list[Any], list[Any]]  # a query, its first
 
 _TIES = re.compile(b"\1+")
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-_PLAIN = re.compile(rb"0{1,7}(\.0{1,8})? ")  # few enough digits for a float to tell any two apart
+_WHOLE_PART = re.compile(rb" 0{1,7}[. ]")
 LONG = 40  # results, from which it pays to treat a list as one text
 _CHANCE_STEPS = 3  # so many values may each be above the last by chance
 
@@ -57,18 +57,31 @@ def _counting(size: int) -> list[str]:
     return list(map(str, range(1, size + 1)))
 
 
+def _compare_as_texts(scores: list[str]) -> bool:
+    """Whether these numerals do: all have one shape, such as 00.000, or differ only in decimals that end in no 0.
+
+    A program spells one double in one way, so two such numerals are never the same double.
+    """
+    text = f" {' '.join(scores)} "
+    shapes, size = text.encode().translate(_ZEROS), len(scores)
+    first, whole = shapes[: shapes.index(b" ", 1)], _WHOLE_PART.match(shapes)
+    if not whole or first.translate(None, b"0") not in (b" ", b" ."):
+        return False
+    if shapes == first * size + b" ":
+        return True
+    has_one_point_each = shapes.translate(None, b"0") == b" ." * size + b" "
+    return has_one_point_each and shapes.count(whole[0]) == size and "0 " not in text
+
+
 def _ties_among(scores: list[str]) -> list[range] | None:
     """Where these scores tie; None unless they plainly fall. float() would take a third of the time of a whole run.
 
-    Numerals of one shape, such as 00.000, compare as texts do. So only where the text does not fall, or the shape
-    changes, is there more to check.
+    Most numerals compare as texts do, so there is more to check only where the text does not fall, as from 10.0 to 9.9.
     """
     stops = list(compress(count(1), map(le, scores, scores[1:])))
     ties: list[range] = []
     for start, end in zip([0, *stops], [*stops, len(scores)]):
-        shapes = f"{' '.join(scores[start:end])} ".encode().translate(_ZEROS)
-        first = shapes[: shapes.index(b" ") + 1]
-        if not _PLAIN.fullmatch(first) or shapes != first * (end - start):
+        if not _compare_as_texts(scores[start:end]):
             return None
         if start and scores[start - 1] == scores[start]:
             ties.append(range(ties.pop().start if ties and ties[-1].stop == start else start - 1, start + 1))
