@@ -75,8 +75,8 @@ LOGIC = {
         ("min(ranks) <= 1", "True"),
     ],
     "evallib/read/evidence.py": [
-        (" and self.own >= 2 * self.other", ""),
-        ("self.total <= 2 * self.own", "self.total <= 9 * self.own"),
+        ("self.total, 2 * self.other)", "self.total)"),
+        ("share: float = 1 / 2", "share: float = 1 / 9"),
     ],
     "evallib/read/names.py": [("return bool(_AGAINST.search(_words(key)))", "return False")],
     "evallib/read/left_keys.py": [("_MOST_GRADES = 5", "_MOST_GRADES = 1")],
