@@ -45,7 +45,7 @@ def _check_context(evaluation: Evaluation, by_run: Mapping[str, float | None]) -
                 "{least:.0f} in {small}. Go by Context-Recall, and not by the metrics at k"
             )
         values = {"large": large, "small": small, "most": sizes[large], "least": sizes[small]}
-        yield Message("uneven_context", template, {"k": evaluation.options.k[0], **values})
+        yield Message("uneven_context", template, {"k": evaluation.k, **values})
 
 
 def _unfound(evaluation: Evaluation) -> Iterator[Json]:
@@ -71,7 +71,7 @@ def _partial_matches(evaluation: Evaluation, run: Run) -> Json:
 
 def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
     assert evaluation.labels.targets
-    runs, metric = evaluation.data["runs"], evaluation.columns[evaluation.lead].title
+    runs, metric = evaluation.data["runs"], evaluation.lead_title
     shares = {name: runs[name]["partial_matches"]["unchecked_share"] for name in evaluation.shown}
     worst = max(shares, key=shares.__getitem__)
     if shares[worst] >= _DOUBTFUL:
@@ -83,7 +83,7 @@ def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
         if for_run(evaluation.options, worst) is None:
             sentences.append(say("Deeper lists, or the documents as --docs, can check them."))
         yield Block("doubt", say.paragraph(sentences))
-    rows = [[say("Run"), say("Characters in top {k}", k=evaluation.options.k[0])]]
+    rows = [[say("Run"), say("Characters in top {k}", k=evaluation.k)]]
     rows[0].append(say("{metric} from unchecked partial matches", metric=metric))
     for name, share in shares.items():
         rows.append([say.show(name, "60"), say.show(runs[name]["context_chars"], ".0f"), f"{share:.1%}"])
@@ -99,7 +99,7 @@ def _blocks(say: Voice, evaluation: Evaluation) -> Iterator[Block]:
 
 def analyse(evaluation: Evaluation) -> Finding:
     assert evaluation.labels.targets
-    k, scored = evaluation.options.k[0], evaluation.scored
+    k, scored = evaluation.k, evaluation.scored
     runs: Json = {}
     warnings: list[Message] = []
     for name, run in evaluation.runs.items():

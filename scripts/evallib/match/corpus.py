@@ -12,7 +12,7 @@ from typing import Any
 from ..core import Options, Origin, is_ours
 from ..read import documents
 from ..read.documents import Document
-from ..read.records import path_of, split_part
+from ..read.records import file_of, path_of
 from ..read.text import normalise
 
 _BLOCK = 2**20  # characters
@@ -99,7 +99,7 @@ class Corpus:
     def __init__(self, options: Options, given: Any, inputs: Iterable[Origin] = ()) -> None:
         self.options = options
         self.given = given
-        self._own = [split_part(origin.path)[0] for origin in inputs if origin.path]
+        self._own = [file_of(origin.path) for origin in inputs if origin.path]
         self.is_folder = documents.is_folder(given)
         self.others: list[str] = []  # a folder's files that are not text
         self.size = 0  # characters

@@ -295,7 +295,8 @@ def read_inputs(options: Options, request: Request) -> Inputs:
 
     def attempt(flagged: Options) -> tuple[int, int]:
         labels, runs, _ = read(flagged, _TRIAL)
-        return min((rivals.meets(run), len(run.answers) * bool(_outcome(labels, run)[1])) for run in runs)
+        outcomes = ((run, *_outcome(labels, run)) for run in runs)
+        return min((met, len(run.answers) if could_meet else 0) for run, met, could_meet in outcomes)
 
     try:
         return read(options)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core import Json, Options, Source, as_text, is_number, show
 from .mapping import Doubt, Field, Offer
-from .values import as_number, is_container, word_of
+from .values import as_number, has_containers, word_of
 
 _ODD = -1  # stands for a grade that `finish` will refuse
 _TRUTHS = {"true": 1, "false": 0}
@@ -82,7 +82,7 @@ class Grades:
             if min(grades) >= 1:  # on a scale without a 0, 1 may mean "not relevant"
                 yield "--max-grade", str(top), "--min-grade", "2"
             yield "--max-grade", str(top)
-        elif len(values) <= 2 and not any(map(is_container, values)):  # the words themselves do not say which is better
+        elif len(values) <= 2 and not has_containers(values):  # the words themselves do not say which is better
             for pair in ((1, 0), (0, 1)):
                 yield "--grades", ",".join(f"{as_text(word)}={grade}" for word, grade in zip(values, pair))
 

@@ -11,7 +11,7 @@ from ..core import Json, Records, as_text, is_error, is_number, pasted, show
 from .mapping import Columns, Doubt, Field, Mapping, columns_of, empty_columns, with_samples
 from .names import DETAILS, ROW, fold
 from .order import Stretch, grouped
-from .records import split_part
+from .records import file_of
 from .results import flattened
 from .run_keys import RunKeys
 from .values import as_number, numbers, parsed
@@ -140,7 +140,7 @@ class Rows:
         for key in varying:
             runs, column = list(map(as_text, columns[key])), list(map(as_number, columns[key]))
             if _restarts(runs, places, by == "rank") and (by == "rank" or key != roles.get("source")):
-                file = split_part(self.source.path)[0]
+                file = file_of(self.source.path)
                 parts = " or ".join(pasted([f"{file}#{name}"]) for name in islice(dict.fromkeys(runs), 8))
                 cause = f"{self.source.place(line)}: the column {show(key)} names several runs"
                 raise Doubt(cause, [Field("ignore", key).offer], f"choose one, as {parts}")

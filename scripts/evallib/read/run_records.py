@@ -29,10 +29,10 @@ class RunRecords:
     def all(self, items: Iterator[tuple[int, Json]], part: str) -> Records:
         """FILE#PART names the key of each record's list, or else a value that the wanted records have."""
         sample = list(islice(items, _SAMPLE))
-        if part and not find_key(part, columns_of([flattened(record) for _, record in sample], 0)):
-            return self.all(self._with_value(chain(sample, items), part), "")
         flats = [flattened(record) for _, record in sample]
         columns = columns_of(flats, 0)
+        if part and not find_key(part, columns):
+            return self.all(self._with_value(chain(sample, items), part), "")
         self.keys = set(columns)
         self.run.find_query_id(columns)
         if self.run.find_list(columns, flats, part):

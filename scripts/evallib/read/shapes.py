@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from ..core import Json, Source, pasted, show
 from .names import LABELS, NATIVE, QUERY, RESULT, RUN, has_name
-from .values import is_container
+from .values import has_containers, is_container
 
 Path = tuple[str, ...]
 
@@ -37,7 +37,7 @@ def _first(value: Any) -> Any:
 
 
 def _has_containers(value: Any) -> bool:
-    return type(value) is dict and any(map(is_container, _some(value)))
+    return type(value) is dict and has_containers(_some(value))
 
 
 def _is_asking(value: Any) -> bool:

@@ -137,7 +137,7 @@ def build(say: PageVoice, evaluation: Evaluation, source: Explorer, chosen: sele
         "words": words,
         "runs": list(say.runs),
         "focus": evaluation.focus,
-        "metric": evaluation.columns[evaluation.lead].title if evaluation.scored else None,
+        "metric": evaluation.lead_title if evaluation.scored else None,
         "targets": bool(evaluation.labels.targets),
         "sets": list(say.sets),
         "pool": list(standings.pool.places),

@@ -32,7 +32,7 @@ def _audit(say: Voice, evaluation: Evaluation) -> Iterator[str]:
                 Delta(say("These queries"), audit["delta"], audit["ci95"]),
                 Delta(say("Queries like them"), audit["delta"], audit["ci95_population"]),
             ]
-            title = say("Audit: the delta of DCG@{k}", k=evaluation.options.k[0])
+            title = say("Audit: the delta of DCG@{k}", k=evaluation.k)
             yield forest(say, Forest(title, say("The lower two are by a person's grades, with 95% intervals."), rows))
 
 
@@ -65,7 +65,7 @@ def _deltas(say: Voice, evaluation: Evaluation) -> str:
 
 
 def _scores_by_query(say: Voice, evaluation: Evaluation) -> str:
-    metric = evaluation.columns[evaluation.lead].title
+    metric = evaluation.lead_title
     values = evaluation.values(evaluation.baseline, evaluation.lead)
     note = say("Queries that score 0: {n} of {total}.", n=values.count(0), total=len(values))
     titles = Curves(say("{metric} by query", metric=metric), note, say("Queries, sorted"), metric, [])
@@ -85,7 +85,7 @@ def _changes_by_query(say: Voice, evaluation: Evaluation) -> Iterator[str]:
             yield sorted_bars(Curves(title, note, across, "1 − RBO", []), changes, signed=False)
         elif evaluation.scored:
             note = say("Against {baseline}: {wins} better, {ties} the same, {losses} worse.", **comparison)
-            titles = Curves(title, note, across, f"Δ {evaluation.columns[evaluation.lead].title}", [])
+            titles = Curves(title, note, across, f"Δ {evaluation.lead_title}", [])
             yield sorted_bars(titles, evaluation.deltas(name, evaluation.lead), signed=True)
 
 
@@ -137,7 +137,7 @@ def _by_latency(say: Voice, evaluation: Evaluation) -> str:
         p95 = evaluation.data["runs"][name]["latency_ms"]["p95"]
         spots.append(Line(say.show(name), [] if p95 is None else [(p95, evaluation.lead_mean(name))]))
     titles = say("Quality against latency"), say("Up and to the left is better."), say("p95 (ms)")
-    figure = Curves(*titles, evaluation.columns[evaluation.lead].title, spots, from_zero=True)
+    figure = Curves(*titles, evaluation.lead_title, spots, from_zero=True)
     return curves(figure, x_from_zero=True) if sum(len(spot.points) for spot in spots) > 1 else ""
 
 
